@@ -1,0 +1,61 @@
+"""What the supervisor needs from whoever works and whoever reviews."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from threading import Event
+from typing import Protocol
+
+from app.core.digest import Message
+from app.core.usage import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class RunRequest:
+    prompt: str
+    conversation: str | None  # the one to resume; None starts a new one
+    plan_mode: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RunResult:
+    plan: str | None = None  # the plan that the run submitted
+    plan_mode: bool = False  # whether the agent is still in plan mode
+
+
+class RunObserver(Protocol):
+    """Told of a run as it goes, from any thread, so that a failed run still leaves its traces."""
+
+    def conversation(self, conversation: str) -> None:
+        """The conversation's id, before the prompt is sent. It is saved before this returns."""
+
+    def text(self, text: str) -> None: ...
+
+    def thinking(self, text: str) -> None: ...
+
+    def tool_call(self, call_id: str, title: str, kind: str, arguments: str) -> None: ...
+
+    def tool_result(self, call_id: str, failed: bool, output: str) -> None: ...
+
+    def spent(self, usage: Usage) -> None:
+        """An amount to add. A finished run whose spend is not known reports the unknown parts as None."""
+
+
+class Agent(Protocol):
+    def run(self, request: RunRequest, observer: RunObserver, stop: Event) -> RunResult:
+        """Raises Outage, Fault or Stopped. However it ends, no process of the run is left."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    usage: Usage
+    conversation: str | None = None  # set by an agent, which keeps the earlier messages itself
+
+
+class Adviser(Protocol):
+    """A reviewer or judge: a model, or an agent that cannot write."""
+
+    def ask(
+        self, instructions: str, messages: Sequence[Message], conversation: str | None, stop: Event
+    ) -> Reply:
+        """Answer the last message. Raises Outage, Fault or Stopped."""

@@ -1,0 +1,49 @@
+"""The ways in which a step can fail, told apart by what mends them."""
+
+
+class Fault(Exception):
+    """Waiting cannot mend this. The message names the cause and, where there is one, the fix."""
+
+
+class Outage(Exception):
+    """A rate limit or a server error: the step waits and is tried again."""
+
+    def __init__(self, reason: str, until: float | None = None) -> None:
+        super().__init__(reason)
+        self.until = until  # the stated reset, in seconds since the epoch
+
+
+class Unreachable(Outage):
+    """A refused connection: more often a wrong address than an outage, so it is given up on early."""
+
+
+class Stopped(Exception):
+    """The step's stop event was set, and its processes are gone."""
+
+
+class Refusal(Exception):
+    """A request that is turned down with nothing stored."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class Invalid(Refusal):
+    """The request is wrong in itself."""
+
+
+class NotFound(Refusal):
+    """The request names something that does not exist."""
+
+
+class Conflict(Refusal):
+    """The request does not fit the present state."""
+
+
+class OverLimit(Refusal):
+    """The request would pass a limit, which the message names."""
+
+
+class Unavailable(Refusal):
+    """A part of the service that the request needs is down."""

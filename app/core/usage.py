@@ -1,0 +1,35 @@
+"""What a run, review or judgement spent."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+Amount = TypeVar("Amount", int, float)
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """None means unknown, and a sum with an unknown part is unknown. Input includes cached tokens."""
+
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cost_usd: float | None = 0.0
+    seconds: float = 0.0
+
+    @property
+    def tokens(self) -> int | None:
+        return _sum(self.input_tokens, self.output_tokens)
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            _sum(self.input_tokens, other.input_tokens),
+            _sum(self.output_tokens, other.output_tokens),
+            _sum(self.cost_usd, other.cost_usd),
+            self.seconds + other.seconds,
+        )
+
+
+UNKNOWN_USAGE = Usage(None, None, None)
+
+
+def _sum(left: Amount | None, right: Amount | None) -> Amount | None:
+    return None if left is None or right is None else left + right

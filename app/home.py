@@ -1,0 +1,54 @@
+"""The service's own folder. Light to import, since every command needs it."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+DEFAULT_PORT = 8642
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def find(cls, environ: Mapping[str, str] = os.environ) -> "Home":
+        named = environ.get("AUTOPILOT_HOME") or platformdirs.user_data_dir("autopilot")
+        return cls(Path(named).expanduser().resolve())
+
+    @property
+    def settings_file(self) -> Path:
+        return self.path / "autopilot.toml"
+
+    @property
+    def token_file(self) -> Path:
+        return self.path / "token"
+
+    @property
+    def service_file(self) -> Path:
+        """While `autopilot up` is ready, JSON with its `pid`, `url` and `flower_url`."""
+        return self.path / "service.json"
+
+    @property
+    def log_file(self) -> Path:
+        return self.path / "service.log"
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def token(self) -> str:
+        """The stored token, generated on first use."""
+        if not self.token_file.exists():
+            self.create()
+            # Linking a whole file lets several processes race here and all read the same token.
+            with tempfile.NamedTemporaryFile("w", dir=self.path) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_urlsafe(32) + "\n")
+                draft.flush()
+                os.link(draft.name, self.token_file)
+        return self.token_file.read_text(encoding="utf-8-sig").strip()

@@ -1,0 +1,50 @@
+"""Programs that the service needs: from PATH, else installed privately from conda-forge."""
+
+import asyncio
+import fcntl
+import shutil
+from pathlib import Path
+
+import platformdirs
+
+from app.core.failures import Fault
+
+
+def programs_folder() -> Path:
+    """Shared by all of a user's services. It holds no secrets, so sandboxes may read it."""
+    return platformdirs.user_cache_path("autopilot") / "programs"
+
+
+def find_or_install(program: str, package: str) -> Path:
+    found = shutil.which(program)
+    return Path(found) if found else install(package) / "bin" / program
+
+
+def install(package: str) -> Path:
+    """The prefix that holds a conda-forge package, such as `nodejs>=22`."""
+    prefix = programs_folder() / "".join(letter if letter.isalnum() else "-" for letter in package)
+    complete = prefix / ".complete"
+    if not complete.exists():
+        prefix.mkdir(parents=True, exist_ok=True)
+        with prefix.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not complete.exists():
+                _download(package, prefix)
+                complete.touch()
+    return prefix
+
+
+def _download(package: str, prefix: Path) -> None:
+    import rattler
+
+    async def solve_and_link() -> None:
+        virtual = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [package], virtual_packages=virtual)
+        await rattler.install(records, prefix, show_progress=False)
+
+    try:
+        asyncio.run(solve_and_link())
+    except Exception as error:
+        raise Fault(
+            f"Could not install {package} from conda-forge ({error}). Install it with your package manager."
+        ) from error

@@ -1,0 +1,135 @@
+"""`autopilot.toml` in the home folder, overridden by `AUTOPILOT_*` variables."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from app.core.failures import Fault
+from app.home import DEFAULT_PORT, Home
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_typos(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                nearest = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
+                raise ValueError(f"unknown key {key!r}; did you mean {nearest[0]!r}?")
+        return given
+
+
+class ModelTable(Table):
+    """An OpenAI-compatible chat endpoint."""
+
+    base_url: str
+    name: str
+    api_key_env: str | None = None
+
+
+class AgentTable(Table):
+    kind: Literal["acp", "command"] = "acp"
+    command: list[str] = Field(min_length=1)
+    env: dict[str, str] = {}
+    pass_env: list[str] = []
+    writable: list[str] = []
+
+
+class RemoteTable(Table):
+    """Git URLs that start with `prefix` may be workspaces."""
+
+    prefix: str
+    token_env: str | None = None
+    username: str = "x-access-token"
+
+
+class NotifyTable(Table):
+    """A signed webhook if `secret_env` is set, else an Apprise URL."""
+
+    url: str = Field(repr=False)
+    secret_env: str | None = None
+
+
+class Settings(Table):
+    home: Path
+    token: str | None = Field(None, repr=False)
+    url: str | None = None
+    redis_url: str | None = Field(None, repr=False)
+    database_url: str | None = Field(None, repr=False)
+
+    host: str = "127.0.0.1"
+    port: int = Field(DEFAULT_PORT, ge=0, le=65535)
+    flower_port: int | None = Field(None, ge=0, le=65535)
+    allowed_origins: list[str] = []
+    web_processes: PositiveInt = 1
+    workers: PositiveInt = 1
+    worker_threads: PositiveInt = 1024
+    pools: list[str] = ["default"]
+
+    agent: str | None = None
+    model: str | None = None
+    reviewer: str | None = None
+    judge: str | None = None
+    workspace_roots: list[str] = ["~"]
+    sandbox: Literal["bubblewrap", "none"] = "bubblewrap"
+    models: dict[str, ModelTable] = {}
+    agents: dict[str, AgentTable] = {}
+    remotes: dict[str, RemoteTable] = {}
+    notify: dict[str, NotifyTable] = {}
+
+    max_body_bytes: PositiveInt = 1024 * 1024
+    max_prompt_bytes: PositiveInt = 256 * 1024
+    max_queued_turns: PositiveInt = 1000
+    max_rounds_limit: PositiveInt = 50
+    max_goal_turns: PositiveInt = 1000
+    stall_turns: PositiveInt = 3
+    run_timeout_s: PositiveFloat = 2 * 3600
+    silence_timeout_s: PositiveFloat = 20 * 60
+    check_timeout_s: PositiveFloat = 20 * 60
+    max_wait_s: PositiveFloat = 6 * 3600
+    unreachable_s: PositiveFloat = 30
+    lease_s: PositiveFloat = 6
+    shutdown_grace_s: float = Field(10, ge=0)
+
+
+def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
+    home = Home.find(environ)
+    try:
+        text = home.settings_file.read_text(encoding="utf-8-sig") if home.settings_file.exists() else ""
+        given = tomllib.loads(text) | _from_variables(environ) | {"home": home.path}
+        return Settings.model_validate(given)
+    except ValidationError as error:
+        causes = "; ".join(
+            f"{'.'.join(map(str, each['loc']))}: {each['msg']}".removeprefix(": ") for each in error.errors()
+        )
+        raise Fault(
+            f"Bad setting in {home.settings_file} or an AUTOPILOT_* variable: {causes.replace('Value error, ', '')}"
+        ) from None
+    except UnicodeDecodeError:
+        raise Fault(f"{home.settings_file} is not UTF-8. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, OSError) as error:
+        raise Fault(f"Cannot read {home.settings_file}: {error}") from None
+
+
+def _from_variables(environ: Mapping[str, str]) -> dict[str, object]:
+    given: dict[str, object] = {}
+    for name, field in Settings.model_fields.items():
+        if value := environ.get(f"AUTOPILOT_{name.upper()}", "").strip():
+            is_list = field.annotation == list[str]
+            given[name] = [each.strip() for each in value.split(",")] if is_list else value
+    return given

@@ -1,0 +1,62 @@
+"""What the supervisor and the agents need from a session's folder."""
+
+from dataclasses import dataclass
+from threading import Event
+from typing import Protocol
+
+from app.core.evidence import Changes, CheckResult
+
+
+@dataclass(frozen=True, slots=True)
+class RunChanges:
+    run: Changes  # what this run alone wrote
+    turn: Changes  # the net result of the turn's runs so far; its patch may be left empty
+    tampered: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Published:
+    branch: str
+    commit: str
+
+
+class Workspace(Protocol):
+    """Turns are numbered within the session from 1, and runs within the turn from 1.
+
+    Any call may be cut off by a crash and repeated in another process, so all state is on disk and
+    every call is safe to repeat. Calls raise Fault with the cause, or Stopped soon after `stop` is set.
+    """
+
+    def prepare(self, stop: Event) -> None:
+        """Before each turn: see that the folder and the sandbox are usable; clone and set up once."""
+
+    def begin_run(self, turn: int, run: int, stop: Event) -> None:
+        """End any process tree that a dead worker left here, and snapshot. A repeat keeps the first."""
+
+    def end_run(self, turn: int, run: int) -> RunChanges:
+        """Snapshot after a run, also after a failed one. A repeat takes the snapshot afresh."""
+
+    def run_check(self, command: str, stop: Event) -> CheckResult:
+        """A check that hangs or cannot start is a failed check."""
+
+    def tampered(self) -> tuple[str, ...]:
+        """The protected paths that differ now from their last content that no run wrote."""
+
+    def changes(self, first_turn: int, last_turn: int) -> Changes:
+        """The net result of the runs of these turns."""
+
+    def finish_turn(self, turn: int, message: str) -> Published | None:
+        """Close a run that was cut off. In a clone, commit and hand the commit back to the source."""
+
+    def diff(self, turn: int | None) -> bytes:
+        """The patch of one turn, or of the session."""
+
+    def rollback(self, turn: int, as_turn: int) -> tuple[Changes, tuple[str, ...]]:
+        """Revert the runs of `turn` and all later ones, recorded as the one run of `as_turn`.
+
+        Returns what changed and what could not be restored. Raises Conflict, having written nothing,
+        if one of the files has changed since.
+        """
+
+    def remove(self, force: bool) -> None:
+        """Delete all that the session keeps on disk. Raises Conflict over a commit's only copy."""
