@@ -1,0 +1,63 @@
+"""A provider's errors, told apart by whether waiting mends them."""
+
+import time
+from urllib.parse import urlsplit
+
+from pydantic_ai import exceptions as errors
+
+from app.core.failures import Fault, Outage, Unreachable
+from app.core.text import clean, clip
+from app.llm.endpoint import Endpoint, redact
+
+LONGEST_DETAIL = 600
+
+
+class ContextTooLong(Fault):
+    """The request does not fit the model."""
+
+
+def explain(error: Exception, endpoint: Endpoint) -> Fault | Outage:
+    model = f"The model {endpoint.label!r}"
+    status = error.status_code if isinstance(error, errors.ModelHTTPError) else 0
+    said = f"{f'HTTP {status}: ' if status else ''}{_detail(error, endpoint)}"
+    if isinstance(error, errors.ModelQuotaExceededError) or status == 402:
+        return Fault(f"{model} has no credit left ({said}). Add credit to the account, or use another model.")
+    if isinstance(error, errors.ModelContextWindowExceededError) or status == 413:
+        return ContextTooLong(
+            f"{model} was sent more than its context holds ({said}). Use a model with a larger context."
+        )
+    if status in (401, 403):
+        table = f"api_key_env in [models.{endpoint.label}]"
+        fix = f"Check the key in {endpoint.key_variable}" if endpoint.key else f"Set {table}"
+        return Fault(f"{model} refused access ({said}). {fix}.")
+    if isinstance(error, errors.ModelNotFoundError) or status == 404:
+        return Fault(f"{model} was not found ({said}). Check the name {endpoint.model!r} and the base URL.")
+    if isinstance(error, errors.ModelConnectionError):
+        if error.phase == "connect" and not isinstance(error, errors.ModelTimeoutError):
+            host = urlsplit(endpoint.base_url or "").netloc.rpartition("@")[2] or endpoint.provider
+            return Unreachable(
+                f"{model} cannot be reached at {host} ({said}). Start its server, or correct its base URL."
+            )
+        return Outage(f"{model} timed out or dropped the connection ({said}).")
+    if isinstance(error, errors.ModelAPIError):
+        until = None if error.retry_after is None else time.time() + error.retry_after
+        if isinstance(error, errors.ModelRateLimitError) or status == 429:
+            return Outage(f"{model} is rate limited ({said}).", until)
+        passing = errors.ModelUnavailableError | errors.ModelServerError | errors.ModelRequestTimeout
+        if isinstance(error, passing) or status in (408, 409) or status >= 500:
+            return Outage(f"{model} is unavailable ({said}).", until)
+    if status:
+        return Fault(f"{model} refused the request ({said}).")
+    return Fault(f"{model} gave no usable reply ({said}). Check its name and its base URL.")
+
+
+def _detail(error: Exception, endpoint: Endpoint) -> str:
+    detail = getattr(error, "body", None)
+    while isinstance(detail, dict) and (inner := detail.get("message") or detail.get("error")):
+        detail = inner
+    if isinstance(error, errors.ModelConnectionError):
+        cause: BaseException = error
+        while cause.__cause__:  # the SDK says only "Connection error."
+            cause = cause.__cause__
+        detail = detail or str(cause)
+    return clean(clip(redact(str(detail or error), [endpoint.key]), LONGEST_DETAIL))

@@ -1,0 +1,138 @@
+import json
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from app.core.digest import Message
+from app.core.failures import Fault, Outage, Stopped, Unreachable
+from app.llm.client import ask
+from app.llm.endpoint import PROVIDERS, find_endpoint
+from app.settings import Settings
+from tests.support.model_server import HANG, Answer, Failure, ModelServer, in_order
+
+KEY = "dummy-key-for-the-scripted-model"
+OPENAI, ANTHROPIC = "openai:gpt-4o", "anthropic:claude-sonnet-4-6"
+QUESTION = [Message("user", "Is it done?")]
+every_wire = pytest.mark.parametrize("name", ["keyed", OPENAI, ANTHROPIC])
+
+
+@pytest.fixture
+def server():
+    with ModelServer(in_order("ALL_CLEAR")) as server:
+        yield server
+
+
+def endpoint(name, url):
+    table = {"base_url": f"{url}/v1", "name": "unpriced"}
+    settings = Settings(home="unused", models={"open": table, "keyed": table | {"api_key_env": "LOCAL_KEY"}})
+    keys = dict.fromkeys(["LOCAL_KEY", *(f"{prefix}_API_KEY" for prefix in PROVIDERS.values())], KEY)
+    return find_endpoint(settings, name, keys | {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url})
+
+
+def consult(name, url, messages=QUESTION, stop=None):
+    return ask(endpoint(name, url), "Review it.", messages, stop or Event())
+
+
+@every_wire
+def test_a_reply_comes_with_its_tokens_and_a_cost_only_if_the_price_is_known(server, name):
+    text, usage = consult(name, server.url)
+
+    assert (text, usage.input_tokens, usage.output_tokens) == ("ALL_CLEAR", 100, 10)
+    assert usage.cost_usd is None if name == "keyed" else usage.cost_usd > 0
+    assert (server.requests[0].system, server.requests[0].prompt) == ("Review it.", "Is it done?")
+
+
+@every_wire
+def test_an_empty_reply_is_empty_text_and_unreported_usage_is_unknown(server, name):
+    server.script = in_order(Answer("", usage=None))
+
+    text, usage = consult(name, server.url)
+
+    assert (text, usage.tokens, usage.cost_usd) == ("", None, None)
+
+
+@every_wire
+def test_a_longer_conversation_starts_with_the_shorter_one_on_the_same_connection(server, name):
+    consult(name, server.url)
+    consult(name, server.url, [*QUESTION, Message("assistant", "PROMPT"), Message("user", "And now?")])
+
+    first, second = (dict(request.body) for request in server.requests)
+    field = "input" if name == OPENAI else "messages"
+    assert json.dumps(second.pop(field)).startswith(json.dumps(first.pop(field)).removesuffix("]"))
+    assert json.dumps(first) == json.dumps(second)
+    assert (b"cache_control" in server.requests[0].raw) == (name == ANTHROPIC)
+    assert server.connections == 1
+
+
+@every_wire
+@pytest.mark.parametrize("status", [429, 500, 529])
+def test_a_limit_or_server_error_is_an_outage_until_the_stated_time_and_is_not_retried(server, name, status):
+    server.script = in_order(Failure(status, headers={"Retry-After": "3600"}))
+
+    with pytest.raises(Outage) as outage:
+        consult(name, server.url)
+
+    assert outage.value.until == pytest.approx(time.time() + 3600, abs=60)
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "failure", "told"),
+    [
+        ("keyed", Failure(401, f"Incorrect API key: {KEY}"), "HTTP 401.*LOCAL_KEY"),
+        ("open", Failure(401), "api_key_env"),
+        (ANTHROPIC, Failure(403), "HTTP 403.*ANTHROPIC_API_KEY"),
+        ("keyed", Failure(404), "not found.*'unpriced'"),
+        (OPENAI, Failure(429, code="insufficient_quota"), "no credit"),
+        (ANTHROPIC, Failure(400, "Your credit balance is too low to access the Anthropic API."), "no credit"),
+        ("keyed", Failure(400, code="context_length_exceeded"), "larger context"),
+        (ANTHROPIC, Failure(400, "prompt is too long: 300000 tokens > 200000 maximum"), "larger context"),
+        ("keyed", Failure(200), "no usable reply|refused the request"),
+    ],
+)
+def test_a_fault_names_its_cause_and_never_the_key(server, name, failure, told):
+    server.script = in_order(failure)
+
+    with pytest.raises(Fault, match=told) as fault:
+        consult(name, server.url)
+
+    assert KEY not in str(fault.value)
+
+
+@every_wire
+def test_a_refused_connection_is_unreachable(name):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(Unreachable, match=address):
+            consult(name, f"http://{address}")
+
+
+def test_a_table_without_a_key_is_not_sent_the_openai_account(server, monkeypatch):
+    for variable in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(variable, KEY)
+
+    consult("open", server.url)
+
+    assert KEY not in str(server.requests[0].headers)
+
+
+def test_stop_ends_a_request_that_gets_no_reply(server):
+    server.script, stop = in_order(HANG), Event()
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(consult, "open", server.url, stop=stop)
+        server.wait_for()
+        stop.set()
+        assert isinstance(reply.exception(timeout=5), Stopped)
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_every_listed_provider_takes_its_key_and_never_retries(server, provider):
+    from app.llm.models import connect
+
+    client = connect(endpoint(f"{provider}:maker/model", server.url)).client
+
+    assert (client.api_key, client.max_retries) == (KEY, 0)
