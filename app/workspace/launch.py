@@ -1,0 +1,18 @@
+"""A request to start a program in a session's folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)  # on top of the allow-list and the session's
+    # Only "work" can write the workspace. "review" also starts outside it, in an empty folder.
+    role: Literal["work", "plan", "review"] = "work"
+    writable: Sequence[Path] = ()  # those that do not exist are left out
+    readable: Sequence[Path] = ()  # opened even under the hidden home or the service's folder
+    frozen: Sequence[Path] = ()  # inside a writable path, yet neither writable nor creatable
+    pipe_input: bool = True

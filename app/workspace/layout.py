@@ -1,0 +1,68 @@
+"""Where a session keeps things on disk."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.core.options import SessionOptions
+from app.settings import Settings
+
+_GIT_URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
+
+
+def is_git_url(text: str) -> bool:
+    return bool(_GIT_URL.match(text))
+
+
+@dataclass(frozen=True)
+class Layout:
+    settings: Settings
+    session_id: str
+    options: SessionOptions
+
+    @property
+    def state(self) -> Path:
+        return self.settings.home / "sessions" / self.session_id
+
+    @property
+    def isolated(self) -> bool:
+        return self.options.isolated or self.source is None
+
+    @property
+    def sandboxed(self) -> bool:
+        return self.settings.sandbox != "none" and self.options.sandbox
+
+    @property
+    def source(self) -> Path | None:
+        """The user's folder, unless the workspace is a URL."""
+        return None if is_git_url(self.options.workspace) else Path(self.options.workspace)
+
+    @property
+    def work(self) -> Path:
+        return self.state / "clone" if self.isolated else Path(self.options.workspace)
+
+    @property
+    def repository(self) -> Path:
+        """The service's own bare repository behind a clone."""
+        return self.state / "repository.git"
+
+    @property
+    def ledger(self) -> Path:
+        return self.state / "ledger.sqlite"
+
+    @property
+    def agent_state(self) -> Path:
+        return self.state / "agent"
+
+    @property
+    def review_state(self) -> Path:
+        return self.state / "reviewer"
+
+    @property
+    def review_dir(self) -> Path:
+        return self.state / "review"
+
+    def create(self) -> None:
+        self.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (self.agent_state, self.review_state, self.review_dir):
+            folder.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,60 @@
+"""Keeps a path from being created: a mount needs something to cover, so a harmless stand-in is made.
+
+Removing a stand-in would lift the mounts of other sandboxes, so each of them holds a shared lock on it
+and the last one out removes it. Its date marks it, so one that the user has edited stays.
+"""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_MARK_NS = 946_684_802 * 10**9
+
+
+@contextmanager
+def held_in_place(path: Path) -> Iterator[int]:
+    """See that `path` exists, and yield a descriptor that keeps it there."""
+    while True:
+        _create(path)
+        with suppress(FileNotFoundError):
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+            if os.fstat(descriptor).st_nlink:
+                break
+            os.close(descriptor)
+    try:
+        yield descriptor
+    finally:
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if path.lstat().st_mtime_ns == _MARK_NS:
+                (os.rmdir if path.is_dir() else os.unlink)(path)
+        os.close(descriptor)
+
+
+@contextmanager
+def link_restored(link: Path) -> Iterator[None]:
+    """No mount can cover a symbolic link, so one that was replaced is put back."""
+    target = link.readlink()
+    try:
+        yield
+    finally:
+        if not link.is_symlink() or link.readlink() != target:
+            shutil.rmtree(link, ignore_errors=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(target)
+
+
+def _create(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        if path.suffix:
+            with path.open("x") as file:
+                file.write("{}\n" if path.suffix in (".json", ".jsonc") else "")
+        else:
+            path.mkdir()
+        os.utime(path, ns=(_MARK_NS, _MARK_NS))

@@ -1,0 +1,81 @@
+"""What a sandboxed program may see and write."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from app.workspace.launch import Launch
+from app.workspace.layout import Layout
+from app.workspace.mounts import Access, Mounts
+from app.workspace.repository import find_repository
+from app.workspace.toolchains import CACHES, SYSTEM, toolchains
+
+_SHARED = ("/tmp", "/var/tmp", "/run", "/proc", "/dev")
+_ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private")
+
+
+def too_wide(path: Path, service: Path) -> bool:
+    """Whether opening this real path would lay open the home folder, the service or shared sockets."""
+    private = (Path.home(), service, tempfile.gettempdir(), *_SHARED)
+    return any(Path(os.path.realpath(each)).is_relative_to(path) for each in private)
+
+
+def mounts_for(layout: Layout, launch: Launch, env: Mapping[str, str], program: Path, user: str) -> Mounts:
+    """`user` is "agent", "review" or "check". Each has its own caches, so none can plant for another."""
+    service, home = layout.settings.home.resolve(), Path.home()
+    originals = _originals(layout)
+    cache = _cache(layout.state / "caches" / user)
+    own = {"agent": [layout.agent_state], "review": [layout.review_state]}.get(user, [])
+    allowed = [Path(each) for each in layout.options.allow]
+
+    def outside(paths: Iterable[Path], *folders: Path) -> list[Path]:
+        # An agent can turn anything in its own folders into a link to a secret.
+        untrusted = tuple(f"{each}/" for each in (layout.work, *own, cache, *folders))
+        return [each for each in dict.fromkeys(paths) if not f"{each}/".startswith(untrusted)]
+
+    def harmless(path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        hidden = any(real.is_relative_to(each) for each in (service, *originals))
+        return not hidden and not too_wide(real, service)
+
+    mounts = Mounts()
+    mounts.add(Access.READ, map(Path, SYSTEM))
+    mounts.add(Access.EMPTY, [Path("/tmp"), Path("/var/tmp"), *([home] if home.name else [])])
+    tools = outside(toolchains(env, program, layout.work), *launch.writable, *allowed)
+    mounts.add(Access.READ, filter(harmless, filter(os.path.exists, tools)))
+    mounts.add(Access.READ, _git_folders(layout, service))
+    mounts.add(Access.WRITE if launch.role == "work" else Access.READ, outside(allowed, *launch.writable))
+    mounts.add(Access.EMPTY, [service, *originals])
+    if os.geteuid() == 0:
+        mounts.add(Access.EMPTY, map(Path, _ROOTS_SECRETS))
+    mounts.add(Access.READ, outside(launch.readable, *launch.writable))
+    mounts.add(Access.WRITE, [*outside(launch.writable), *own, cache])
+    mounts.add(Access.WRITE if launch.role == "work" else Access.READ, [layout.work])
+    if launch.role == "review":
+        mounts.add(Access.READ, [layout.review_dir])
+    for name in CACHES:
+        mounts.link(home.resolve() / name, cache / name)
+    return mounts
+
+
+def _originals(layout: Layout) -> list[Path]:
+    """What a clone was made from: a check that reached it could pass on the wrong code."""
+    named = (layout.source, layout.options.env.get("VIRTUAL_ENV")) if layout.isolated else ()
+    return [Path(each).resolve() for each in named if each]
+
+
+def _git_folders(layout: Layout, service: Path) -> list[Path]:
+    if layout.isolated:
+        return [layout.repository]
+    found = find_repository(layout.work)
+    if found is None or too_wide(found.top, service):
+        return []
+    return [each for each in (found.top, found.common_dir) if not each.is_relative_to(layout.work)]
+
+
+def _cache(folder: Path) -> Path:
+    if not folder.exists():
+        for name in CACHES:
+            (folder / name).mkdir(parents=True, exist_ok=True)
+    return folder

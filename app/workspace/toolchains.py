@@ -1,0 +1,73 @@
+"""The folders outside the workspace that a sandboxed command needs to read."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from app.programs import programs_folder
+from app.workspace.environment import PATH_VARIABLES
+
+SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys", "/snap"),
+    *("/nix/store", "/gnu/store", "/home/linuxbrew", "/var/lib/ca-certificates", "/etc/resolv.conf"),
+)
+# Named closely: their parents hold logins, such as .cargo/credentials.toml.
+_IN_HOME = (
+    *(".local/bin", ".local/lib", ".local/pipx", ".local/share/pipx", ".local/share/mise", ".asdf"),
+    *(".pyenv", ".local/share/uv/python", ".local/share/uv/tools", ".config/uv", ".config/pip", ".pip"),
+    *(".nvm", ".volta", ".local/share/fnm", ".bun/bin", ".deno/bin", ".cache/ms-playwright"),
+    *(".rustup", ".cargo/bin", ".cargo/config.toml", "go/bin", ".sdkman", ".rbenv", ".ghcup"),
+    *(".tool-versions", ".config/git/ignore"),
+)
+# Each of these leads to a folder of the session's own, so the user's caches cannot be poisoned.
+CACHES = (
+    *(".cache/uv", ".cache/pip", ".cache/pypoetry", ".cache/pre-commit", ".cache/go-build", "go/pkg"),
+    *(".npm", ".cache/yarn", ".cache/node", ".local/share/pnpm", ".bun/install"),
+    *(".cargo/registry", ".cargo/git", ".m2/repository", ".gradle"),
+)
+
+
+def toolchains(env: Mapping[str, str], program: Path, work: Path) -> Iterator[Path]:
+    home = Path.home()
+    yield programs_folder()
+    yield from (home / name for name in _IN_HOME)
+    for name, value in env.items():
+        if PATH_VARIABLES.fullmatch(name):
+            yield from (Path(each) for each in value.split() if os.path.isabs(each))
+    folders = [Path(each) for each in env["PATH"].split(os.pathsep) if os.path.isabs(each)]
+    if os.path.isabs(env.get("VIRTUAL_ENV", "")):
+        folders.append(Path(env["VIRTUAL_ENV"], "bin"))
+    for folder in folders:
+        yield folder
+        yield from _installation(folder, work)
+    yield from _base_python(work / ".venv")
+    if not program.is_relative_to(work):
+        yield program
+        yield from _installation(program.parent, work)
+        yield from _installation(program.resolve().parent, work)
+
+
+def _installation(folder: Path, work: Path) -> Iterator[Path]:
+    """What the programs in a folder need beside them."""
+    prefix = folder.parent
+    yield from _base_python(prefix)
+    if folder.is_relative_to(work):
+        return
+    if packages := [each for each in folder.parents if each.name == "node_modules"]:
+        yield packages[-1]
+    elif os.path.exists(prefix / "pyvenv.cfg") or os.path.exists(prefix / "conda-meta"):
+        yield prefix
+    elif folder.name == "bin" and prefix != Path.home():
+        yield from (prefix / name for name in ("lib", "lib64", "libexec", "include"))
+
+
+def _base_python(venv: Path) -> Iterator[Path]:
+    """An agent may have written this link, so it is believed only if it leads to a real Python."""
+    with suppress(OSError):
+        link = venv / "bin" / "python"
+        for _ in range(4):
+            link = Path(os.path.normpath(link.parent / link.readlink()))
+            prefix = link.parent.parent
+            if any(prefix.glob("lib/python3*/os.py")) and not prefix.is_relative_to(venv):
+                yield from (prefix / name for name in ("bin", "lib", "include"))
