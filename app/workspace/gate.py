@@ -68,12 +68,13 @@ class Gate:
     def _folder_locks(self) -> dict[Path, int]:
         if self._layout.isolated:
             return {}
-        work, locks = self._layout.work, self._layout.settings.home / "locks"
+        work, locks = self._layout.work.resolve(), self._layout.settings.home / "locks"
         modes = dict.fromkeys(work.parents, fcntl.LOCK_SH) | {work: fcntl.LOCK_EX}
         return {locks / hashlib.sha256(bytes(path)).hexdigest()[:32]: mode for path, mode in modes.items()}
 
     @contextmanager
     def _taken(self, wanted: dict[Path, int], stop: Event) -> Iterator[list[int]]:
+        self._layout.create()
         for tick in itertools.count():
             if stop.is_set():
                 raise Stopped

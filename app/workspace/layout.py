@@ -35,11 +35,11 @@ class Layout:
     @property
     def source(self) -> Path | None:
         """The user's folder, unless the workspace is a URL."""
-        return None if is_git_url(self.options.workspace) else Path(self.options.workspace)
+        return None if is_git_url(self.options.workspace) else Path(self.options.workspace).expanduser()
 
     @property
     def work(self) -> Path:
-        return self.state / "clone" if self.isolated else Path(self.options.workspace)
+        return self.source if self.source and not self.options.isolated else self.state / "clone"
 
     @property
     def repository(self) -> Path:

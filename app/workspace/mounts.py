@@ -27,6 +27,9 @@ class Mounts:
             if real != path:
                 self._links[Path(os.path.abspath(path))] = real
 
+    def forget_below(self, folder: Path) -> None:
+        self._rules = {path: access for path, access in self._rules.items() if folder not in path.parents}
+
     def link(self, path: Path, target: Path) -> None:
         """Make `path` lead to `target`, unless something is mounted there."""
         if not any(each.is_relative_to(path) for each in (*self._rules, *self._links)):

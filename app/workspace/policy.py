@@ -9,7 +9,7 @@ from app.workspace.launch import Launch
 from app.workspace.layout import Layout
 from app.workspace.mounts import Access, Mounts
 from app.workspace.repository import find_repository
-from app.workspace.toolchains import CACHES, SYSTEM, toolchains
+from app.workspace.toolchains import CACHES, SYSTEM, is_what_it_claims, toolchains
 
 _SHARED = ("/tmp", "/var/tmp", "/run", "/proc", "/dev")
 _ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private")
@@ -27,7 +27,7 @@ def mounts_for(layout: Layout, launch: Launch, env: Mapping[str, str], program: 
     originals = _originals(layout)
     cache = _cache(layout.state / "caches" / user)
     own = {"agent": [layout.agent_state], "review": [layout.review_state]}.get(user, [])
-    allowed = [Path(each) for each in layout.options.allow]
+    allowed = [Path(each).expanduser() for each in layout.options.allow]
 
     def outside(paths: Iterable[Path], *folders: Path) -> list[Path]:
         # An agent can turn anything in its own folders into a link to a secret.
@@ -37,7 +37,7 @@ def mounts_for(layout: Layout, launch: Launch, env: Mapping[str, str], program: 
     def harmless(path: Path) -> bool:
         real = Path(os.path.realpath(path))
         hidden = any(real.is_relative_to(each) for each in (service, *originals))
-        return not hidden and not too_wide(real, service)
+        return not hidden and not too_wide(real, service) and is_what_it_claims(path, real)
 
     mounts = Mounts()
     mounts.add(Access.READ, map(Path, SYSTEM))
@@ -51,6 +51,7 @@ def mounts_for(layout: Layout, launch: Launch, env: Mapping[str, str], program: 
         mounts.add(Access.EMPTY, map(Path, _ROOTS_SECRETS))
     mounts.add(Access.READ, outside(launch.readable, *launch.writable))
     mounts.add(Access.WRITE, [*outside(launch.writable), *own, cache])
+    mounts.forget_below(layout.work.resolve())
     mounts.add(Access.WRITE if launch.role == "work" else Access.READ, [layout.work])
     if launch.role == "review":
         mounts.add(Access.READ, [layout.review_dir])

@@ -12,6 +12,7 @@ from app.workspace.environment import session_environment
 from app.workspace.gate import Gate
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
+from app.workspace.ledger import open_ledger
 from app.workspace.mounts import Access, Mounts
 from app.workspace.placeholders import held_in_place, link_restored
 from app.workspace.policy import mounts_for
@@ -42,7 +43,7 @@ def _start(
             if problem := sandbox_problem(layout.settings):
                 raise Fault(problem)
             mounts = mounts_for(layout, launch, command.env, Path(command.argv[0]), user)
-            locks += _freeze([layout.work / ".git", *launch.frozen], mounts, running)
+            locks += _freeze([*_repositories(layout), *launch.frozen], mounts, running)
             command = starting.enter_context(confined(command, mounts))
         tree = ProcessTree(command, starting.enter_context(gate.bell()), locks, launch.pipe_input)
         running.callback(tree.close)
@@ -62,6 +63,13 @@ def _command(layout: Layout, launch: Launch) -> Command:
     if program is None:
         raise Fault(f"Cannot find the program {name!r}. Install it, or put its folder on PATH.")
     return Command([program, *arguments], env | {"PWD": str(cwd)}, cwd)
+
+
+def _repositories(layout: Layout) -> list[Path]:
+    """Hooks and settings in a `.git` would run outside the sandbox, the next time that the user runs git."""
+    with open_ledger(layout.ledger) as ledger:
+        nested = [layout.work / each for each in ledger.state.repositories]
+    return [layout.work / ".git", *filter(os.path.exists, nested)]
 
 
 def _freeze(paths: Sequence[Path], mounts: Mounts, running: ExitStack) -> list[int]:

@@ -48,6 +48,19 @@ def toolchains(env: Mapping[str, str], program: Path, work: Path) -> Iterator[Pa
         yield from _installation(program.resolve().parent, work)
 
 
+def is_what_it_claims(path: Path, real: Path) -> bool:
+    """PATH may run through a folder where an agent has worked, and left a link `bin` to `~/.ssh`."""
+    if real.name == path.name:
+        return True
+    if real.is_dir():
+        return _is_environment(real)
+    return real.is_file() and (os.access(real, os.X_OK) or not real.is_relative_to(Path.home().resolve()))
+
+
+def _is_environment(folder: Path) -> bool:
+    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
+
+
 def _installation(folder: Path, work: Path) -> Iterator[Path]:
     """What the programs in a folder need beside them."""
     prefix = folder.parent
@@ -56,7 +69,7 @@ def _installation(folder: Path, work: Path) -> Iterator[Path]:
         return
     if packages := [each for each in folder.parents if each.name == "node_modules"]:
         yield packages[-1]
-    elif os.path.exists(prefix / "pyvenv.cfg") or os.path.exists(prefix / "conda-meta"):
+    elif _is_environment(prefix):
         yield prefix
     elif folder.name == "bin" and prefix != Path.home():
         yield from (prefix / name for name in ("lib", "lib64", "libexec", "include"))

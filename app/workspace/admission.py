@@ -1,0 +1,143 @@
+"""Whether a session may have the workspace that it asks for."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from app.core.failures import Invalid
+from app.core.options import SessionOptions
+from app.settings import Settings
+from app.workspace.globs import glob_problem
+from app.workspace.layout import is_git_url
+from app.workspace.policy import too_wide
+from app.workspace.remotes import is_plain_url, remote_for
+from app.workspace.repository import find_repository
+
+__all__ = ["admit", "check_disk", "is_git_url"]
+
+_REF = re.compile(r"\w[\w./+@~^-]{0,254}")
+
+
+def admit(settings: Settings, options: SessionOptions) -> SessionOptions:
+    """The options with real paths, and `isolated` on for a URL. Raises Invalid."""
+    if is_git_url(options.workspace):
+        _check_url(settings, options.workspace)
+        options = replace(options, isolated=True)
+    else:
+        _check_absolute(options.workspace, "workspace")
+    for path in options.allow:
+        _check_absolute(path, "allow")
+    _check_clone_options(options)
+    _check_texts(options)
+    return check_disk(settings, options) if options.pool in settings.pools else options
+
+
+def check_disk(settings: Settings, options: SessionOptions) -> SessionOptions:
+    """The part of `admit` that needs the workers' disk."""
+    options = replace(options, allow=tuple(_allowed_path(settings, each) for each in options.allow))
+    if is_git_url(options.workspace):
+        return options
+    folder = _workspace_folder(settings, options.workspace)
+    if options.isolated:
+        repository = find_repository(folder)
+        if repository is None:
+            fix = "Run `git init` and commit, or leave `isolated` off."
+            raise Invalid(f"{folder} is not a git repository, so it cannot be cloned. {fix}", "isolated")
+        if repository.top != folder:
+            fix = f"Use {repository.top} as the workspace, or leave `isolated` off."
+            raise Invalid(f"Only a whole repository can be cloned. {fix}", "isolated")
+    return replace(options, workspace=str(folder))
+
+
+def _workspace_folder(settings: Settings, given: str) -> Path:
+    folder, service = _real(given), settings.home.resolve()
+    # First, so that a refusal tells nothing about what exists elsewhere.
+    if not any(folder.is_relative_to(_real(root)) for root in settings.workspace_roots):
+        roots = ", ".join(settings.workspace_roots)
+        problem = f"lies outside workspace_roots ({roots}). Add its real place to them in autopilot.toml."
+    elif not os.path.exists(folder):
+        problem = "does not exist. Create the folder first."
+    elif not folder.is_dir():
+        problem = "is not a folder. Name the project's folder."
+    elif Path.home().resolve().is_relative_to(folder):
+        problem = "is or holds the home folder. Name a project's folder inside it."
+    elif service.is_relative_to(folder) or folder.is_relative_to(service):
+        problem = f"overlaps the service's folder, {service}. Name another, or move AUTOPILOT_HOME."
+    elif too_wide(folder, service):
+        problem = "is shared with other programs. Name a project's folder inside it."
+    elif ".git" in folder.parts:
+        problem = "is part of a .git folder. Name the project's folder."
+    elif not os.access(folder, os.R_OK | os.X_OK):
+        problem = "cannot be read by the service. Change its permissions."
+    else:
+        return folder
+    raise Invalid(f"The workspace {given} {problem}", "workspace")
+
+
+def _allowed_path(settings: Settings, given: str) -> str:
+    path, service = _real(given), settings.home.resolve()
+    holds_redis = any(os.path.lexists(each / "redis.sock") for each in (path, path.parent))
+    if too_wide(path, service) or path.is_relative_to(service) or path.is_relative_to("/proc") or holds_redis:
+        raise Invalid(
+            f"{given} would expose the service's folder, the home folder or shared sockets. "
+            "Allow a narrower path.",
+            "allow",
+        )
+    if not os.path.exists(path):
+        raise Invalid(f"{given} does not exist. Create it, or take it out of `allow`.", "allow")
+    return str(path)
+
+
+def _check_url(settings: Settings, url: str) -> None:
+    # The URL is not repeated: it may hold a password.
+    if not is_plain_url(url):
+        raise Invalid(
+            "A git URL must be plain: no password, query, escape or `..`. "
+            "A token goes in `token_env` of its [remotes.NAME].",
+            "workspace",
+        )
+    if remote_for(settings, url) is None:
+        raise Invalid(
+            f"{url} is not under the prefix of any [remotes.NAME]. Add one to autopilot.toml.", "workspace"
+        )
+
+
+def _check_absolute(path: str, field: str) -> None:
+    if not path.isprintable():
+        raise Invalid(f"The path {path!r} holds a control character. Rename it.", field)
+    if not path.startswith(("/", "~/")) and path != "~":
+        raise Invalid(f"{path!r} is a relative path. Give the whole path.", field)
+
+
+def _check_clone_options(options: SessionOptions) -> None:
+    for field in ("setup", "copy", "ref"):
+        if getattr(options, field) and not options.isolated:
+            raise Invalid(f"`{field}` is for a clone. Set `isolated`, or leave it out.", field)
+    if is_git_url(options.workspace):
+        if options.copy:
+            raise Invalid("A git URL has no ignored files to `copy`. Make them in `setup`.", "copy")
+    elif options.push:
+        raise Invalid(
+            "`push` needs a git URL as the workspace. A folder gets its commits without it.", "push"
+        )
+    if options.ref is not None and (not _REF.fullmatch(options.ref) or ".." in options.ref):
+        raise Invalid(f"{options.ref!r} is not a ref. Name a branch, a tag or a commit.", "ref")
+
+
+def _check_texts(options: SessionOptions) -> None:
+    for field in ("protect", "copy"):
+        for glob in getattr(options, field):
+            problem = glob_problem(glob)
+            if glob.startswith(f"{options.workspace.rstrip('/')}/"):
+                problem = "is a whole path"
+            if problem:
+                fix = "Write it as in .gitignore, relative to the workspace: tests/ or *.lock."
+                raise Invalid(f"The glob {glob!r} {problem}. {fix}", field)
+    for name, value in options.env.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise Invalid("A variable has an empty name, '=' in its name, or a NUL. Mend it.", "env")
+
+
+def _real(path: str) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))

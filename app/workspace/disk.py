@@ -1,0 +1,31 @@
+"""Making and removing whole folders."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+@contextmanager
+def drafted(folder: Path) -> Iterator[Path]:
+    """An empty folder that takes its name only once it is complete. Of two makers, the first wins."""
+    draft = Path(tempfile.mkdtemp(prefix="draft-", dir=folder.parent))
+    try:
+        yield draft
+        if not folder.exists():
+            draft.rename(folder)
+    finally:
+        remove_folder(draft)
+
+
+def remove_folder(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # some tools, such as Go, make their folders read-only
+        for parent, names, _ in os.walk(folder):
+            for path in (Path(parent, name) for name in names):
+                with suppress(OSError):
+                    if not path.is_symlink():
+                        path.chmod(0o700)
+        shutil.rmtree(folder)

@@ -1,0 +1,97 @@
+"""Puts files back as they were before some runs."""
+
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+from app.core.failures import Conflict
+from app.workspace.entries import Edit, Entry, read_now, same, shown
+from app.workspace.ledger import Ledger, Row
+
+
+def plan_rollback(root: Path, rows: Sequence[Row]) -> tuple[list[Edit], set[str]]:
+    """The edits that undo `rows`, and the names of what cannot be undone. Writes nothing."""
+    by_path: defaultdict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        by_path[row.edit.path].append(row)
+    steps, lost, conflicts = [], set(), []
+    for path, series in sorted(by_path.items()):
+        original, settled = series[0].edit.before, series[-1].settled
+        if same(original, settled):
+            continue
+        if folder := series[-1].edit.bulk_folder:
+            lost.add(folder)
+            continue
+        now = read_now(root, path, settled)
+        if same(now, original):
+            continue
+        if (original and not original.kept) or (settled and stat.S_ISDIR(settled.mode)):
+            lost.add(path)
+        elif _edited_between(series) or not same(now, settled):
+            conflicts.append(path)
+        else:
+            steps.append(Edit(path, now, original))
+    leaving = {step.path for step in steps if step.after is None}
+    conflicts += [step.path for step in steps if step.after and _obstructed(root, step.path, leaving)]
+    if conflicts:
+        names = ", ".join(map(shown, conflicts[:20])) + (" and more" if len(conflicts) > 20 else "")
+        raise Conflict(f"Nothing was rolled back, because these files have changed since: {names}.")
+    return steps, lost
+
+
+def apply_rollback(root: Path, ledger: Ledger, steps: Sequence[Edit]) -> set[str]:
+    """Returns the paths that could not be written."""
+    failed = set()
+    for step in sorted(steps, key=lambda step: step.after is not None):
+        try:
+            if step.after:
+                _restore(root / step.path, step.after, ledger.content(step.after))
+            else:
+                (root / step.path).unlink(missing_ok=True)
+                _prune(root, Path(step.path))
+        except OSError:
+            failed.add(step.path)
+    return failed
+
+
+def _edited_between(series: Sequence[Row]) -> bool:
+    return any(not same(one.settled, later.edit.before) for one, later in pairwise(series))
+
+
+def _obstructed(root: Path, path: str, leaving: set[str]) -> bool:
+    """Whether something that stays is in the way: a file or link above the path, or a file below it."""
+    for parent in reversed(Path(path).parents[:-1]):
+        if str(parent) in leaving:
+            return False
+        if (root / parent).is_symlink() or (root / parent).is_file():
+            return True
+    below = [] if (root / path).is_symlink() else (root / path).rglob("*")
+    return any(not each.is_dir() and str(each.relative_to(root)) not in leaving for each in below)
+
+
+def _restore(target: Path, entry: Entry, content: bytes) -> None:
+    if target.is_dir() and not target.is_symlink():
+        for folder, _, _ in os.walk(target, topdown=False):
+            os.rmdir(folder)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(".autopilot-restoring")
+    draft.unlink(missing_ok=True)
+    if stat.S_ISLNK(entry.mode):
+        draft.symlink_to(os.fsdecode(content))
+    else:
+        draft.touch(0o600, exist_ok=False)
+        draft.write_bytes(content)
+        draft.chmod(stat.S_IMODE(entry.mode))
+    draft.replace(target)
+
+
+def _prune(root: Path, path: Path) -> None:
+    with suppress(OSError):
+        for parent in path.parents[:-1]:
+            with suppress(OSError):
+                (root / parent / "__pycache__").rmdir()
+            (root / parent).rmdir()

@@ -1,0 +1,160 @@
+"""Takes a snapshot: compares the folder with the ledger's listings, and keeps what is new.
+
+Git is not asked what changed, so attributes, filters, nested repositories and its index have no say.
+"""
+
+import os
+import stat
+from functools import cached_property
+from pathlib import Path
+from threading import Event
+from typing import NamedTuple
+
+from app.core.failures import Fault, Stopped
+from app.workspace.entries import (
+    MAX_KEPT,
+    MAX_KEPT_IGNORED,
+    Edit,
+    Entry,
+    read_file,
+    read_folder,
+    same,
+    stamp_of,
+    unread,
+)
+from app.workspace.git import git_paths
+from app.workspace.globs import Globs, is_dropping
+from app.workspace.ignoring import IgnoreRules, read_rules
+from app.workspace.ledger import Ledger, Listing
+from app.workspace.repository import find_repository
+from app.workspace.touched import Moment, touched_folders
+
+
+class _Visit(NamedTuple):
+    folder: str  # ends in a slash; the top is ""
+    within: str = ""
+    whole: bool = False  # visit all below it, touched or not
+    gone: bool = False
+
+
+class Scan:
+    """What a run wrote is judged by the ignore rules from before it. `afresh` judges every path anew."""
+
+    def __init__(
+        self, root: Path, ledger: Ledger, protected: Globs, by_run: bool, afresh: bool = False
+    ) -> None:
+        self._root = root
+        self._ledger = ledger
+        self._protected = protected
+        self._by_run = by_run
+        self._afresh = afresh
+        self._rules = IgnoreRules(ledger.state.outer_rules, self._rules_in)
+        self.started = Moment.now()
+        self.listings: dict[str, Listing] = {}
+        self.edits: list[Edit] = []
+        self.links: list[str] = []  # those that are new, changed or judged anew
+
+    def take(self, stop: Event) -> "Scan":
+        if not os.access(self._root, os.R_OK | os.X_OK):
+            raise Fault(f"The workspace {self._root} is gone or cannot be read.")
+        touched = self._touched()
+        waiting = [_Visit("", whole=touched is None)]
+        while waiting:
+            below = self._visit(waiting.pop(), stop)
+            waiting += [each for each in below if each.whole or each.folder in (touched or ())]
+        return self
+
+    def _touched(self) -> set[str] | None:
+        since = self._ledger.state.scanned
+        if since is None or self._afresh:
+            return None
+        subfolders = [name for name, entry in self._ledger.listing("").items() if entry.is_plain_folder]
+        return touched_folders(self._root, subfolders, since)
+
+    def _visit(self, visit: _Visit, stop: Event) -> list[_Visit]:
+        old = self._ledger.listing(visit.folder)
+        new = {} if visit.gone else self._list(visit, old, stop)
+        if new != old:
+            self.listings[visit.folder] = new
+        below = []
+        for name in old.keys() | new.keys():
+            path, before, after = visit.folder + name, old.get(name), new.get(name)
+            if after and after.is_plain_folder:
+                replaced = before is None or before.stamp != after.stamp
+                within = visit.within or (f"{path}/" if after.ignored else "")
+                below.append(_Visit(f"{path}/", within, visit.whole or replaced))
+            elif before and before.is_plain_folder:
+                below.append(_Visit(f"{path}/", whole=True, gone=True))
+            if before is not after and not same(_as_file(before), _as_file(after)):
+                self.edits.append(Edit(path, _as_file(before), _as_file(after)))
+        return below
+
+    def _list(self, visit: _Visit, old: Listing, stop: Event) -> Listing:
+        listing = {}
+        try:
+            names = os.listdir(f"{self._root}/{visit.folder}")
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        for name in names:
+            if stop.is_set():
+                raise Stopped
+            try:
+                listing[name] = self._read(visit.folder + name, visit.within, old.get(name))
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:  # such as a path that is too long
+                listing[name] = Entry(0, digest="unreadable")
+        return listing
+
+    def _read(self, path: str, within: str, known: Entry | None) -> Entry:
+        full = f"{self._root}/{path}"
+        status = os.lstat(full)
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if known and not self._afresh and stat.S_ISDIR(known.mode) == is_folder:
+            if known.stamp == stamp_of(status):
+                return known
+            ignored = known.ignored
+        else:
+            ignored = self._ignored(path, is_folder, within)
+        if stat.S_ISLNK(status.st_mode):
+            self.links.append(path)
+        entry = read_folder(full, status) if is_folder else self._read_file(path, status, ignored, within)
+        return entry._replace(ignored=True, within=within) if ignored else entry
+
+    def _read_file(self, path: str, status: os.stat_result, ignored: bool, within: str) -> Entry:
+        if ignored and is_dropping(path):
+            return unread(status)
+        limit = MAX_KEPT if not ignored else -1 if within else MAX_KEPT_IGNORED
+        if status.st_size <= limit or self._protected.match(path):
+            keep = self._ledger.keep_secret if ignored and not self._by_run else self._ledger.keep
+            return read_file(f"{self._root}/{path}", status, keep)
+        return unread(status)
+
+    def _ignored(self, path: str, is_folder: bool, within: str) -> bool:
+        if is_folder:
+            return bool(within) or self._rules.ignore(f"{path}/")
+        if self._afresh and path in self._tracked:  # spares most files the rules
+            return False
+        if is_dropping(path):
+            return True
+        return (bool(within) or self._rules.ignore(path)) and path not in self._tracked
+
+    def _rules_in(self, folder: str) -> str:
+        if self._by_run:
+            return os.fsdecode(self._ledger.content(self._ledger.listing(folder).get(".gitignore")))
+        file = self._root / folder / ".gitignore"
+        return "" if file.is_symlink() else read_rules(file)
+
+    @cached_property
+    def _tracked(self) -> frozenset[str]:
+        """What the user has added to git is never ignored."""
+        if self._by_run or not find_repository(self._root):
+            return frozenset()
+        try:
+            return frozenset(git_paths("ls-files", cwd=self._root))
+        except Fault:  # a repository that git refuses is a folder like any other
+            return frozenset()
+
+
+def _as_file(entry: Entry | None) -> Entry | None:
+    return None if entry is None or entry.is_plain_folder else entry

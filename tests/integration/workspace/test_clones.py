@@ -1,0 +1,170 @@
+import base64
+import os
+import subprocess
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Event, Thread
+
+import pytest
+
+from app.core.failures import Conflict, Fault
+from app.settings import RemoteTable
+from app.workspace.admission import admit
+from tests.integration.workspace.project import FILES, sh, write
+
+TOKEN = "a-token-for-tests"
+BASIC = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
+
+
+@pytest.fixture
+def isolated(project):
+    return project.using(isolated=True)
+
+
+def test_a_clone_gets_uncommitted_work_and_named_ignored_files_and_is_set_up_once(isolated):
+    isolated.user("echo 1 >> calc.py; git rm -qr tests; echo 2 > new; touch a.secret b.secret")
+    project = isolated.using(copy=("a.*",), setup=("mkdir -p build; echo once >> build/log",))
+    project.folder.prepare(Event())
+    assert project.run("true").run.file_count == 0
+    listed = project.agent("ls; tail -qn1 calc.py; cat build/log; git status -s")
+    assert listed.split() == ["a.secret", "build", "calc.py", "new", "1", "once"]
+    assert project.folder.finish_turn(1, "Nothing") is None
+
+
+def test_each_turn_is_committed_and_fetched_back(isolated):
+    isolated.run("echo 1 > one; rm -r tests; ln -s one tests; touch key.secret")
+    first = isolated.folder.finish_turn(1, "Add one")
+    assert isolated.folder.finish_turn(1, "Add one") == first
+    isolated.run("chmod +x one", turn=2)
+    second = isolated.folder.finish_turn(2, "Run one")
+    assert second.branch == "autopilot/s1"
+    assert isolated.user("git rev-parse refs/remotes/autopilot/s1") == second.commit
+    assert isolated.user("git log --format=%s autopilot/s1").splitlines() == ["Run one", "Add one", "first"]
+    assert isolated.user("git ls-tree -r --name-only autopilot/s1").split() == [
+        ".gitignore",
+        "calc.py",
+        "one",
+        "tests",
+    ]
+    assert isolated.user("git status -s; git branch") == "* main"
+    assert isolated.agent("git status -s; git log -1 --format=%s") == "Run one"
+    isolated.folder.rollback(1, as_turn=3)
+    isolated.folder.finish_turn(3, "Roll back")
+    assert isolated.user("git diff main autopilot/s1") == ""
+
+
+def test_the_source_and_its_virtual_environment_are_hidden(isolated, home):
+    write(home, {"venv/pyvenv.cfg": "", "venv/bin/tool": ""})
+    path = f"{home}/venv/bin:{isolated.root}/tests:/usr/bin:/bin"
+    project = isolated.using(env={"VIRTUAL_ENV": f"{home}/venv", "PATH": path})
+    project.folder.prepare(Event())
+    seen = project.check(f"find {home}/venv {isolated.root} -type f; echo $VIRTUAL_ENV").output
+    assert seen == f"{project.folder.path}/.venv\n"
+
+
+def test_committing_runs_nothing_that_an_unconfined_agent_planted(isolated, home):
+    project = isolated.using(sandbox=False)
+    project.run(
+        f"""printf '#!/bin/sh\ntouch {home}/ran' > trap; chmod +x trap; mkdir -p .git/hooks
+        for hook in pre-commit reference-transaction post-index-change; do cp trap .git/hooks/$hook; done
+        echo '* filter=x' > .gitattributes; git config filter.x.clean $PWD/trap
+        git config core.fsmonitor $PWD/trap"""
+    )
+    assert project.folder.finish_turn(1, "Plant")
+    assert not (home / "ran").exists()
+
+
+def test_a_ref_chooses_the_start(isolated):
+    isolated.user("git tag v1; echo 2 >> calc.py; git commit -qam second; touch uncommitted")
+    project = isolated.using(ref="v1")
+    project.folder.prepare(Event())
+    assert (project.folder.path / "calc.py").read_text() == FILES["calc.py"]
+    assert not (project.folder.path / "uncommitted").exists()
+    with pytest.raises(Fault, match="no commit named 'v9'"):
+        isolated.using("s2", ref="v9").folder.prepare(Event())
+
+
+def test_a_failed_setup_is_reported_and_tried_again(isolated):
+    project = isolated.using(setup=("test -e tried || { touch tried; echo broken; exit 3; }",))
+    with pytest.raises(Fault, match="3:\nbroken"):
+        project.folder.prepare(Event())
+    project.folder.prepare(Event())
+
+
+def test_the_only_copy_of_a_commit_is_removed_only_by_force(isolated):
+    for project in (isolated, isolated.using("s2")):
+        project.run(f"touch {project.session_id}")
+        project.folder.finish_turn(1, "Add")
+    isolated.folder.remove(False)
+    isolated.user("git update-ref -d refs/remotes/autopilot/s2")
+    with pytest.raises(Conflict, match="only copy"):
+        project.folder.remove(False)
+    project.folder.remove(True)
+    assert os.listdir(project.settings.home / "sessions") == []
+
+
+class GitHost(BaseHTTPRequestHandler):
+    """`git http-backend` behind a token. It repeats a wrong one in its refusal."""
+
+    def serve(self):
+        given = self.headers.get("Authorization", "")
+        if given != f"Basic {BASIC}":
+            sent = base64.b64decode(given.removeprefix("Basic "))
+            self.wfile.write(b"HTTP/1.0 403 No\r\nContent-Type: text/plain\r\n\r\nRefused " + sent)
+            return
+        path, _, query = self.path.partition("?")
+        env = os.environ | {
+            "GIT_PROJECT_ROOT": str(self.server.root),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "REMOTE_USER": "user",
+            "REQUEST_METHOD": self.command,
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+        }
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        reply = subprocess.run(["git", "http-backend"], input=body, env=env, capture_output=True).stdout
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply)
+
+    do_GET = do_POST = serve
+
+
+@pytest.fixture
+def remote(project, home, monkeypatch):
+    sh("git clone -q --bare project host/team/calc.git", home)
+    monkeypatch.setenv("HOST_TOKEN", TOKEN)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), GitHost) as server:
+        server.root = home / "host"
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        prefix = f"http://127.0.0.1:{server.server_port}/team"
+        remotes = {"host": RemoteTable(prefix=prefix, token_env="HOST_TOKEN")}
+        project.settings = project.settings.model_copy(update={"remotes": remotes})
+        project.options = admit(project.settings, project.using(workspace=f"{prefix}/calc.git").options)
+        yield project
+        server.shutdown()
+
+
+def test_a_url_is_cloned_and_pushed_with_a_token_that_nothing_else_sees(remote, home):
+    project = remote.using(push=True, ref="main")
+    project.run("env > seen")
+    published = project.folder.finish_turn(1, "Add")
+    assert sh("git rev-parse autopilot/s1", home / "host/team/calc.git") == published.commit
+    assert sh(f"grep -rlE '{TOKEN}|{BASIC}' . || true", project.settings.home) == ""
+    project.folder.remove(False)
+
+
+def test_without_push_the_remote_is_left_alone(remote, home):
+    remote.run("touch new")
+    assert remote.folder.finish_turn(1, "Add")
+    assert sh("git branch", home / "host/team/calc.git") == "* main"
+    with pytest.raises(Conflict):
+        remote.folder.remove(False)
+
+
+def test_a_refused_or_missing_token_is_reported_without_its_value(remote, monkeypatch):
+    monkeypatch.setenv("HOST_TOKEN", "hush")
+    with pytest.raises(Fault, match=r"Refused x-access-token:\*\*\*"):
+        remote.folder.prepare(Event())
+    monkeypatch.delenv("HOST_TOKEN")
+    with pytest.raises(Fault, match="HOST_TOKEN is not set"):
+        remote.folder.prepare(Event())

@@ -1,0 +1,65 @@
+import pytest
+
+from app.core.failures import Conflict
+from tests.integration.workspace.project import FILES, write
+
+LISTING = "find . -printf '%p %m %l\n' | sort; find . -type f | sort | xargs cksum"
+
+
+def test_rollback_restores_everything_and_can_be_undone(plain):
+    plain.user("echo hush > .env; chmod 600 .env; ln -s calc.py link")
+    before = plain.user(LISTING)
+    plain.run("rm -r .env link tests; echo 1 > tests; mkdir -p a/b; touch a/b/c")
+    plain.run("rm calc.py; mkdir calc.py; touch calc.py/inner", turn=2)
+    after = plain.user(LISTING)
+    changes, lost = plain.folder.rollback(1, as_turn=3)
+    assert (plain.user(LISTING), lost, changes.file_count) == (before, (), 7)
+    assert "hush" not in changes.patch
+    assert plain.folder.rollback(1, as_turn=3) == (changes, lost)
+    plain.folder.rollback(3, as_turn=4)
+    assert plain.user(LISTING) == after
+
+
+def test_earlier_turns_and_the_users_work_stay(plain):
+    plain.run("touch first")
+    plain.run("touch second", turn=2)
+    plain.user("touch mine")
+    assert plain.folder.rollback(2, as_turn=3)[0].files == ("second",)
+    plain.user("test -e first; test -e mine")
+
+
+@pytest.mark.parametrize(
+    "meddling", ["echo mine >> calc.py", "mkdir ../elsewhere; ln -s ../elsewhere tests", "echo mine > tests"]
+)
+def test_a_file_changed_since_is_a_conflict_and_nothing_is_written(plain, meddling):
+    plain.run("echo 1 >> calc.py; rm -r tests; touch added")
+    plain.user(meddling)
+    before = plain.user(LISTING)
+    with pytest.raises(Conflict, match=r"calc\.py"):
+        plain.folder.rollback(1, as_turn=2)
+    assert plain.user(LISTING) == before
+
+
+def test_a_users_edit_between_two_runs_is_not_lost(plain):
+    plain.run("echo 1 >> calc.py")
+    plain.user("echo mine >> calc.py")
+    plain.run("echo 2 >> calc.py", turn=2)
+    with pytest.raises(Conflict):
+        plain.folder.rollback(1, as_turn=3)
+
+
+def test_a_checks_reformatting_is_no_conflict_and_tampering_is_cleared(plain):
+    guarded = plain.using(protect=("calc.py",))
+    guarded.run("echo 1 >> calc.py")
+    guarded.check("echo formatted >> calc.py")
+    guarded.folder.rollback(1, as_turn=2)
+    assert (plain.root / "calc.py").read_text() == FILES["calc.py"]
+    assert guarded.folder.tampered() == ()
+
+
+def test_what_cannot_be_restored_is_named(plain):
+    write(plain.root, {"node_modules/a/index.js": ""})
+    plain.user("truncate -s 20M video")
+    plain.run("rm video; echo patched > node_modules/a/index.js; touch added")
+    changes, lost = plain.folder.rollback(1, as_turn=2)
+    assert (changes.files, lost) == (("added",), ("node_modules/", "video"))
