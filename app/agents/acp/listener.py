@@ -1,0 +1,105 @@
+"""The client's side of the protocol: takes in an agent's updates and answers its permission requests."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from acp import schema
+
+from app.agents.acp.modes import PLAN_MODES, find_option
+from app.agents.acp.tool_calls import ToolCalls, content_text
+from app.agents.process import AgentProcess
+from app.agents.report import LONGEST_REPLY, Report
+from app.core.usage import Usage
+
+SPENT = "autopilot/spent"  # the built-in agent's notification after each model call
+WRITING_KINDS = ("edit", "delete", "move", "execute")
+
+
+class Listener:
+    def __init__(self, process: AgentProcess, report: Report, reviewing: bool, can_write: bool) -> None:
+        self.prompted = False  # until then, updates are a loaded conversation's history
+        self.planning = False
+        self.plan: str | None = None
+        self.used_tools = False
+        self.model_failed = False
+        self.cost_usd: float | None = None  # of the whole conversation
+        self.calls = ToolCalls(report)
+        self._process = process
+        self._report = report
+        self._reviewing = reviewing
+        self._can_write = can_write
+        self._message_id: str | None = None
+
+    async def session_update(self, session_id: str, update: object, **_: Any) -> None:
+        if self.prompted:
+            with self._ending_the_run_on_error():
+                self._take(update)
+
+    async def ext_notification(self, method: str, params: dict[str, Any]) -> None:
+        if method == SPENT:
+            with self._ending_the_run_on_error():
+                self._report.spent(Usage(params["input_tokens"], params["output_tokens"], params["cost_usd"]))
+
+    async def request_permission(
+        self,
+        session_id: str,
+        tool_call: schema.ToolCallUpdate,
+        options: list[schema.PermissionOption],
+        **_: Any,
+    ) -> schema.RequestPermissionResponse:
+        allowed = False
+        with self._ending_the_run_on_error():
+            allowed = await self._decide(tool_call)
+        # Never "always": that answer would be saved in the user's own settings.
+        kinds = ("allow_once", "allow_always") if allowed else ("reject_once",)
+        chosen = next((option for kind in kinds for option in options if option.kind == kind), None)
+        if chosen is None:
+            return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+        outcome = schema.AllowedOutcome(outcome="selected", option_id=chosen.option_id)
+        return schema.RequestPermissionResponse(outcome=outcome)
+
+    async def _decide(self, request: schema.ToolCallUpdate) -> bool:
+        call = self.calls.update(request)
+        self.calls.announce_pending()
+        offered = request.raw_input.get("plan") if isinstance(request.raw_input, dict) else None
+        if call.kind == "switch_mode" and (self.planning or offered):
+            if self.plan is not None and self._process.on_stop:
+                await self._process.on_stop()  # it took "not now" for "try again"
+            text = offered if isinstance(offered, str) else content_text(request)
+            self.plan = self._report.safe(text, LONGEST_REPLY).strip() or self._report.reply
+            self.planning = True
+            return False  # the plan is decided later, and carried out in a new conversation
+        # With no read-only mount to stop it, an agent that must not write is told no.
+        return not (self._can_write and (self.planning or self._reviewing) and call.kind in WRITING_KINDS)
+
+    def _take(self, update: object) -> None:
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text), message_id=message_id):
+                if message_id != self._message_id:
+                    self._message_id = message_id
+                    self._report.end_message()
+                self._report.text(text)
+            case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
+                self._report.thinking(text)
+            case schema.ToolCallStart():
+                self.used_tools = True
+                self._report.end_message()
+                self.calls.update(update)
+            case schema.ToolCallProgress():
+                self.calls.update(update)
+            case schema.CurrentModeUpdate():
+                self.planning = update.current_mode_id in PLAN_MODES
+            case schema.ConfigOptionUpdate() if switch := find_option(update.config_options):
+                self.planning = switch.planning
+            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)) if amount >= 0:
+                self.cost_usd = amount
+            case schema.SessionInfoUpdate(field_meta={"codex": {"threadStatus": {"type": status}}}):
+                self.model_failed = status == "systemError"  # Codex then ends its turn as if all were well
+
+    @contextmanager
+    def _ending_the_run_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._process.fail(error)

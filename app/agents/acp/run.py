@@ -1,0 +1,153 @@
+"""One run of an agent over the Agent Client Protocol."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import cast
+
+import acp
+from acp import schema
+from pydantic import ValidationError
+
+from app.agents.acp import spend
+from app.agents.acp.failures import AUTH_REQUIRED, explain, failed_model_call
+from app.agents.acp.listener import Listener
+from app.agents.acp.modes import OpenedSession, find_switch
+from app.agents.acp.transport import LineTransport
+from app.agents.conversation import CannotResume, Conversation
+from app.agents.interface import RunResult
+from app.agents.process import DRAIN_S, AgentProcess, describe_exit
+from app.agents.program import Job, Program
+from app.agents.prompts import PLAN_NOTE
+from app.agents.report import Report
+from app.core.failures import Fault
+from app.core.text import clean
+from app.core.usage import Usage
+
+# With notices, an agent's own warnings stay out of its reply.
+CAPABILITIES = schema.ClientCapabilities(
+    session=schema.ClientSessionCapabilities(notices=schema.NoticeCapabilities())
+)
+
+
+class AcpRun:
+    def __init__(
+        self,
+        process: AgentProcess,
+        program: Program,
+        job: Job,
+        conversation: Conversation,
+        report: Report,
+        can_write: bool,
+    ) -> None:
+        self._process = process
+        self._program = program
+        self._job = job
+        self._conversation = conversation
+        self._report = report
+        self._listener = Listener(process, report, job.role == "review", can_write)
+        self._transport = LineTransport(process, report)
+        client = cast(acp.Client, self._listener)
+        self._agent = acp.connect_to_agent(client, self._transport, use_unstable_protocol=True)
+
+    async def run(self, cwd: Path, remember: Callable[[], None]) -> RunResult:
+        """`remember` saves the conversation, and is called before the prompt is sent."""
+        name = f"The agent {self._program.name!r}"
+        try:
+            return await self._converse(str(cwd), remember)
+        except acp.RequestError as error:
+            await self._let_it_save()
+            raise explain(error, self._program, self._report) from None
+        except ValidationError as error:
+            raise Fault(f"{name} broke the Agent Client Protocol: its {error.title} is malformed.") from None
+        except ConnectionError:
+            if self._transport.stray and not self._listener.prompted:
+                raise Fault(f"{name} {self._transport.describe_stray()}") from None
+            ended = describe_exit(await self._process.exit_code(DRAIN_S))
+            said = self._report.safe(await self._process.last_words(), 1500) or "It printed no error."
+            raise Fault(f"{name} {ended} before it finished: {said}") from None
+        finally:
+            await self._agent.close()
+
+    async def _converse(self, cwd: str, remember: Callable[[], None]) -> RunResult:
+        greeting = await self._agent.initialize(acp.PROTOCOL_VERSION, CAPABILITIES, **self._program.setup)
+        session, opened, prompt = await self._open(
+            cwd, greeting.agent_capabilities or schema.AgentCapabilities()
+        )
+        planning = self._job.role == "plan"
+        if switch := find_switch(opened):
+            await switch.set(self._agent, session, planning, self._program.work_mode)
+        if planning and not (switch and self._program.submits_plans):
+            prompt += PLAN_NOTE
+        self._conversation.agent_session = session
+        remember()
+        self._process.on_stop = lambda: self._cancel(session)
+        self._listener.prompted, self._listener.planning = True, planning
+        response = await self._agent.prompt(
+            session, [schema.TextContentBlock(type="text", text=clean(prompt))]
+        )
+        self._process.on_stop = None
+        self._listener.calls.announce_pending()
+        if not self._listener.model_failed:
+            self._report_spend()
+        await self._let_it_save()
+        return self._result(response.stop_reason)
+
+    async def _open(self, cwd: str, able: schema.AgentCapabilities) -> tuple[str, OpenedSession, str]:
+        session = self._conversation.agent_session
+        if session and (opened := await self._resume(session, cwd, able)):
+            return session, opened, self._job.prompt
+        fresh = await self._agent.new_session(cwd, mcp_servers=[])
+        self._conversation.cost_usd = 0
+        return fresh.session_id, fresh, self._job.recap or self._conversation.replay(self._job.prompt)
+
+    async def _resume(self, session: str, cwd: str, able: schema.AgentCapabilities) -> OpenedSession | None:
+        try:
+            if able.session_capabilities and able.session_capabilities.resume:
+                return await self._agent.resume_session(session_id=session, cwd=cwd, mcp_servers=[])
+            if able.load_session:
+                return await self._agent.load_session(session_id=session, cwd=cwd, mcp_servers=[])
+        except acp.RequestError as error:
+            if error.code == AUTH_REQUIRED:
+                raise
+        except ConnectionError:
+            raise CannotResume from None
+        return None
+
+    async def _cancel(self, session: str) -> None:
+        with suppress(ConnectionError):
+            await self._agent.cancel(session)
+
+    async def _let_it_save(self) -> None:
+        self._process.close_stdin()
+        await self._process.exit_code(self._program.exit_grace_s)
+
+    def _report_spend(self) -> None:
+        if self._program.usage == "as it goes":
+            return
+        response = self._transport.last_result
+        is_partial = self._program.usage == "last call" and self._listener.used_tools
+        input_tokens, output_tokens = (not is_partial and spend.tokens(response)) or (None, None)
+        if total := self._listener.cost_usd:  # 0 is what agents report for a model with no known price
+            before, self._conversation.cost_usd = self._conversation.cost_usd, total
+            cost: float | None = total - before if total >= before else total
+        else:
+            cost = spend.list_price(response)
+        self._report.spent(Usage(input_tokens, output_tokens, cost))
+
+    def _result(self, stop_reason: str) -> RunResult:
+        heard = self._listener
+        if heard.model_failed:
+            raise failed_model_call(self._program, self._report.safe(self._report.reply, 1500))
+        if heard.plan is not None:
+            return RunResult(heard.plan or None, plan_mode=True)
+        if stop_reason == "refusal":
+            raise Fault(
+                f"The agent {self._program.name!r} refused: {self._report.safe(self._report.reply, 1500)}"
+            )
+        # An agent cannot leave plan mode by itself: only a decision on its plan does that.
+        if heard.planning or self._job.role == "plan":
+            return RunResult(
+                None if self._program.submits_plans else self._report.reply or None, plan_mode=True
+            )
+        return RunResult()

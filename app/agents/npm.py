@@ -1,0 +1,66 @@
+"""Pinned npm packages, and the Node that they need, installed privately."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from app import programs
+from app.core.failures import Fault
+from app.core.text import clip
+
+OLDEST_NODE = 22
+INSTALL_TIMEOUT_S = 15 * 60
+
+
+@cache
+def node() -> Path:
+    """The real program, never a version manager's shim, which would obey the workspace's pins."""
+    if found := shutil.which("node"):
+        with suppress(OSError, ValueError, subprocess.SubprocessError):
+            question = "parseInt(process.versions.node) + ' ' + process.execPath"
+            answer = subprocess.check_output([found, "-p", question], cwd="/", text=True, timeout=30)
+            version, path = answer.strip().split(" ", 1)
+            if int(version) >= OLDEST_NODE and Path(path).with_name("npm").exists():
+                return Path(path)
+    return programs.install(f"nodejs>={OLDEST_NODE}") / "bin" / "node"
+
+
+def install(package: str, version: str) -> Path:
+    """The package's folder. No install script is run."""
+    prefix = programs.programs_folder() / f"{package.rpartition('/')[2]}-{version}"
+    complete = prefix / ".complete"
+    if not complete.exists():
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with Path(f"{prefix}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not complete.exists():
+                shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
+                prefix.mkdir()
+                _download(f"{package}@{version}", prefix, lock.fileno())
+                complete.touch()
+    return prefix / "node_modules" / package
+
+
+def _download(package: str, prefix: Path, lock: int) -> None:
+    options = ["--ignore-scripts", "--no-audit", "--no-fund", "--include=optional", "--loglevel=error"]
+    try:
+        subprocess.run(
+            [node().with_name("npm"), "install", "--prefix", prefix, *options, package],
+            cwd=prefix,
+            env=os.environ | {"PATH": f"{node().parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=INSTALL_TIMEOUT_S,
+            check=True,
+            pass_fds=[lock],  # an npm that outlives its worker still keeps the next one out
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        said = clip(str(getattr(error, "stderr", None) or error).strip(), 800)
+        raise Fault(
+            f"Could not install {package} with npm. Check the network and npm's registry: {said}"
+        ) from None

@@ -1,0 +1,58 @@
+"""How to start an agent, and what one run asks of it."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from app.settings import AgentTable
+
+Role = Literal["work", "plan", "review"]
+
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    name: str
+    argv: list[str]
+    kind: Literal["acp", "command"] = "acp"
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    writable: list[Path] = field(default_factory=list)
+    readable: list[Path] = field(default_factory=list)
+    frozen: list[Path] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list, repr=False)  # beyond those in `env`
+
+    # What differs between ACP agents.
+    setup: dict[str, Any] = field(default_factory=dict, repr=False)  # sent as the `_meta` of `initialize`
+    work_mode: str | None = None  # the mode to work in, if not the one that it starts in
+    submits_plans: bool = False  # if not, its read-only reply is the plan
+    usage: Literal["run", "last call", "as it goes"] = "run"  # what its token counts cover
+    exit_grace_s: float = 2  # the time to save its conversation after the last reply
+    login: str = "Log in to it, or give it its key with pass_env"
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    prompt: str
+    role: Role
+    recap: str | None = None  # replaces the prompt and the transcript if the conversation cannot be resumed
+
+
+def table_program(name: str, table: AgentTable, workspace: Path) -> Program:
+    program, *arguments = table.command
+    return Program(
+        name,
+        # A relative path is the workspace's, also in a review, which starts elsewhere.
+        [str(workspace / os.path.expanduser(program)) if os.sep in program else program, *arguments],
+        table.kind,
+        env={each: os.environ[each] for each in table.pass_env if each in os.environ} | table.env,
+        writable=[workspace / os.path.expanduser(each) for each in table.writable],
+        readable=[Path(each) for each in arguments if os.path.isabs(each) and os.path.isfile(each)],
+    )
+
+
+def secret_values(env: Mapping[str, str]) -> list[str]:
+    return [value for name, value in env.items() if _SECRET_NAME.search(name)]

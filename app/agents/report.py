@@ -1,0 +1,64 @@
+"""What an agent says on its way to the observer: bounded, storable and free of keys."""
+
+from collections.abc import Sequence
+
+from app.agents.interface import RunObserver
+from app.core.failures import Fault
+from app.core.text import clean, clip
+from app.core.usage import Usage
+from app.llm.endpoint import redact
+
+LONGEST_TITLE = 300
+LONGEST_DETAIL = 4000
+LONGEST_REPLY = 256 * 1024
+MOST_TEXT = 8 * 1024 * 1024  # every character becomes part of a stored frame
+
+
+class Report:
+    def __init__(self, agent: str, observer: RunObserver, secrets: Sequence[str]) -> None:
+        self._agent = agent
+        self._observer = observer
+        self._secrets = secrets
+        self._length = 0
+        self._earlier = ""
+        self._latest: list[str] = []
+
+    @property
+    def reply(self) -> str:
+        """The last message: what came before it was commentary."""
+        return self.safe("".join(self._latest), LONGEST_REPLY).strip() or self._earlier
+
+    def safe(self, text: str, limit: int = LONGEST_DETAIL) -> str:
+        return clean(clip(redact(text, self._secrets), limit))
+
+    def text(self, text: str) -> None:
+        if text:
+            self._observer.text(self._counted(text))
+            self._latest.append(text)
+
+    def thinking(self, text: str) -> None:
+        if text:
+            self._observer.thinking(self._counted(text))
+
+    def end_message(self) -> None:
+        self._earlier = self.reply
+        self._latest.clear()
+
+    def tool_call(self, call_id: str, title: str, kind: str, arguments: str) -> None:
+        self._observer.tool_call(
+            self.safe(call_id, LONGEST_TITLE), self.safe(title, LONGEST_TITLE), kind, self.safe(arguments)
+        )
+
+    def tool_result(self, call_id: str, failed: bool, output: str) -> None:
+        self._observer.tool_result(self.safe(call_id, LONGEST_TITLE), failed, self.safe(output))
+
+    def spent(self, usage: Usage) -> None:
+        self._observer.spent(usage)
+
+    def _counted(self, text: str) -> str:
+        self._length += len(text)
+        if self._length > MOST_TEXT:
+            raise Fault(
+                f"The agent {self._agent!r} printed more than {MOST_TEXT >> 20} MiB of text in one run."
+            )
+        return self.safe(text, LONGEST_REPLY)

@@ -1,0 +1,116 @@
+"""Any program as an agent or as an adviser: started in the session's sandbox, once for each run."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from threading import Event
+
+from app.agents import prompts
+from app.agents.command import command_line, run_command
+from app.agents.conversation import CannotResume, Conversation
+from app.agents.interface import Reply, RunObserver, RunRequest, RunResult
+from app.agents.process import AgentProcess, supervise
+from app.agents.program import Job, Program, Role, secret_values
+from app.agents.report import Report
+from app.core.digest import Message
+from app.core.failures import Stopped
+from app.core.usage import Usage
+from app.llm.endpoint import key_variables
+from app.settings import Settings
+from app.workspace.folder import Folder
+from app.workspace.launch import Launch
+
+
+@dataclass(frozen=True)
+class ProgramAgent:
+    settings: Settings
+    folder: Folder
+    prepare: Callable[[Role, Event], Program]  # may install, so it is called only when a run starts
+
+    def run(self, request: RunRequest, observer: RunObserver, stop: Event) -> RunResult:
+        job = Job(request.prompt, "plan" if request.plan_mode else "work")
+        return self._run(self.prepare(job.role, stop), job, request.conversation, observer, stop)[0]
+
+    def ask(
+        self, instructions: str, messages: Sequence[Message], conversation: str | None, stop: Event
+    ) -> Reply:
+        program, started, tally = self.prepare("review", stop), time.monotonic(), _Tally()
+        said = "\n\n".join(
+            f"You answered:\n{each.text}" if each.role == "assistant" else each.text for each in messages
+        )
+        recap = prompts.ADVISER.format(instructions=instructions, workspace=self.folder.path, messages=said)
+        # The agent under review could rewrite a conversation kept in a folder that both can write.
+        resumes = program.kind == "acp" and not program.writable
+        job = Job(messages[-1].text, "review", recap)
+        _, text = self._run(program, job, conversation if resumes else None, tally, stop)
+        return Reply(
+            text, replace(tally.usage, seconds=time.monotonic() - started), tally.id if resumes else None
+        )
+
+    def _run(
+        self, program: Program, job: Job, resumed: str | None, observer: RunObserver, stop: Event
+    ) -> tuple[RunResult, str]:
+        if stop.is_set():
+            raise Stopped
+        records = self.folder.agent_state.parent / "conversations"  # where no agent can write
+        conversation = Conversation.open(records, resumed)
+        report = Report(program.name, observer, self._secrets(program))
+        argv, stdin = (
+            command_line(program, job, conversation) if program.kind == "command" else (program.argv, b"")
+        )
+        launch = Launch(argv, program.env, job.role, program.writable, program.readable, program.frozen)
+
+        def remember() -> None:
+            conversation.add("user", job.prompt)
+            conversation.save(records)
+            observer.conversation(conversation.id)
+
+        async def converse(process: AgentProcess) -> RunResult:
+            if program.kind == "command":
+                return await run_command(process, stdin, job, report)
+            from app.agents.acp.run import AcpRun  # the SDK is slow to import, and a command needs none
+
+            can_write = job.role == "work" or not self.folder.sandboxed
+            cwd = self.folder.review_dir if job.role == "review" else self.folder.path
+            return await AcpRun(process, program, job, conversation, report, can_write).run(cwd, remember)
+
+        if program.kind == "command":
+            remember()
+        try:
+            with self.folder.spawn(launch, stop) as tree:
+                result = supervise(program.name, tree, self.settings, stop, converse)
+            conversation.add("assistant", result.plan or report.reply)
+        except CannotResume:
+            conversation.agent_session = None
+        else:
+            return result, report.reply
+        finally:
+            conversation.save(records)
+        return self._run(program, job, conversation.id, observer, stop)
+
+    def _secrets(self, program: Program) -> list[str]:
+        keys = [os.environ.get(name, "") for name in key_variables(self.settings)]
+        return [*keys, *program.secrets, *secret_values(program.env)]
+
+
+class _Tally:
+    """An adviser's steps are shown to nobody."""
+
+    def __init__(self) -> None:
+        self.id: str | None = None
+        self.usage = Usage()
+
+    def conversation(self, conversation: str) -> None:
+        self.id = conversation
+
+    def spent(self, usage: Usage) -> None:
+        self.usage += usage
+
+    def text(self, text: str) -> None: ...
+
+    def thinking(self, text: str) -> None: ...
+
+    def tool_call(self, call_id: str, title: str, kind: str, arguments: str) -> None: ...
+
+    def tool_result(self, call_id: str, failed: bool, output: str) -> None: ...

@@ -1,0 +1,83 @@
+"""An ACP agent with as little as the protocol allows, and with the habit that its arguments name.
+
+It replies with the prompt that it got, as JSON. It has no modes, and calls every session "1".
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+HABITS = set(sys.argv[1:])
+
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def update(kind, **fields):
+    send(method="session/update", params={"sessionId": "1", "update": {"sessionUpdate": kind, **fields}})
+
+
+def say(text):
+    update("agent_message_chunk", content={"type": "text", "text": text})
+
+
+def ask_permission(kind):
+    options = [
+        {"optionId": each, "name": each, "kind": each}
+        for each in ("allow_always", "reject_once", "allow_once")
+    ]
+    call = {"toolCallId": "asked", "title": "Something", "kind": kind}
+    send(
+        id="asked",
+        method="session/request_permission",
+        params={"sessionId": "1", "toolCall": call, "options": options},
+    )
+    return json.loads(input())["result"]["outcome"]["optionId"]
+
+
+def answer(prompt):
+    if "fails" in HABITS:
+        return {"error": json.loads(prompt)}
+    if "deaf" in HABITS:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        say("Not listening.")
+        time.sleep(600)
+    while "endless" in HABITS:
+        say("More. ")
+        time.sleep(0.01)
+    while "flood" in HABITS:
+        say("x" * 100_000)
+    if "dies" in HABITS:
+        subprocess.Popen(["sleep", "600"])  # keeps the pipes open
+        sys.exit(f"Out of luck with {os.environ['MY_KEY']}")
+    if "leaks" in HABITS:
+        text = f"{os.environ['MY_KEY']} \0 \ud800 {'x' * 1_000_000} the end"
+        update("tool_call", toolCallId="t", title=text, rawInput={"command": text})
+        update("tool_call_update", toolCallId="t", status="failed", rawOutput=text)
+    say(ask_permission("edit") if "asks" in HABITS else json.dumps(prompt))
+    return {"result": {"stopReason": "end_turn"}}
+
+
+print("A banner that is not JSON", flush=True)
+for line in sys.stdin:
+    match request := json.loads(line):
+        case {"method": "initialize"}:
+            send(
+                id=request["id"],
+                result={"protocolVersion": 1, "agentCapabilities": {"loadSession": "loads" in HABITS}},
+            )
+        case {"method": "session/new"}:
+            send(id=request["id"], result={} if "malformed" in HABITS else {"sessionId": "1"})
+        case {"method": "session/load"} if "forgets" in HABITS:
+            send(id=request["id"], error={"code": -32002, "message": "Resource not found"})
+        case {"method": "session/load"} if "chokes" in HABITS:
+            sys.exit("The saved session is corrupt.")
+        case {"method": "session/load"}:
+            say("History.")
+            send(id=request["id"], result=None)
+        case {"method": "session/prompt"}:
+            send(id=request["id"], **answer(request["params"]["prompt"][0]["text"]))

@@ -1,0 +1,160 @@
+"""Private, pinned copies of Claude Code, Codex and opencode, set up to reach nothing but a scripted model.
+
+    real = real_agent("opencode", tmp_path, server.url)  # skips without Node, unless CI=true
+    subprocess.Popen(["autopilot", "up"], env=real.environ | {"AUTOPILOT_HOME": ...})
+    ...  # create a session with `real.options`; script the model with `real.write(...)` and `real.shell(...)`
+
+`environ` is the service's whole environment: a new HOME, a dummy key, telemetry off, and a PATH on which this
+copy is the only agent. No setting is needed, since the presets find the agent as they would a user's.
+Each agent also asks its model for titles: a script should answer `is_side_call` requests with any text.
+The copies are kept between runs in the programs folder, where the service keeps its adapters.
+"""
+
+import json
+import os
+import platform
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from app.agents import npm
+from app.agents.presets import CLAUDE_ADAPTER, CODEX_ADAPTER, PRESETS
+from app.programs import programs_folder
+from tests.support.model_server import Call, Request
+
+OPENCODE_VERSION = "1.19.5"
+CODEX_MODEL = "gpt-5.4"
+KEY = "dummy-key-for-the-scripted-model"
+
+
+@dataclass(frozen=True)
+class RealAgent:
+    name: str
+    environ: dict[str, str]
+    options: dict[str, Any]  # of a session, as POST /sessions takes them
+
+    def shell(self, command: str) -> Call:
+        return {
+            "claude": Call("Bash", command=command),
+            "codex": Call("exec_command", cmd=command),
+            "opencode": Call("bash", command=command, description="Run it"),
+        }[self.name]
+
+    def write(self, path: Path, content: str) -> Call:
+        """Claude Code and opencode may refuse to replace a file that they have not read: use `shell`."""
+        return {
+            "claude": Call("Write", file_path=str(path), content=content),
+            "codex": self.shell(f"printf %s {shlex.quote(content)} > {shlex.quote(str(path))}"),
+            "opencode": Call("write", filePath=str(path), content=content),
+        }[self.name]
+
+
+def is_side_call(request: Request) -> bool:
+    """Codex offers its tools even then, but to another model."""
+    return not request.tools or (request.wire == "responses" and request.model != CODEX_MODEL)
+
+
+def real_agent(name: str, folder: Path, model_url: str) -> RealAgent:
+    """Call it before changing this process's environment: installing needs the real one."""
+    if not shutil.which("node") and os.environ.get("CI", "").lower() not in ("true", "1"):
+        pytest.skip(f"{PRESETS[name].title} needs Node, which is not on PATH")
+    environ = private_environ(folder)
+    home, commands = Path(environ["HOME"]), folder / "agent-bin"
+    commands.mkdir()
+    (commands / name).symlink_to(_install(name))
+    (commands / "node").symlink_to(npm.node())
+    environ |= {
+        "PATH": f"{commands}{os.pathsep}{environ['PATH']}",
+        # Anything that tries to leave the machine goes to the scripted server, which refuses it.
+        **dict.fromkeys(["HTTPS_PROXY", "https_proxy"], model_url),
+        **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost"),
+    }
+    own = {"claude": _claude, "codex": _codex, "opencode": _opencode}[name](home, model_url)
+    return RealAgent(name, environ | own, {"agent": name, "env": {"npm_config_offline": "true"}})
+
+
+def private_environ(folder: Path) -> dict[str, str]:
+    """An environment with no agent, login or key in it. Only the installed programs are shared."""
+    home = folder / "agent-home"
+    cache = home / ("Library/Caches" if sys.platform == "darwin" else ".cache") / "autopilot"
+    cache.mkdir(parents=True)
+    programs_folder().mkdir(parents=True, exist_ok=True)
+    (cache / "programs").symlink_to(programs_folder())
+    return {"HOME": str(home), "PATH": _path_without_agents(folder), "LANG": "C.UTF-8"}
+
+
+def _path_without_agents(folder: Path) -> str:
+    """This Python and the system's tools. A system folder that holds an agent is mirrored without it."""
+    entries = []
+    for each in dict.fromkeys(map(os.path.realpath, [Path(sys.executable).parent, "/usr/bin", "/bin"])):
+        entry = Path(each)
+        if any((entry / name).exists() for name in PRESETS):
+            entry = folder / f"tools-{len(entries)}"
+            entry.mkdir(exist_ok=True)
+            for tool in Path(each).iterdir():
+                if tool.name not in PRESETS and not (entry / tool.name).is_symlink():
+                    (entry / tool.name).symlink_to(tool)
+        entries.append(str(entry))
+    return os.pathsep.join(entries)
+
+
+def _install(name: str) -> Path:
+    """The vendor's CLI. For Claude Code and Codex it is the one that the adapter brings."""
+    target = f"{sys.platform}-{'x64' if platform.machine() == 'x86_64' else 'arm64'}"
+    if name == "opencode":
+        return npm.install(f"opencode-{target}", OPENCODE_VERSION) / "bin" / "opencode"
+    if name == "codex":
+        return npm.install(*CODEX_ADAPTER).parents[1] / ".bin" / "codex"
+    return npm.install(*CLAUDE_ADAPTER).parents[1] / "@anthropic-ai" / f"claude-agent-sdk-{target}" / "claude"
+
+
+def _claude(home: Path, model_url: str) -> dict[str, str]:
+    switches = (
+        *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING"),
+        "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
+    )
+    model = {"ANTHROPIC_BASE_URL": model_url, "ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_MAX_RETRIES": "0"}
+    return model | dict.fromkeys(switches, "1")
+
+
+def _codex(home: Path, model_url: str) -> dict[str, str]:
+    (home / ".codex").mkdir()
+    (home / ".codex" / "config.toml").write_text(f"""
+        model = "{CODEX_MODEL}"
+        model_provider = "scripted"
+        check_for_update_on_startup = false
+        web_search = "disabled"
+        analytics.enabled = false
+        feedback.enabled = false
+        features = {{ plugins = false, apps = false }}
+
+        [model_providers.scripted]
+        name = "scripted"
+        base_url = "{model_url}/v1"
+        wire_api = "responses"
+        env_key = "SCRIPTED_KEY"
+        request_max_retries = 0
+        stream_max_retries = 0
+    """)
+    return {"SCRIPTED_KEY": KEY}
+
+
+def _opencode(home: Path, model_url: str) -> dict[str, str]:
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{model_url}/v1", "apiKey": "{env:SCRIPTED_KEY}"},
+        "models": {
+            "agent": {"cost": {"input": 1, "output": 5}, "limit": {"context": 200_000, "output": 8000}}
+        },
+    }
+    config = {"model": "scripted/agent", "provider": {"scripted": provider}, "share": "disabled"}
+    config |= dict.fromkeys(["autoupdate", "lsp", "formatter"], False)
+    (home / ".config" / "opencode").mkdir(parents=True)
+    (home / ".config" / "opencode" / "opencode.json").write_text(json.dumps(config))
+    off = ("MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE", "EXTERNAL_SKILLS")
+    return {"SCRIPTED_KEY": KEY, "OPENCODE_PURE": "1"} | {f"OPENCODE_DISABLE_{each}": "1" for each in off}
