@@ -97,7 +97,8 @@ class Clone:
             resolve = ("rev-parse", "--verify", "--end-of-options", f"{wanted}^{{commit}}")
             start = git_line(*resolve, cwd=layout.source or store, as_user=layout.source is not None)
         except Fault:
-            raise Fault(f"{options.workspace} has no commit named {wanted!r}. Name another ref.") from None
+            fix = "Name another ref." if options.ref else "Make a first commit."
+            raise Fault(f"{options.workspace} has no commit named {wanted!r}. {fix}") from None
         git("update-ref", self._ref, start, cwd=store)
         if layout.source and options.ref is None:
             _commit(store, self._ref, layout.source, _uncommitted(layout.source), "Uncommitted changes")

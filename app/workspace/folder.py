@@ -25,6 +25,7 @@ from app.workspace.launch import Launch
 from app.workspace.layout import Layout
 from app.workspace.ledger import Ledger, open_ledger
 from app.workspace.patches import full_patch, review_patch
+from app.workspace.placeholders import remove_if_left_over
 from app.workspace.rollback import apply_rollback, plan_rollback
 from app.workspace.sandbox import sandbox_problem
 from app.workspace.spawner import spawn
@@ -136,6 +137,7 @@ class Folder:
             if ledger.state.turn > turn or not self._layout.state.exists():
                 return None
         self._gate.clear_session(Event())
+        remove_if_left_over(self.path / ".git")
         self._history.update(self._history.finish)
         if not (self._layout.isolated and self.path.exists()):
             return None

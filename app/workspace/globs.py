@@ -9,6 +9,7 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 DEPENDENCY_FOLDERS = frozenset({"node_modules", ".venv", "venv", ".tox", ".nox", "site-packages"})
 
+_MAX_STARS = 4
 _DROPPING = re.compile(
     r"(^|/)(__pycache__(/[^/]+\.pyc(\.\d+)?)?|\.coverage(\.[^/]+\.\d+\.\w+)?"
     r"|(\.pytest_cache|\.mypy_cache|\.ruff_cache|\.hypothesis)/.*(?<!\.py)"
@@ -25,10 +26,15 @@ def is_dropping(path: str) -> bool:
 def compile_globs(lines: Iterable[str]) -> GitIgnoreSpec:
     """Like git, this skips a line that makes no sense."""
     patterns = []
-    for line in filter(None, lines):
+    for line in filter(_is_tame, lines):
         with suppress(ValueError, re.error):
             patterns.append(GitIgnoreSpecPattern(line[1:] if line.startswith("./") else line))
     return GitIgnoreSpec(patterns)
+
+
+def _is_tame(line: str) -> bool:
+    """Each further star multiplies the time that a match can take, and agents write .gitignore files."""
+    return 0 < len(line) < 1000 and len(re.findall(r"\*+", line)) <= _MAX_STARS
 
 
 def literal(path: str) -> str:
@@ -41,6 +47,8 @@ def glob_problem(glob: str) -> str | None:
         return "holds a control character"
     if ".." in glob.split("/") or glob.startswith("~"):
         return "leads out of the workspace"
+    if glob and not _is_tame(glob):
+        return f"is too long or has more than {_MAX_STARS} wildcards"
     if glob in (".", "./") or not any(each.include is not None for each in compile_globs([glob]).patterns):
         return "can match nothing"
     return None

@@ -36,6 +36,14 @@ def held_in_place(path: Path) -> Iterator[int]:
         os.close(descriptor)
 
 
+def remove_if_left_over(path: Path) -> None:
+    """A worker that was killed could not remove its stand-in."""
+    with suppress(OSError):
+        if not path.is_symlink() and path.stat().st_mtime_ns == _MARK_NS:
+            with held_in_place(path):
+                pass
+
+
 @contextmanager
 def link_restored(link: Path) -> Iterator[None]:
     """No mount can cover a symbolic link, so one that was replaced is put back."""

@@ -111,6 +111,11 @@ def test_a_file_that_the_user_starts_to_ignore_is_no_longer_shown(plain):
     assert plain.run("echo more >> tests/keys", turn=2).run.patch == ""
 
 
+def test_a_hostile_ignore_rule_does_not_hang_the_worker(plain):
+    plain.run(f"echo '{'*a' * 30}b' > .gitignore")
+    assert plain.run(f"touch {'a' * 200}", run=2).run.file_count == 1
+
+
 def test_a_tracked_file_is_shown_though_a_rule_matches_it(project):
     project.user("mkdir build; echo 1 > build/kept; git add -f build/kept")
     assert "+2" in project.run("echo 2 > build/kept").run.patch

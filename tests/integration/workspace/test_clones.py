@@ -83,6 +83,16 @@ def test_a_ref_chooses_the_start(isolated):
         isolated.using("s2", ref="v9").folder.prepare(Event())
 
 
+def test_a_shallow_repository_and_a_linked_worktree_can_be_cloned(isolated, home):
+    isolated.user("git commit -q --allow-empty -m second; git worktree add -q --detach ../linked")
+    sh(f"git clone -q --depth 1 file://{isolated.root} shallow", home)
+    for name in ("shallow", "linked"):
+        project = isolated.using(name, workspace=str(home / name))
+        project.run("touch new")
+        published = project.folder.finish_turn(1, "Add")
+        assert project.user(f"git rev-parse {published.branch}") == published.commit
+
+
 def test_a_failed_setup_is_reported_and_tried_again(isolated):
     project = isolated.using(setup=("test -e tried || { touch tried; echo broken; exit 3; }",))
     with pytest.raises(Fault, match="3:\nbroken"):

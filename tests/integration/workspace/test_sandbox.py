@@ -113,7 +113,8 @@ def test_writes_outside_the_workspace_never_land(plain, home, tmp_path):
 
 def test_even_root_has_no_power_over_mounts(plain, home):
     write(home, {"tools/file": ""})
-    script = f"""grep -E 'Cap(Eff|Prm|Bnd)' /proc/self/status | grep -v 0000000000000000
+    script = f"""grep -E 'Cap(Eff|Prm)' /proc/self/status | grep -v 0000000000000000
+        grep 'NoNewPrivs:.0' /proc/self/status
         test -w /etc && echo etc; test -e /run/lock && echo run
         mount -o remount,rw,bind {home}/tools 2>/dev/null && echo remounted
         touch {home}/tools/new 2>/dev/null && echo wrote"""

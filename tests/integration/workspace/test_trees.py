@@ -107,6 +107,8 @@ def test_a_tree_dies_with_its_worker(either, mark):
         assert processes_naming(mark)
         process.kill()
         until(lambda: not processes_naming(mark), timeout=3)
+    either.folder.finish_turn(1, "Cut off")
+    assert not (either.root / ".git").exists()
 
 
 def test_a_tree_outlives_the_thread_that_started_it(plain):
