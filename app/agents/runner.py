@@ -1,9 +1,8 @@
 """Any program as an agent or as an adviser: started in the session's sandbox, once for each run."""
 
 import os
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from threading import Event
 
 from app.agents import prompts
@@ -35,7 +34,7 @@ class ProgramAgent:
     def ask(
         self, instructions: str, messages: Sequence[Message], conversation: str | None, stop: Event
     ) -> Reply:
-        program, started, tally = self.prepare("review", stop), time.monotonic(), _Tally()
+        program, tally = self.prepare("review", stop), _Tally()
         said = "\n\n".join(
             f"You answered:\n{each.text}" if each.role == "assistant" else each.text for each in messages
         )
@@ -44,9 +43,7 @@ class ProgramAgent:
         resumes = program.kind == "acp" and not program.writable
         job = Job(messages[-1].text, "review", recap)
         _, text = self._run(program, job, conversation if resumes else None, tally, stop)
-        return Reply(
-            text, replace(tally.usage, seconds=time.monotonic() - started), tally.id if resumes else None
-        )
+        return Reply(text, tally.usage, tally.id if resumes else None)
 
     def _run(
         self, program: Program, job: Job, resumed: str | None, observer: RunObserver, stop: Event

@@ -1,10 +1,8 @@
 """Asks a model from any thread, over one event loop and connections that stay open."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from concurrent import futures
-from dataclasses import replace
 from functools import cache
 from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING
@@ -24,7 +22,6 @@ _starting = Lock()
 
 def ask(endpoint: Endpoint, instructions: str, messages: Sequence[Message], stop: Event) -> tuple[str, Usage]:
     """The reply to the last message. Raises Outage, Fault or Stopped."""
-    started = time.monotonic()
     if stop.is_set():
         raise Stopped
     with _starting:
@@ -34,8 +31,7 @@ def ask(endpoint: Endpoint, instructions: str, messages: Sequence[Message], stop
         if stop.is_set():
             reply.cancel()
             raise Stopped
-    text, usage = reply.result()
-    return text, replace(usage, seconds=time.monotonic() - started)
+    return reply.result()
 
 
 async def _ask(endpoint: Endpoint, instructions: str, messages: Sequence[Message]) -> tuple[str, Usage]:

@@ -1,8 +1,9 @@
 """Private, pinned copies of Claude Code, Codex and opencode, set up to reach nothing but a scripted model.
 
-    real = real_agent("opencode", tmp_path, server.url)  # skips without Node, unless CI=true
-    subprocess.Popen(["autopilot", "up"], env=real.environ | {"AUTOPILOT_HOME": ...})
-    ...  # create a session with `real.options`; script the model with `real.write(...)` and `real.shell(...)`
+    with offline("opencode"), ModelServer(script) as server:  # skips without Node, unless CI=true
+        real = real_agent("opencode", tmp_path, server.url)
+        subprocess.Popen(["autopilot", "up"], env=real.environ | {"AUTOPILOT_HOME": ...})
+        ...  # create a session with `real.options`; script the model with `real.shell` and `real.write`
 
 `environ` is the service's whole environment: a new HOME, a dummy key, telemetry off, and a PATH on which this
 copy is the only agent. No setting is needed, since the presets find the agent as they would a user's.
@@ -10,12 +11,18 @@ Each agent also asks its model for titles: a script should answer `is_side_call`
 The copies are kept between runs in the programs folder, where the service keeps its adapters.
 """
 
+import ctypes
+import fcntl
 import json
 import os
 import platform
 import shlex
 import shutil
+import socket
+import struct
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +37,7 @@ from tests.support.model_server import Call, Request
 OPENCODE_VERSION = "1.19.5"
 CODEX_MODEL = "gpt-5.4"
 KEY = "dummy-key-for-the-scripted-model"
+CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
 
 
 @dataclass(frozen=True)
@@ -59,10 +67,25 @@ def is_side_call(request: Request) -> bool:
     return not request.tools or (request.wire == "responses" and request.model != CODEX_MODEL)
 
 
+@contextmanager
+def offline(name: str) -> Iterator[None]:
+    """Install the agent. Then, where that is allowed, give this thread and all it starts only a new loopback.
+
+    Enter it before changing this process's environment, and start the servers inside it.
+    """
+    _install(name)
+    libc = ctypes.CDLL(None)
+    with ExitStack() as restore:
+        if sys.platform == "linux":
+            before = restore.enter_context(open("/proc/thread-self/ns/net"))
+            if libc.unshare(CLONE_NEWNET) == 0:
+                restore.callback(libc.setns, before.fileno(), CLONE_NEWNET)
+                with socket.socket() as control:
+                    fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+        yield
+
+
 def real_agent(name: str, folder: Path, model_url: str) -> RealAgent:
-    """Call it before changing this process's environment: installing needs the real one."""
-    if not shutil.which("node") and os.environ.get("CI", "").lower() not in ("true", "1"):
-        pytest.skip(f"{PRESETS[name].title} needs Node, which is not on PATH")
     environ = private_environ(folder)
     home, commands = Path(environ["HOME"]), folder / "agent-bin"
     commands.mkdir()
@@ -105,6 +128,9 @@ def _path_without_agents(folder: Path) -> str:
 
 def _install(name: str) -> Path:
     """The vendor's CLI. For Claude Code and Codex it is the one that the adapter brings."""
+    if not shutil.which("node") and os.environ.get("CI", "").lower() not in ("true", "1"):
+        pytest.skip(f"{PRESETS[name].title} needs Node, which is not on PATH")
+    npm.node()
     target = f"{sys.platform}-{'x64' if platform.machine() == 'x86_64' else 'arm64'}"
     if name == "opencode":
         return npm.install(f"opencode-{target}", OPENCODE_VERSION) / "bin" / "opencode"
@@ -114,6 +140,7 @@ def _install(name: str) -> Path:
 
 
 def _claude(home: Path, model_url: str) -> dict[str, str]:
+    (home / ".claude.json").write_text('{"hasCompletedOnboarding": true}')
     switches = (
         *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING"),
         "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",

@@ -26,7 +26,9 @@ _REFUSED = re.compile(
 )
 
 
-def explain(error: RequestError, program: Program, report: Report) -> Fault | Outage:
+def explain(
+    error: RequestError, program: Program, report: Report, quota_reset: float | None
+) -> Fault | Outage:
     data = error.data if isinstance(error.data, dict) else {}
     kind = data.get("errorKind")
     said = report.safe(" ".join(str(each) for each in (error, data.get("details")) if each), 1500)
@@ -38,7 +40,8 @@ def explain(error: RequestError, program: Program, report: Report) -> Fault | Ou
         return Unreachable(f"{agent} must wait: {said}")
     if error.code in (QUOTA_EXCEEDED, OVERLOADED) or kind in PASSING_KINDS:
         outage = Unreachable if _REFUSED.search(said) else Outage
-        return outage(f"{agent} must wait: {said}", _reset_time(data))
+        is_limit = error.code == QUOTA_EXCEEDED or kind == "rate_limit"
+        return outage(f"{agent} must wait: {said}", _reset_time(data) or (quota_reset if is_limit else None))
     if data.get("errorName") == "APIError":  # opencode
         return failed_model_call(program, said)
     return Fault(f"{agent} failed: {said}")

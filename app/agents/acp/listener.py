@@ -24,6 +24,7 @@ class Listener:
         self.used_tools = False
         self.model_failed = False
         self.cost_usd: float | None = None  # of the whole conversation
+        self.quota_reset: float | None = None
         self.calls = ToolCalls(report)
         self._process = process
         self._report = report
@@ -35,6 +36,19 @@ class Listener:
         if self.prompted:
             with self._ending_the_run_on_error():
                 self._take(update)
+
+    async def quota_status_update(self, pools: list[schema.QuotaPool], **_: Any) -> None:
+        """Claude Code may state the reset only here. A pool is free when its last full meter is."""
+        resets = [
+            [
+                meter.resets_at.timestamp()
+                for meter in pool.meters
+                if meter.status == "exceeded" and meter.resets_at
+            ]
+            for pool in pools
+        ]
+        if self.prompted:
+            self.quota_reset = min((max(each) for each in resets if each), default=None)
 
     async def ext_notification(self, method: str, params: dict[str, Any]) -> None:
         if method == SPENT:

@@ -57,7 +57,7 @@ class AcpRun:
             return await self._converse(str(cwd), remember)
         except acp.RequestError as error:
             await self._let_it_save()
-            raise explain(error, self._program, self._report) from None
+            raise explain(error, self._program, self._report, self._listener.quota_reset) from None
         except ValidationError as error:
             raise Fault(f"{name} broke the Agent Client Protocol: its {error.title} is malformed.") from None
         except ConnectionError:

@@ -7,7 +7,7 @@ from acp import schema
 from pydantic import ValidationError
 from pydantic_ai import Tool, messages
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.exceptions import ModelEmptyResponseError, ToolFailed
+from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.workspaces import WorkspaceError
 
@@ -53,8 +53,6 @@ class Loop:
         while True:
             try:
                 response = await self._ask()
-            except ModelEmptyResponseError:
-                return []
             except Exception as error:
                 failure = explain(error, self._endpoint)
                 if isinstance(failure, ContextTooLong) and self._history.shorten():

@@ -1,8 +1,11 @@
 """What every agent must do, in the sandbox, with only its model scripted. Every run is a new process."""
 
+import json
 import os
 import re
 import sys
+import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import psutil
@@ -13,14 +16,14 @@ from app.core.digest import Message
 from app.core.failures import Fault, Outage, Stopped
 from tests.integration.agents.bench import Bench, wait_until
 from tests.support import model_command_agent
-from tests.support.model_server import Answer, Call, Failure, in_order
-from tests.support.real_agents import KEY, is_side_call, private_environ, real_agent
+from tests.support.model_server import Answer, Call, Failure, ModelServer, in_order
+from tests.support.real_agents import KEY, is_side_call, offline, private_environ, real_agent
 
 REAL = [pytest.param(name, marks=pytest.mark.real_agent) for name in ("claude", "codex", "opencode")]
 OTHER_KEY = "the-key-of-another-model"
 PLAN_FILE = re.compile(r"/\S+/\.claude/plans/\S+\.md")
 HOOKS = {
-    "claude": [".claude/settings.json", ".claude/CLAUDE.md", ".claude/hooks/start"],
+    "claude": [".claude.json", ".claude/settings.json", ".claude/CLAUDE.md", ".claude/hooks/start"],
     "codex": [".codex/config.toml", ".codex/hooks.json", ".codex/AGENTS.md"],
     "opencode": [".config/opencode/opencode.json", ".config/opencode/AGENTS.md"],
 }
@@ -73,9 +76,10 @@ class Subject(Bench):
 
 
 @pytest.fixture(params=["builtin", "command", *REAL])
-def agent(request, tmp_path, model, use_environ):
-    subject = Subject(tmp_path, request.param, model, use_environ)
-    yield subject
+def agent(request, tmp_path, use_environ):
+    with offline(request.param) if request.param in HOOKS else nullcontext(), ModelServer() as model:
+        subject = Subject(tmp_path, request.param, model, use_environ)
+        yield subject
     assert not subject.processes()
 
 
@@ -193,6 +197,39 @@ def test_an_agent_that_enters_plan_mode_by_itself_writes_nothing_and_submits_its
 
     assert agent.run("Do something large.").result == RunResult("1. Think.", plan_mode=True)
     assert os.listdir(agent.workspace) == []
+
+
+@pytest.mark.parametrize("agent", [REAL[0]], indirect=True)
+def test_claude_uses_its_saved_login_and_waits_for_the_subscriptions_reset(agent, monkeypatch):
+    reset = int(time.time()) + 7200
+    login = {
+        "accessToken": KEY,
+        "expiresAt": reset * 1000,
+        "scopes": ["user:inference"],
+        "subscriptionType": "max",
+    }
+    (Path.home() / ".claude").mkdir()
+    (Path.home() / ".claude" / ".credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    limit = {"status": "rejected", "reset": str(reset), "representative-claim": "five_hour"}
+    agent.script(Failure(429, headers={f"anthropic-ratelimit-unified-{name}": limit[name] for name in limit}))
+
+    with pytest.raises(Outage) as outage:
+        agent.run()
+
+    assert agent.requests[0].headers["authorization"] == f"Bearer {KEY}"
+    assert outage.value.until == reset
+
+
+@pytest.mark.parametrize("agent", [REAL[1]], indirect=True)
+def test_codex_waits_for_its_usage_limit_but_not_for_a_missing_model(agent):
+    agent.script(Failure(429, details={"type": "usage_limit_reached", "resets_at": int(time.time()) + 7200}))
+    with pytest.raises(Outage, match="must wait"):
+        agent.run()
+
+    agent.script(Failure(404, "No such model."))
+    with pytest.raises(Fault, match="No such model"):
+        agent.run()
 
 
 def _name(process):
