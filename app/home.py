@@ -1,6 +1,8 @@
 """The service's own folder. Light to import, since every command needs it."""
 
+import hashlib
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Mapping
@@ -38,6 +40,19 @@ class Home:
     @property
     def log_file(self) -> Path:
         return self.path / "service.log"
+
+    @property
+    def database_file(self) -> Path:
+        return self.path / "autopilot.db"
+
+    @property
+    def redis_socket(self) -> Path:
+        """A socket's path may have about 100 bytes, and must be fit for a URL."""
+        beside = self.path / "redis.sock"
+        if re.fullmatch(r"[\w./-]{,100}", str(beside), re.ASCII):
+            return beside
+        name = hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]
+        return Path("/tmp", f"autopilot-{os.getuid()}-{name}", "redis.sock")
 
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -5,7 +5,8 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     BaseModel,
@@ -19,6 +20,11 @@ from pydantic import (
 
 from app.core.failures import Fault
 from app.home import DEFAULT_PORT, Home
+
+OPEN_SERVER = (
+    "the server takes TCP connections without a password, so an agent could reach it from the sandbox "
+    "and approve its own work. Require a password, or use a Unix socket."
+)
 
 
 class Table(BaseModel):
@@ -106,6 +112,27 @@ class Settings(Table):
     lease_s: PositiveFloat = 6
     shutdown_grace_s: float = Field(10, ge=0)
 
+    @model_validator(mode="after")
+    def _check_servers(self) -> Self:
+        redis, database = urlsplit(self.effective_redis_url), urlsplit(self.database_url or "sqlite:")
+        if redis.scheme not in ("redis", "rediss", "unix"):
+            raise ValueError("redis_url must start with redis://, rediss:// or unix://")
+        if database.scheme.partition("+")[0] not in ("sqlite", "postgres", "postgresql"):
+            raise ValueError("database_url must start with postgresql:// or sqlite:///")
+        if self.sandbox != "none" and redis.scheme != "unix" and not redis.password:
+            raise ValueError(f"redis_url: {OPEN_SERVER}")
+        return self
+
+    @property
+    def effective_token(self) -> str:
+        if token := self.token or Home(self.home).token():
+            return token
+        raise Fault(f"{Home(self.home).token_file} is empty. Delete it, and a new token is generated.")
+
+    @property
+    def effective_redis_url(self) -> str:
+        return self.redis_url or f"unix://{Home(self.home).redis_socket}"
+
 
 def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
     home = Home.find(environ)
@@ -117,9 +144,8 @@ def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
         causes = "; ".join(
             f"{'.'.join(map(str, each['loc']))}: {each['msg']}".removeprefix(": ") for each in error.errors()
         )
-        raise Fault(
-            f"Bad setting in {home.settings_file} or an AUTOPILOT_* variable: {causes.replace('Value error, ', '')}"
-        ) from None
+        causes = causes.replace("Value error, ", "")
+        raise Fault(f"Bad setting in {home.settings_file} or an AUTOPILOT_* variable: {causes}") from None
     except UnicodeDecodeError:
         raise Fault(f"{home.settings_file} is not UTF-8. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, OSError) as error:

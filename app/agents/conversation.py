@@ -24,6 +24,7 @@ class Conversation(BaseModel):
     id: str
     agent_session: str | None = None  # the agent's own id for it
     cost_usd: float = 0  # the running total that the agent last reported for that session
+    submits_plans: bool = False
     transcript: list[Message] = []
 
     @classmethod

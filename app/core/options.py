@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+Metadata = dict[str, str | bool | int | float]
+
 
 @dataclass(frozen=True, slots=True)
 class SessionOptions:
@@ -23,4 +25,4 @@ class SessionOptions:
     allow: tuple[str, ...] = ()  # more paths that the sandbox opens
     sandbox: bool = True  # False runs this session unconfined, whatever the settings say
     pool: str = "default"
-    metadata: dict[str, str] = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=dict)

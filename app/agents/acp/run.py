@@ -77,7 +77,7 @@ class AcpRun:
         planning = self._job.role == "plan"
         if switch := find_switch(opened):
             await switch.set(self._agent, session, planning, self._program.work_mode)
-        if planning and not (switch and self._program.submits_plans):
+        if planning and not (switch and self._submits_plans):
             prompt += PLAN_NOTE
         self._conversation.agent_session = session
         remember()
@@ -92,6 +92,10 @@ class AcpRun:
             self._report_spend()
         await self._let_it_save()
         return self._result(response.stop_reason)
+
+    @property
+    def _submits_plans(self) -> bool:
+        return self._program.submits_plans or self._conversation.submits_plans
 
     async def _open(self, cwd: str, able: schema.AgentCapabilities) -> tuple[str, OpenedSession, str]:
         session = self._conversation.agent_session
@@ -139,6 +143,8 @@ class AcpRun:
         heard = self._listener
         if heard.model_failed:
             raise failed_model_call(self._program, self._report.safe(self._report.reply, 1500))
+        if heard.plan is not None or (heard.planning and self._job.role == "work"):
+            self._conversation.submits_plans = True  # it has shown that it runs its own plan mode
         if heard.plan is not None:
             return RunResult(heard.plan or None, plan_mode=True)
         if stop_reason == "refusal":
@@ -148,6 +154,6 @@ class AcpRun:
         # An agent cannot leave plan mode by itself: only a decision on its plan does that.
         if heard.planning or self._job.role == "plan":
             return RunResult(
-                None if self._program.submits_plans else self._report.reply or None, plan_mode=True
+                None if self._submits_plans else self._report.reply or None, plan_mode=True
             )
         return RunResult()

@@ -1,0 +1,106 @@
+"""One part of the service, in this process. Each imports only what it needs, to start fast."""
+
+import gc
+import resource
+import socket
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from app.core.failures import Fault
+from app.home import Home
+from app.logs import configure_logs
+from app.settings import OPEN_SERVER, Settings
+
+if TYPE_CHECKING:
+    from app.supervisor.service import Service
+
+MOST_OPEN_FILES = 65536
+
+
+def build_service(settings: Settings) -> "Service":
+    from app import wiring
+
+    return wiring.build_service(settings)
+
+
+def migrate(settings: Settings) -> None:
+    from app.store.database import open_database
+    from app.store.schema import migrate
+
+    Home(settings.home).create()
+    database = open_database(settings)
+    if settings.sandbox != "none" and database.is_open_to_neighbours():
+        raise Fault(f"database_url: {OPEN_SERVER}")
+    migrate(database)
+
+
+def web(
+    settings: Settings, listener: socket.socket, build: Callable[[Settings], "Service"] = build_service
+) -> None:
+    from gunicorn.app.base import BaseApplication
+
+    class Server(BaseApplication):  # type: ignore[misc]
+        def load_config(self) -> None:
+            options = {
+                "bind": f"fd://{listener.detach()}",
+                "workers": settings.web_processes,
+                "worker_class": "gevent",
+                "worker_connections": 20_000,
+                "graceful_timeout": 1,  # listeners never leave by themselves
+                "keepalive": 75,
+                "loglevel": "warning",
+                "control_socket_disable": True,
+            }
+            for name, value in options.items():
+                self.cfg.set(name, value)
+
+        def load(self) -> Any:
+            from app.web.application import create_app
+
+            app = create_app(build(settings))
+            gc.freeze()
+            return app
+
+    _prepare(settings, "web")
+    Server().run()
+
+
+def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_service) -> None:
+    from app.queue import queue_name
+    from app.supervisor.notifications import check_targets
+
+    _prepare(settings, "worker")
+    warnings.filterwarnings("ignore", "You're running the worker with superuser")  # it is about pickle
+    service = build(settings)
+    check_targets(service)
+    celery = service.queue.celery
+    celery.service = service
+    celery.set_default()
+    celery.set_current()
+    runner = celery.Worker(
+        hostname=f"worker-{service.keeper.worker_id[:6]}@{socket.gethostname()}",
+        queues=[queue_name(pool) for pool in settings.pools],
+        pool_cls="threads",  # agents are subprocesses under asyncio, which fails under gevent
+        concurrency=settings.worker_threads,
+        without_gossip=True,
+        without_mingle=True,
+        quiet=True,
+    )
+    gc.freeze()
+    runner.start()
+    raise SystemExit(runner.exitcode)
+
+
+def flower(settings: Settings, listener: socket.socket) -> None:
+    from app.cli.serve.flower import serve_flower
+
+    _prepare(settings, "flower")
+    serve_flower(settings, listener)
+
+
+def _prepare(settings: Settings, part: str) -> None:
+    configure_logs(settings, part)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MOST_OPEN_FILES)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

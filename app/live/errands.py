@@ -1,0 +1,44 @@
+"""A question to a worker and its answer, for the jobs that need a session's disk."""
+
+import time
+
+from app.core.failures import Unavailable
+from app.live.connection import Connection, outages
+
+PICK_UP_S = 10
+ANSWER_S = 300
+
+
+def post(redis: Connection, errand_id: str) -> None:
+    with outages():
+        redis.client.set(_ticket(errand_id), 1, ex=PICK_UP_S * 6)
+
+
+def take(redis: Connection, errand_id: str) -> bool:
+    """True for one caller only, so that a late or doubled message does nothing."""
+    with outages():
+        return bool(redis.client.delete(_ticket(errand_id)))
+
+
+def answer(redis: Connection, errand_id: str, reply: bytes) -> None:
+    with outages():
+        key = f"{_ticket(errand_id)}:answer"
+        together = redis.client.pipeline()
+        together.rpush(key, reply)
+        together.expire(key, PICK_UP_S)
+        together.execute()
+
+
+def await_answer(redis: Connection, errand_id: str, pool: str) -> bytes:
+    started = time.monotonic()
+    while (waited := time.monotonic() - started) < ANSWER_S:
+        with outages():
+            if popped := redis.patient_client.blpop([f"{_ticket(errand_id)}:answer"], timeout=2):
+                return bytes(popped[1])  # type: ignore[arg-type]
+        if waited > PICK_UP_S and take(redis, errand_id):
+            raise Unavailable(f"No worker of the pool {pool!r} is running. Nothing was done.")
+    raise Unavailable(f"A worker began this, but gave no answer within {ANSWER_S} s.")
+
+
+def _ticket(errand_id: str) -> str:
+    return f"autopilot:errand:{errand_id}"

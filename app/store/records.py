@@ -1,0 +1,143 @@
+"""The rows of the record, as plain values."""
+
+import secrets
+import time
+from dataclasses import dataclass, field
+from typing import Literal
+
+from app.core.cycle import Outcome
+from app.core.evidence import CheckResult
+from app.core.goal import GoalStatus, Judgement
+from app.core.options import SessionOptions
+from app.core.usage import Usage
+
+SessionStatus = Literal["idle", "running", "waiting", "needs_human"]
+TurnStatus = Literal["queued", "running", "waiting", "finished"]
+Origin = Literal["user", "goal", "continuation", "plan_accept", "plan_reject", "rollback"]
+PlanStatus = Literal["pending", "accepted", "rejected", "superseded"]
+
+
+def new_id() -> str:
+    return secrets.token_hex(10)
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """What one turn hands to the next."""
+
+    conversation: str | None = None
+    checks: tuple[CheckResult, ...] = ()  # each one's latest result
+    last_words: str = ""
+    unfinished: tuple[str, str] | None = None  # the request of a turn that stopped short, and why
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    id: str
+    options: SessionOptions
+    workspace: str
+    pool: str
+    created_at: float = field(default_factory=time.time)
+    updated_at: float = field(default_factory=time.time)
+    title: str = ""
+    status: SessionStatus = "idle"
+    attention: str | None = None  # why a person is needed
+    waiting: bool = False
+    memory: Memory = field(default_factory=Memory)
+    last_turn: int = 0  # the highest number accepted
+    unfinished_turns: int = 0
+    turn_id: str | None = None  # the oldest unfinished turn
+    cancelled_through: int = 0
+    plan_generation: int = 0
+    plan_pending: bool = False
+    goal_id: str | None = None  # the live goal
+    goal_active: bool = False
+    version: int = 0  # rises with every change that Redis must hear of
+    announced: int = 0  # frames ever put in the outbox
+    outbox: tuple[str, ...] = ()  # the last of those, until they are archived
+    frame_ceiling: int = 0  # Redis numbers no frame above this
+    archived_seq: int = 0
+    watched: bool = False  # there is work to do, or frames to archive
+
+    @property
+    def next_task(self) -> str:
+        """A task's name and argument. Being derived, it cannot be forgotten."""
+        if self.turn_id:
+            return f"run_turn {self.turn_id}"
+        return f"advance_goal {self.goal_id}" if self.goal_active else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    id: str
+    session_id: str
+    number: int
+    origin: Origin
+    prompt: str
+    request: str | None = None  # what the reviewer holds the work to, if that is not the prompt
+    plan: bool = False
+    goal_id: str | None = None
+    not_before: float | None = None
+    status: TurnStatus = "queued"
+    outcome: Outcome | None = None
+    reason: str | None = None
+    rounds: int = 0
+    checks: tuple[CheckResult, ...] = ()
+    usage: Usage = field(default_factory=Usage)
+    files_changed: int = 0
+    files: tuple[str, ...] = ()
+    branch: str | None = None
+    commit: str | None = None
+    created_at: float = field(default_factory=time.time)
+    started_at: float | None = None
+    finished_at: float | None = None
+
+    @property
+    def is_goals_own(self) -> bool:
+        return self.origin in ("goal", "continuation")
+
+
+@dataclass(frozen=True, slots=True)
+class StoredPlan:
+    session_id: str
+    generation: int
+    turn_id: str
+    run: int
+    request: str
+    text: str
+    status: PlanStatus = "pending"
+    decided_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class StoredAdvance:
+    goal_id: str
+    number: int
+    status: GoalStatus
+    verdict: Judgement | None
+    paused_reason: str | None
+    turns_used: int
+    checks: tuple[CheckResult, ...]
+    usage: Usage
+    next_turn_id: str | None
+    created_at: float = field(default_factory=time.time)
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What an `Idempotency-Key` created."""
+
+    key: str  # a hash of the path and the client's key
+    fingerprint: str  # a hash of the body
+    session_id: str = ""
+    resource_id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Notification:
+    id: str
+    session_id: str
+    target: str
+    payload: str
+    due_at: float = field(default_factory=time.time)
+    tries: int = 0

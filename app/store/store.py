@@ -1,0 +1,191 @@
+"""The record: what can be read from it, and the way in for changes."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    Delete,
+    Select,
+    Table,
+    Update,
+    bindparam,
+    delete,
+    exc,
+    func,
+    select,
+    true,
+    tuple_,
+    update,
+)
+
+from app.core.failures import NotFound
+from app.core.goal import Goal
+from app.store.database import Database
+from app.store.ledger import BY_ID, RECEIPT, SELECT, TABLES, Ledger, Updatable
+from app.store.records import Notification, Receipt, Session, StoredAdvance, StoredPlan, Turn
+from app.store.tables import advances, frames, goals, labels, notifications, plans, sessions, turns
+
+Position = tuple[float, str]  # a row's creation time and id
+
+_LOCK = BY_ID[Session].with_for_update()
+_WATCHED = select(sessions.c.id, sessions.c.pool, sessions.c.version, sessions.c.archived_seq).where(
+    sessions.c.watched == true()
+)
+_ARCHIVED = (
+    select(frames.c.lines)
+    .where(frames.c.session_id == bindparam("id"), frames.c.last_seq > bindparam("after"))
+    .order_by(frames.c.last_seq)
+    .limit(5)
+)
+_DUE_NOTIFICATIONS = (
+    SELECT[Notification]
+    .where(notifications.c.due_at <= bindparam("now"))
+    .order_by(notifications.c.due_at)
+    .limit(50)
+)
+
+
+class Watched(NamedTuple):
+    id: str
+    pool: str
+    version: int
+    archived_seq: int
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    @contextmanager
+    def change(self, session_id: str) -> Iterator[Ledger]:
+        with self.database.transaction(_LOCK, {"id": session_id}) as (connection, rows):
+            if not rows:
+                raise NotFound(f"There is no session {session_id}.")
+            ledger = Ledger(connection, Session(*rows[0]))
+            yield ledger
+            ledger.flush()
+
+    def add_session(self, session: Session, receipt: Receipt | None) -> Receipt | None:
+        """Returns the earlier receipt, and stores nothing, if the key has been used."""
+        try:
+            with self.database.transaction(RECEIPT, {"key": receipt.key if receipt else ""}) as (
+                connection,
+                rows,
+            ):
+                if rows:
+                    return Receipt(*rows[0])
+                ledger = Ledger(connection, session)
+                ledger.add(session)
+                if session.options.metadata:
+                    ledger.index_metadata()
+                if receipt:
+                    ledger.add(replace(receipt, session_id=session.id, resource_id=session.id))
+        except exc.IntegrityError:
+            if receipt and (rows := self.database.read(RECEIPT, {"key": receipt.key})):
+                return Receipt(*rows[0])
+            raise
+        return None
+
+    def get(self, kind: type[Updatable], record_id: str) -> Updatable:
+        if rows := self.database.read(BY_ID[kind], {"id": record_id}):
+            return kind(*rows[0])
+        raise NotFound(f"There is no {kind.__name__.lower()} {record_id}.")
+
+    def sessions(
+        self,
+        limit: int,
+        before: Position | None,
+        prefix: str,
+        metadata: Mapping[str, str],
+        **equal: str | None,
+    ) -> list[Session]:
+        query = _newest(SELECT[Session], sessions, limit, before, prefix, equal)
+        for name, value in metadata.items():
+            query = query.where(
+                sessions.c.id.in_(select(labels.c.session_id).filter_by(name=name, value=value))
+            )
+        return [Session(*row) for row in self.database.read(query)]
+
+    def goals(self, limit: int, before: Position | None, prefix: str, **equal: str | None) -> list[Goal]:
+        return [
+            Goal(*row)
+            for row in self.database.read(_newest(SELECT[Goal], goals, limit, before, prefix, equal))
+        ]
+
+    def turns(
+        self, session_id: str, limit: int, past: int | None = None, newest_first: bool = False
+    ) -> list[Turn]:
+        number = turns.c.number
+        query = (
+            SELECT[Turn].filter_by(session_id=session_id).order_by(number.desc() if newest_first else number)
+        )
+        if past is not None:
+            query = query.where(number < past if newest_first else number > past)
+        return [Turn(*row) for row in self.database.read(query.limit(limit))]
+
+    def advances(self, goal_id: str, limit: int, after: int) -> list[StoredAdvance]:
+        query = SELECT[StoredAdvance].filter_by(goal_id=goal_id).where(advances.c.number > after)
+        return [
+            StoredAdvance(*row) for row in self.database.read(query.order_by(advances.c.number).limit(limit))
+        ]
+
+    def pending_plans(self, listed: list[Session]) -> dict[str, StoredPlan]:
+        keys = [(session.id, session.plan_generation) for session in listed if session.plan_pending]
+        if not keys:
+            return {}
+        query = SELECT[StoredPlan].where(tuple_(plans.c.session_id, plans.c.generation).in_(keys))
+        return {row.session_id: StoredPlan(*row) for row in self.database.read(query)}
+
+    def archived_frames(self, session_id: str, after: int) -> list[str]:
+        """The next stretch of the archive. It may start before `after`."""
+        rows = self.database.read(_ARCHIVED, {"id": session_id, "after": after})
+        return [line for row in rows for line in row.lines.split("\n")]
+
+    def watched(self) -> list[Watched]:
+        return [Watched(*row) for row in self.database.read(_WATCHED)]
+
+    def counts(self, kind: type[Session | Turn | Goal], column: str) -> dict[str, int]:
+        grouped = TABLES[kind].c[column]
+        return {row[0]: row[1] for row in self.database.read(select(grouped, func.count()).group_by(grouped))}
+
+    def due_notifications(self) -> list[Notification]:
+        return [Notification(*row) for row in self.database.read(_DUE_NOTIFICATIONS, {"now": time.time()})]
+
+    def claim_notification(self, notification: Notification, retry_at: float) -> bool:
+        """Put it off first, so that a crash in mid-delivery leads to another try."""
+        unclaimed = update(notifications).filter_by(id=notification.id, tries=notification.tries)
+        return self._write(unclaimed.values(tries=notification.tries + 1, due_at=retry_at))
+
+    def put_off_notification(self, notification: Notification, retry_at: float) -> None:
+        self._write(update(notifications).filter_by(id=notification.id).values(due_at=retry_at))
+
+    def remove_notification(self, notification: Notification) -> None:
+        self._write(delete(notifications).filter_by(id=notification.id))
+
+    def _write(self, statement: Update | Delete) -> bool:
+        with self.database.transaction(statement.returning(notifications.c.id)) as (_, rows):
+            return bool(rows)
+
+    def probe(self) -> None:
+        """Raises Unavailable unless the database takes a write."""
+        with self.database.transaction(select(sessions.c.id).limit(1)) as (connection, _):
+            connection.exec_driver_sql("UPDATE alembic_version SET version_num = version_num")
+
+
+def _newest(
+    query: Select[Any],
+    table: Table,
+    limit: int,
+    before: Position | None,
+    prefix: str,
+    equal: Mapping[str, object],
+) -> Select[Any]:
+    query = query.filter_by(**{name: value for name, value in equal.items() if value is not None})
+    if prefix:
+        query = query.where(table.c.id >= prefix, table.c.id < prefix + "g")  # ids are hexadecimal
+    if before:
+        query = query.where(table.c.created_at <= before[0], tuple_(table.c.created_at, table.c.id) < before)
+    return query.order_by(table.c.created_at.desc(), table.c.id.desc()).limit(limit)

@@ -1,0 +1,138 @@
+"""The changes to turns, plans and goals that several use cases share, each with its frames."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from app.core.cycle import Outcome
+from app.core.failures import Conflict
+from app.core.frames import Frame
+from app.core.goal import FINISHED, Goal
+from app.core.text import clip
+from app.store.ledger import Ledger
+from app.store.records import Origin, PlanStatus, Receipt, Turn, new_id
+from app.supervisor.relay import announce
+from app.supervisor.views import GoalView, UsageView
+
+TITLE_CHARS = 120
+PREVIEW_CHARS = 600
+
+
+def queue_turn(ledger: Ledger, origin: Origin, prompt: str, **details: Any) -> Turn:
+    session = ledger.session
+    turn = Turn(new_id(), session.id, session.last_turn + 1, origin, prompt, **details)
+    ledger.add(turn)
+    ledger.set(
+        last_turn=turn.number,
+        unfinished_turns=session.unfinished_turns + 1,
+        turn_id=session.turn_id or turn.id,
+        waiting=session.waiting and bool(session.turn_id),
+        attention=None,
+        title=session.title or " ".join(prompt[: TITLE_CHARS * 2].split())[:TITLE_CHARS],
+    )
+    announce_queued(ledger, turn)
+    return turn
+
+
+def announce_queued(ledger: Ledger, turn: Turn) -> None:
+    data = {"number": turn.number, "origin": turn.origin, "preview": clip(turn.prompt, PREVIEW_CHARS)}
+    announce(ledger, Frame("turn_queued", data), turn.id)
+
+
+def announce_started(ledger: Ledger, turn: Turn) -> None:
+    announce(ledger, Frame("turn_started", {"number": turn.number, "origin": turn.origin}), turn.id)
+
+
+def mark_waiting(ledger: Ledger, turn: Turn | None, until: float, reason: str) -> None:
+    """Without a turn, it is the goal's judge that waits."""
+    if turn:
+        ledger.update(turn, status="waiting")
+    ledger.set(waiting=True)
+    frame = Frame("turn_waiting", {"until": datetime.fromtimestamp(until, UTC), "reason": reason})
+    announce(ledger, frame, turn.id if turn else None)
+
+
+def end_turn(
+    ledger: Ledger,
+    turn: Turn,
+    outcome: Outcome,
+    reason: str | None,
+    frames: Sequence[Frame] = (),
+    **results: Any,
+) -> Turn:
+    turn = ledger.update(
+        turn, status="finished", outcome=outcome, reason=reason, finished_at=time.time(), **results
+    )
+    left = ledger.session.unfinished_turns - 1
+    ledger.set(unfinished_turns=left)
+    if ledger.session.turn_id == turn.id:
+        ledger.set(turn_id=ledger.turn_after(turn).id if left else None, waiting=False)
+    for frame in frames:
+        announce(ledger, frame, turn.id)
+    announce_finished(ledger, turn)
+    return turn
+
+
+def announce_finished(ledger: Ledger, turn: Turn) -> None:
+    data = {name: getattr(turn, name) for name in ("outcome", "reason", "rounds", "files_changed")}
+    announce(ledger, Frame("turn_finished", {**data, "usage": UsageView.model_validate(turn.usage)}), turn.id)
+
+
+def drop_queued(ledger: Ledger, which: Callable[[Turn], bool], outcome: Outcome, reason: str) -> None:
+    for turn in ledger.unfinished_turns():
+        if not turn.started_at and which(turn):
+            end_turn(ledger, turn, outcome, reason)
+
+
+def resolve_plan(ledger: Ledger, generation: int, decision: PlanStatus, by: str, turn_id: str | None) -> bool:
+    if not ledger.decide_plan(generation, decision, by):
+        return False
+    ledger.set(plan_generation=generation + 1, plan_pending=False, attention=None)
+    announce(
+        ledger, Frame("plan_resolved", {"generation": generation, "decision": decision, "by": by}), turn_id
+    )
+    return True
+
+
+def update_goal(ledger: Ledger, goal: Goal, **changes: Any) -> Goal:
+    goal = ledger.update(goal, **changes)
+    announce_goal(ledger, goal)
+    return goal
+
+
+def announce_goal(ledger: Ledger, goal: Goal) -> None:
+    if ledger.session.goal_id in (None, goal.id):
+        ledger.set(goal_id=None if goal.status in FINISHED else goal.id, goal_active=goal.status == "active")
+    announce(ledger, Frame("goal_updated", GoalView.model_validate(goal).model_dump(mode="json")))
+
+
+def pause_goal(ledger: Ledger, goal: Goal, reason: str, awaits_answer: bool = False) -> Goal:
+    drop_queued(ledger, lambda turn: turn.is_goals_own, "cancelled", "The goal was paused.")
+    return update_goal(
+        ledger, goal, status="paused", paused_reason=reason, awaits_answer=awaits_answer, wait=None
+    )
+
+
+def resume_goal(ledger: Ledger, goal: Goal) -> Goal:
+    ledger.set(attention=None, waiting=ledger.session.waiting and bool(ledger.session.turn_id))
+    return update_goal(ledger, goal, status="active", paused_reason=None, awaits_answer=False, idle_turns=0)
+
+
+def earlier_result(stored: Receipt | None, receipt: Receipt | None) -> str | None:
+    """The id of what this idempotency key already created."""
+    if not (stored and receipt):
+        return None
+    if stored.fingerprint != receipt.fingerprint:
+        raise Conflict("This Idempotency-Key was used with a different body.", "Idempotency-Key")
+    return stored.resource_id
+
+
+def already_created(ledger: Ledger, receipt: Receipt | None) -> str | None:
+    return earlier_result(ledger.receipt(receipt.key), receipt) if receipt else None
+
+
+def keep_receipt(ledger: Ledger, receipt: Receipt | None, resource_id: str) -> None:
+    if receipt:
+        ledger.add(replace(receipt, session_id=ledger.session.id, resource_id=resource_id))

@@ -1,0 +1,179 @@
+"""Diffs, rollbacks and deletions. They need the session's disk, so one of its workers does them."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import structlog
+
+from app.core.failures import Conflict, Fault, Invalid, NotFound, Refusal, Unavailable
+from app.core.prompts import bullets, paragraphs
+from app.core.text import clean
+from app.live import errands
+from app.live.lease import Lease
+from app.store.records import Memory, Session, Turn, new_id
+from app.supervisor import bookkeeping as books
+from app.supervisor.leasing import lease_on
+from app.supervisor.relay import change, relay
+from app.supervisor.service import Service
+from app.supervisor.turns import cancel
+
+LEASE_PATIENCE_S = 8
+BUSY = "The session is working. Wait for it, or cancel it first."
+_REFUSALS = {kind.__name__.encode(): kind for kind in (Conflict, Invalid, NotFound, Unavailable)}
+
+log = structlog.get_logger()
+
+
+def diff(service: Service, session_id: str, turn_id: str | None) -> bytes:
+    session = service.store.get(Session, session_id)
+    return _ask(service, session, "diff", _own_turn(service, session, turn_id).id if turn_id else "all")
+
+
+def roll_back(service: Service, session_id: str, turn_id: str) -> Turn:
+    """Returns the turn that records the rollback. Rolling that one back undoes it."""
+    session = service.store.get(Session, session_id)
+    turn = _own_turn(service, session, turn_id)
+    if session.next_task:
+        raise Conflict(BUSY)
+    return service.store.get(Turn, _ask(service, session, "rollback", turn.id).decode())
+
+
+def delete_session(service: Service, session_id: str, force: bool) -> None:
+    session = cancel(service, session_id) if force else service.store.get(Session, session_id)
+    if session.next_task and not force:
+        raise Conflict(BUSY)
+    if session.last_turn:
+        _ask(service, session, "delete", "force" if force else "careful")
+    else:
+        _forget(service, session)
+
+
+def run_errand(service: Service, session_id: str, errand_id: str, name: str, argument: str) -> None:
+    if not errands.take(service.redis, errand_id):
+        return
+    try:
+        reply = b"ok " + _ERRANDS[name](service, service.store.get(Session, session_id), argument)
+    except Refusal as refusal:
+        reply = f"{type(refusal).__name__} {clean(str(refusal))}".encode()
+    except Fault as fault:
+        reply = f"Conflict {clean(str(fault))}".encode()
+    except Exception as error:
+        log.exception("errand_failed", session_id=session_id, errand=name)
+        reply = (
+            f"Unavailable The worker failed with {type(error).__name__}. Its log has the details.".encode()
+        )
+    errands.answer(service.redis, errand_id, reply)
+
+
+def _ask(service: Service, session: Session, name: str, argument: str) -> bytes:
+    errand_id = new_id()
+    errands.post(service.redis, errand_id)
+    service.queue.send(session.pool, session.id, f"run_errand {errand_id} {name} {argument}")
+    kind, _, body = errands.await_answer(service.redis, errand_id, session.pool).partition(b" ")
+    if kind != b"ok":
+        raise _REFUSALS[kind](body.decode())
+    return body
+
+
+def _own_turn(service: Service, session: Session, turn_id: str) -> Turn:
+    turn = service.store.get(Turn, turn_id)
+    if turn.session_id != session.id:
+        raise NotFound(f"This session has no turn {turn_id}.", "turn_id")
+    return turn
+
+
+def _diff(service: Service, session: Session, turn_id: str) -> bytes:
+    number = None if turn_id == "all" else service.store.get(Turn, turn_id).number
+    return service.crew(session.id, session.options).workspace.diff(number)
+
+
+def _roll_back(service: Service, session: Session, turn_id: str) -> bytes:
+    workspace, target = service.crew(session.id, session.options).workspace, service.store.get(Turn, turn_id)
+    with _while_idle(service, session, needs_folder=True) as lease:
+        # Stored before any file is touched, so that even a rollback that is cut off can be undone.
+        with change(service, session.id, lease) as ledger:
+            if ledger.session.next_task:
+                raise Conflict(BUSY)
+            prompt, number = f"Roll back to before turn {target.number}.", ledger.session.last_turn + 1
+            cut_off = "The rollback was cut off."
+            turn = Turn(
+                new_id(),
+                session.id,
+                number,
+                "rollback",
+                prompt,
+                status="finished",
+                outcome="error",
+                reason=cut_off,
+            )
+            ledger.add(turn)
+            ledger.set(last_turn=number)
+        try:
+            changes, unrestored = workspace.rollback(target.number, number)
+        except Conflict:
+            with change(service, session.id, lease) as ledger:
+                ledger.remove_turn(turn)
+                if ledger.session.last_turn == number:
+                    ledger.set(last_turn=number - 1)
+            raise
+        published = workspace.finish_turn(number, prompt)
+        with change(service, session.id, lease) as ledger:
+            turn = ledger.update(
+                turn,
+                outcome="unreviewed",
+                reason=paragraphs("These could not be restored:", bullets(unrestored))
+                if unrestored
+                else None,
+                files_changed=changes.file_count,
+                files=changes.files,
+                branch=published and published.branch,
+                commit=published and published.commit,
+                finished_at=time.time(),
+            )
+            # The agent's conversation and the checks' last results are about files that are gone.
+            ledger.set(memory=Memory(), attention=None)
+            books.announce_queued(ledger, turn)
+            books.announce_started(ledger, turn)
+            books.announce_finished(ledger, turn)
+    return turn.id.encode()
+
+
+def _delete(service: Service, session: Session, manner: str) -> bytes:
+    with _while_idle(service, session, needs_folder=False) as lease:
+        service.crew(session.id, session.options).workspace.remove(force=manner == "force")
+        _forget(service, session)
+        lease.lose()
+    return b""
+
+
+def _forget(service: Service, session: Session) -> None:
+    service.redis.probe()
+    with service.store.change(session.id) as ledger:
+        ledger.delete_session()
+    service.redis.run("forget", session.id)
+
+
+@contextmanager
+def _while_idle(service: Service, session: Session, needs_folder: bool) -> Iterator[Lease]:
+    relay(service, session)
+    with lease_on(service, session.id, "") as lease:
+        deadline = time.monotonic() + LEASE_PATIENCE_S
+        while (answer := lease.claim(needs_folder)) != "ok":  # a turn that has just ended may still hold it
+            if answer == "folder_busy":
+                raise Conflict("Another session is working in this folder.")
+            if time.monotonic() > deadline:
+                raise Conflict(BUSY)
+            time.sleep(0.02)
+        try:
+            yield lease
+        finally:
+            if lease.held:
+                lease.release()
+
+
+_ERRANDS: dict[str, Callable[[Service, Session, str], bytes]] = {
+    "diff": _diff,
+    "rollback": _roll_back,
+    "delete": _delete,
+}

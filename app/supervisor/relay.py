@@ -1,0 +1,98 @@
+"""SQL first, then Redis, then the broker. The rescuer repeats whichever part a crash cuts off."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from app.core.failures import Unavailable
+from app.core.frames import Frame
+from app.live import stream
+from app.live.lease import Lease
+from app.store.ledger import Ledger
+from app.store.records import Session, SessionStatus, Turn
+from app.supervisor.service import Service
+
+RESERVED_FRAMES = 1000
+
+
+@contextmanager
+def change(service: Service, session_id: str, lease: Lease | None = None) -> Iterator[Ledger]:
+    """A transaction, after which Redis hears of it and the session's next task is sent."""
+    with service.store.change(session_id) as ledger:
+        yield ledger
+        if ledger.session is not ledger.found:
+            status, version = _status(ledger.session), ledger.session.version + 1
+            ledger.set(status=status, version=version, watched=True, updated_at=time.time())
+    if lease:
+        lease.persist(lambda: relay(service, ledger.session, lease.token))
+    elif ledger.session is not ledger.found:
+        with suppress(Unavailable):
+            relay(service, ledger.session)
+
+
+def announce(ledger: Ledger, frame: Frame, turn_id: str | None = None) -> None:
+    """Store a frame with the change that it tells of, so that neither exists without the other."""
+    session = ledger.session
+    ledger.set(
+        outbox=(*session.outbox, stream.encode(frame, session.id, turn_id)), announced=session.announced + 1
+    )
+
+
+def relay(service: Service, session: Session, token: str = "") -> None:
+    while True:
+        answer, detail = service.redis.run(
+            "relay",
+            session.id,
+            token,
+            session.version,
+            session.next_task,
+            session.announced,
+            session.frame_ceiling,
+            session.archived_seq,
+            session.cancelled_through,
+            session.plan_generation,
+            *session.outbox,
+        )
+        if answer == b"missing":
+            session = restore(service, session.id)
+        elif answer == b"full":
+            session = replace(session, frame_ceiling=reserve(service, session.id, detail))
+        else:
+            service.queue.send(session.pool, session.id, detail.decode())
+            return
+
+
+def reserve(service: Service, session_id: str, seq: int) -> int:
+    """Make it safe to number frames up to `seq`, whatever Redis may lose."""
+    with service.store.change(session_id) as ledger:
+        if ledger.session.frame_ceiling < seq:
+            ledger.set(frame_ceiling=seq + RESERVED_FRAMES)
+    return ledger.session.frame_ceiling
+
+
+def restore(service: Service, session_id: str) -> Session:
+    """Create the session's keys in Redis: for the first time, or after Redis has lost them."""
+    with service.store.change(session_id) as ledger:
+        session = ledger.session
+        turn = ledger.get(Turn, session.turn_id) if session.turn_id else None
+        gap = Frame("stream_gap", {"from": session.archived_seq + 1, "to": session.frame_ceiling})
+        service.redis.run(
+            "restore",
+            session.id,
+            session.archived_seq,
+            session.frame_ceiling,
+            session.announced - len(session.outbox),
+            turn.number if turn and turn.started_at else 0,
+            session.pool,
+            "" if session.options.isolated else f"{session.pool}:{session.workspace.rstrip('/')}/",
+            stream.encode(gap, session.id, None),
+        )
+        ledger.set(watched=True, frame_ceiling=session.frame_ceiling or RESERVED_FRAMES)
+    return ledger.session
+
+
+def _status(session: Session) -> SessionStatus:
+    if session.next_task:
+        return "waiting" if session.waiting else "running"
+    return "needs_human" if session.attention or session.plan_pending else "idle"

@@ -1,0 +1,181 @@
+"""Carrying out the steps that the cycle asks for."""
+
+from dataclasses import replace
+
+from app.agents.interface import RunRequest, RunResult
+from app.core import digest, prompts
+from app.core.cycle import Event, Halted, Plan, PlanSettled, Reviewed, Run, RunEnded, SettlePlan, weigh
+from app.core.digest import RunReport
+from app.core.evidence import Evidence
+from app.core.failures import Fault, Stopped
+from app.core.frames import Frame
+from app.core.goal import Goal, budget_obstacle
+from app.core.text import clip
+from app.core.usage import UNKNOWN_USAGE, Usage
+from app.core.verdicts import Verdict, parse_review
+from app.live.lease import Lease
+from app.store.records import PlanStatus, StoredPlan
+from app.supervisor.bookkeeping import resolve_plan
+from app.supervisor.progress import Progress
+from app.supervisor.recorder import Recorder
+from app.supervisor.relay import announce, change
+from app.supervisor.service import Service
+from app.supervisor.views import UsageView
+from app.supervisor.worksite import REPLY_CHARS, Worksite
+
+
+class Steps:
+    def __init__(self, service: Service, lease: Lease, progress: Progress) -> None:
+        self._service, self._lease, self._progress = service, lease, progress
+        self.site = Worksite(service, lease, progress.options, self._spend)
+
+    def run(self, run: Run) -> Event:
+        progress = self._progress
+        if progress.ran is None:
+            if halt := self._goal_forbids_run():
+                return halt
+            if not progress.prepared:
+                self._prepare()
+            result = self._run_agent(run)
+            self._note_changes(run)
+            progress.ran = result
+            if result.plan or progress.options.checks:
+                self._save()
+        ended = self._conclude(progress.ran)
+        progress.runs += 1
+        progress.plan_mode = ended.plan_mode
+        progress.ran, progress.run_begun, progress.prompt_sent, progress.activity = None, False, False, ""
+        return ended
+
+    def review(self, plan: Plan | None) -> Event:
+        progress, cycle = self._progress, self._progress.cycle
+        start = {"round": cycle.round, "limit": cycle.limit, "subject": "plan" if plan else "work"}
+        self._lease.emit(Frame("autopilot_review_start", start))
+        room = digest.review_room(progress.review_history)
+        question = prompts.paragraphs(
+            "" if progress.review_history else digest.opening(cycle.request, progress.known_checks),
+            digest.plan_digest(progress.unreviewed, plan.text, room)
+            if plan
+            else digest.work_digest(progress.unreviewed, progress.changes, progress.evidence, room),
+        )
+        asked = self.site.consult(
+            progress.options.reviewer,
+            prompts.REVIEWER_INSTRUCTIONS,
+            progress.review_history,
+            progress.review_conversation,
+            (question, prompts.REVIEW_RETRY),
+            parse_review,
+        )
+        progress.review_history, progress.review_conversation = asked.history, asked.conversation
+        progress.unreviewed = ()
+        unreadable = (
+            f"The reviewer's reply was unreadable, twice. It said: {clip(asked.history[-1].text, 1000)}"
+        )
+        verdict = asked.reading or Verdict("human", unreadable)
+        verdict = replace(verdict, body=clip(verdict.body, REPLY_CHARS))
+        return Reviewed(
+            verdict if plan else weigh(verdict, progress.evidence, progress.changes.file_count > 0)
+        )
+
+    def settle_plan(self, step: SettlePlan) -> Event:
+        progress, generation = self._progress, step.plan.generation
+        with change(self._service, self._lease.session_id, self._lease) as ledger:
+            if ledger.session.cancelled_through >= progress.number:
+                return Halted("cancelled")
+            decision: PlanStatus = "accepted" if step.feedback is None else "rejected"
+            resolve_plan(ledger, generation, decision, "reviewer", progress.turn_id)
+            plan = ledger.plan(generation=generation)
+        # Read back, since this step may have won already, before a crash.
+        return PlanSettled() if plan and plan.decided_by == "reviewer" else Halted("superseded")
+
+    def _goal_forbids_run(self) -> Halted | None:
+        progress = self._progress
+        if not progress.goal_id:
+            return None
+        goal = self._service.store.get(Goal, progress.goal_id)
+        if goal.status == "paused":
+            return Halted("cancelled", "The goal was paused.")
+        unmeasured = Usage() if self._service.roster.reports_usage(progress.options.agent) else UNKNOWN_USAGE
+        obstacle = goal.status == "active" and budget_obstacle(goal, goal.usage + progress.usage + unmeasured)
+        return Halted("human", obstacle) if obstacle else None
+
+    def _prepare(self) -> None:
+        progress = self._progress
+        self.site.workspace.prepare(self._lease.stop)
+        known = {check.command for check in progress.known_checks}
+        new = [command for command in progress.options.checks if command not in known]
+        progress.known_checks += self.site.run_checks(new, "baseline")
+        progress.briefed = progress.briefed and not new
+        progress.prepared = True
+
+    def _run_agent(self, run: Run) -> RunResult:
+        progress, site, stop = self._progress, self.site, self._lease.stop
+        if run.purpose == "implement" and not progress.prompt_sent:
+            progress.conversation = None
+        prompt = prompts.build_resume_prompt(run.prompt) if progress.prompt_sent else run.prompt
+        if not (progress.conversation and progress.briefed):
+            checks, options = progress.evidence.checks or progress.known_checks, progress.options
+            prompt = prompts.paragraphs(
+                prompt, prompts.build_briefing(checks, options.protect, options.sandbox)
+            )
+        progress.run_begun = True
+        site.workspace.begin_run(progress.number, progress.runs + 1, stop)
+        if stop.is_set():
+            raise Stopped
+        start = {"run": progress.runs + 1, "purpose": run.purpose, "plan_mode": run.plan_mode}
+        self._lease.emit(Frame("run_start", {**start, "resumed": progress.prompt_sent, "prompt": run.prompt}))
+        recorder, result = Recorder(site, progress, self._save), None
+        try:
+            with site.timed():
+                request = RunRequest(prompt, progress.conversation, run.plan_mode)
+                result = site.crew.agent(progress.options.agent).run(request, recorder, stop)
+        finally:
+            progress.activity = str(recorder.activity)
+            progress.last_words = str(recorder.words).strip() or progress.last_words
+            end = {"completed": result is not None, "usage": UsageView.model_validate(recorder.usage)}
+            self._lease.emit(Frame("run_end", {"run": progress.runs + 1, **end}))
+        progress.briefed = True
+        limit = self._service.settings.max_prompt_bytes
+        if result.plan and len(result.plan) > limit:
+            raise Fault(f"The agent's plan is over the limit of {limit} bytes (max_prompt_bytes).")
+        return replace(result, plan=site.safe(result.plan) if result.plan else None)
+
+    def _note_changes(self, run: Run) -> None:
+        progress = self._progress
+        changes = self.site.workspace.end_run(progress.number, progress.runs + 1)
+        injected = None if run.purpose == "request" else run.prompt
+        progress.unreviewed += (RunReport(injected, progress.activity, self.site.safe_changes(changes.run)),)
+        progress.changes = replace(changes.turn, patch="")
+        progress.evidence = replace(progress.evidence, tampered=changes.tampered)
+
+    def _conclude(self, result: RunResult) -> RunEnded:
+        progress = self._progress
+        if result.plan:
+            return RunEnded(self._submit_plan(result.plan), plan_mode=True)
+        if not result.plan_mode:
+            checks = self.site.run_checks(progress.options.checks, "run")
+            progress.evidence = Evidence(checks, progress.evidence.tampered)
+        return RunEnded(plan_mode=result.plan_mode)
+
+    def _submit_plan(self, text: str) -> Plan:
+        progress, run = self._progress, self._progress.runs + 1
+        with change(self._service, self._lease.session_id, self._lease) as ledger:
+            plan = ledger.plan(turn_id=progress.turn_id, run=run)
+            if plan is None:
+                session = ledger.session
+                if session.turn_id != progress.turn_id:
+                    raise Stopped
+                generation = session.plan_generation + 1
+                plan = StoredPlan(session.id, generation, progress.turn_id, run, progress.cycle.request, text)
+                ledger.add(plan)
+                ledger.set(plan_generation=generation, plan_pending=True)
+                announce(
+                    ledger, Frame("plan_submitted", {"generation": generation, "text": text}), plan.turn_id
+                )
+        return Plan(plan.generation, plan.text)
+
+    def _save(self) -> None:
+        self._lease.commit(self._progress.dump(), self._progress.task)
+
+    def _spend(self, usage: Usage) -> None:
+        self._progress.usage += usage

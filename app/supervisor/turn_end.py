@@ -1,0 +1,132 @@
+"""A turn's end: exactly once, in the record, with all that follows from it for the session and its goal."""
+
+from dataclasses import replace
+
+from app.core.cycle import Finish, closing_frames
+from app.core.failures import Fault
+from app.core.goal import FINISHED, Goal, budget_obstacle
+from app.core.prompts import paragraphs
+from app.core.text import clip
+from app.store.ledger import Ledger
+from app.store.records import Memory, Session, Turn
+from app.supervisor import archive
+from app.supervisor import bookkeeping as books
+from app.supervisor.notifications import notify_of_goal, notify_of_turn
+from app.supervisor.progress import Progress
+from app.supervisor.relay import change
+from app.supervisor.service import Service
+from app.supervisor.worksite import Worksite
+from app.workspace.interface import Published
+
+UNFINISHED_CHARS = 8000
+PLAN_OPEN_REASON = "A plan is still open. Accept or reject it, or send a turn."
+
+
+def finish_turn(site: Worksite, progress: Progress, finish: Finish) -> None:
+    service, lease = site.service, site.lease
+    finish, published = _close_workspace(site, progress, finish)
+    frames = archive.unarchived(service, lease.session_id, 0)
+    with change(service, lease.session_id, lease) as ledger:
+        if ledger.session.turn_id == progress.turn_id:
+            archive.store_stretch(ledger, frames)
+            _record_end(service, ledger, progress, _overruled(ledger.session, progress, finish), published)
+    lease.release()
+
+
+def _close_workspace(site: Worksite, progress: Progress, finish: Finish) -> tuple[Finish, Published | None]:
+    if not (progress.prepared or progress.run_begun):
+        return finish, None
+    try:
+        subject = " ".join(progress.cycle.request[:200].split())[:60]
+        published = site.workspace.finish_turn(progress.number, f"Turn {progress.number}: {subject}")
+        if progress.run_begun or site.lease.crashes:
+            progress.changes = site.workspace.changes(progress.number, progress.number)
+    except Fault as fault:
+        cause = site.safe(str(fault))
+        if finish.outcome in ("done", "ignored", "unreviewed"):
+            return Finish(
+                "error", f"The work ended as {finish.outcome}, but was not handed back: {cause}"
+            ), None
+        return replace(finish, reason=paragraphs(finish.reason or "", cause)), None
+    return finish, published
+
+
+def _overruled(session: Session, progress: Progress, finish: Finish) -> Finish:
+    """A user's action that has its 2xx outranks any verdict."""
+    if session.cancelled_through >= progress.number:
+        return Finish("cancelled", "Cancelled by the user.")
+    if finish.plan and finish.outcome != "cancelled" and session.plan_generation != finish.plan.generation:
+        return Finish("superseded", "The user decided the plan first.")
+    return finish
+
+
+def _record_end(
+    service: Service, ledger: Ledger, progress: Progress, finish: Finish, published: Published | None
+) -> None:
+    turn = books.end_turn(
+        ledger,
+        ledger.get(Turn, progress.turn_id),
+        finish.outcome,
+        finish.reason,
+        closing_frames(finish, progress.cycle.limit),
+        rounds=progress.cycle.round,
+        checks=progress.evidence.checks,
+        usage=progress.usage,
+        files_changed=progress.changes.file_count,
+        files=progress.changes.files,
+        branch=published and published.branch,
+        commit=published and published.commit,
+    )
+    ledger.set(
+        memory=_memory(progress, finish), attention=finish.reason if finish.outcome == "human" else None
+    )
+    if turn.goal_id:
+        _charge_goal(ledger, ledger.get(Goal, turn.goal_id), turn, progress)
+    goal = ledger.live_goal() if ledger.session.goal_active else None
+    if goal is None:
+        if finish.outcome not in ("cancelled", "superseded"):
+            notify_of_turn(service, ledger, turn)
+    elif reason := _reason_to_pause(ledger.session, progress, finish):
+        asks = finish.outcome == "human" or progress.plan_mode
+        goal = books.pause_goal(ledger, goal, reason, asks and not budget_obstacle(goal, goal.usage))
+        ledger.set(attention=reason)
+        notify_of_goal(service, ledger, goal)
+
+
+def _memory(progress: Progress, finish: Finish) -> Memory:
+    stopped_short = finish.outcome in ("human", "capped", "error")
+    unfinished = (clip(progress.cycle.request, UNFINISHED_CHARS), clip(finish.reason or "", UNFINISHED_CHARS))
+    checks = progress.evidence.checks or progress.known_checks
+    return Memory(progress.conversation, checks, progress.last_words, unfinished if stopped_short else None)
+
+
+def _charge_goal(ledger: Ledger, goal: Goal, turn: Turn, progress: Progress) -> None:
+    """A goal that was abandoned meanwhile stays as it is; the turn still shows what it spent."""
+    if goal.status in FINISHED:
+        return
+    known = {check.command for check in goal.baseline}
+    first_results = tuple(
+        replace(each, output="") for each in progress.known_checks if each.command not in known
+    )
+    waited = turn.not_before is not None
+    ledger.update(
+        goal,
+        usage=goal.usage + turn.usage,
+        baseline=goal.baseline + first_results,
+        uncounted_turn=goal.uncounted_turn or progress.prepared,
+        idle_turns=0 if turn.files_changed or waited else goal.idle_turns + 1,
+    )
+
+
+def _reason_to_pause(session: Session, progress: Progress, finish: Finish) -> str | None:
+    match finish.outcome:
+        case "cancelled":
+            return None  # the cancel paused the goal, and the user has resumed it since
+        case "superseded":
+            return None if session.turn_id else "The user rejected the plan."
+        case "human":
+            return finish.reason
+        case "error":
+            return f"The turn failed: {finish.reason}"
+        case _:
+            return PLAN_OPEN_REASON if progress.plan_mode or session.plan_pending else None

@@ -1,0 +1,73 @@
+"""A turn's start: in the record first, then in Redis."""
+
+import time
+from dataclasses import replace
+
+from app.core import prompts
+from app.core.cycle import Cycle, Finish, Run
+from app.core.goal import Goal
+from app.core.usage import UNKNOWN_USAGE
+from app.live.lease import Lease
+from app.store.ledger import Ledger
+from app.store.records import Session, Turn
+from app.supervisor.bookkeeping import announce_started, resolve_plan
+from app.supervisor.progress import Progress
+from app.supervisor.relay import change
+from app.supervisor.service import Service
+
+STATE_LOST_REASON = (
+    "Redis lost its data while this turn was running, so it was not run again. "
+    "Look at the diff, then send a new turn."
+)
+
+
+def start_turn(service: Service, lease: Lease, turn_id: str) -> Progress | None:
+    """Without a turn to start now, gives up the lease and returns None."""
+    progress, not_before = None, 0.0
+    with change(service, lease.session_id, lease) as ledger:
+        if ledger.session.turn_id == turn_id:
+            turn, goal = ledger.get(Turn, turn_id), ledger.live_goal()
+            if turn.not_before and turn.not_before > time.time():
+                not_before = turn.not_before
+            else:
+                turn = turn if turn.started_at else _record_start(ledger, turn)
+                progress = _first_progress(
+                    ledger.session, turn, goal if goal and goal.id == turn.goal_id else None
+                )
+    if progress is None:
+        lease.release(not_before)
+    elif lease.lost_turn == progress.number:
+        progress.cycle = replace(progress.cycle, step=Finish("human", STATE_LOST_REASON))
+        progress.usage, progress.run_begun = UNKNOWN_USAGE, True
+    return progress
+
+
+def _record_start(ledger: Ledger, turn: Turn) -> Turn:
+    session = ledger.session
+    goal_id = session.goal_id if session.goal_active else turn.goal_id
+    ledger.set(waiting=False, attention=None)
+    announce_started(ledger, turn)
+    if session.plan_pending:
+        resolve_plan(ledger, session.plan_generation, "superseded", "user", turn.id)
+    return ledger.update(turn, status="running", started_at=time.time(), goal_id=goal_id, usage=UNKNOWN_USAGE)
+
+
+def _first_progress(session: Session, turn: Turn, goal: Goal | None) -> Progress:
+    memory = session.memory
+    checks = tuple(dict.fromkeys((*session.options.checks, *(goal.checks if goal else ()))))
+    options = replace(session.options, checks=checks)
+    request = turn.request or turn.prompt.removeprefix(prompts.AUTOPILOT_INJECTION_PREAMBLE).strip()
+    if turn.origin == "user" and memory.unfinished:
+        request = prompts.build_follow_up_request(*memory.unfinished, turn.prompt)
+    cycle = Cycle(
+        request,
+        Run(turn.prompt, "request", turn.plan),
+        options.max_rounds,
+        reviewed=options.autopilot,
+        person_approves_plans=options.plan_approval == "human",
+    )
+    conversation = None if turn.origin == "plan_accept" else memory.conversation
+    known_checks = tuple(check for check in memory.checks if check.command in checks)
+    return Progress(
+        turn.id, turn.number, turn.goal_id, options, cycle, conversation, known_checks, briefed=True
+    )

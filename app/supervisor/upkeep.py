@@ -1,0 +1,77 @@
+"""A worker's background jobs: each is a timer around one pass."""
+
+import shutil
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+
+import structlog
+
+from app.core.failures import Unavailable
+from app.supervisor.notifications import deliver_due
+from app.supervisor.rescuer import Rescuer
+from app.supervisor.service import Service
+
+RESCUE_S = 0.5
+NOTIFY_S = 1.0
+AWAKE_S = 2.0
+# Each holds sleep off until `cat` sees its input close, as it does if the worker dies.
+INHIBITORS = (
+    ("caffeinate", "-i", "cat"),
+    (
+        "systemd-inhibit",
+        "--what=sleep:idle",
+        "--who=Autopilot",
+        "--why=An agent is working",
+        "--no-ask-password",
+        "cat",
+    ),
+)
+
+log = structlog.get_logger()
+
+
+def start_upkeep(service: Service) -> None:
+    rescuer = Rescuer(service)
+    service.keeper.start()
+    _every(RESCUE_S, "rescuer", rescuer.rescue)
+    if service.settings.notify:
+        _every(NOTIFY_S, "notifier", lambda: deliver_due(service))
+    if command := next((each for each in INHIBITORS if shutil.which(each[0])), None):
+        wakefulness = Wakefulness(command)
+        _every(AWAKE_S, "wakefulness", lambda: wakefulness.hold(rescuer.work_is_live))
+
+
+class Wakefulness:
+    def __init__(self, command: tuple[str, ...]) -> None:
+        self._command = command
+        self._inhibitor: subprocess.Popen[bytes] | None = None
+
+    def hold(self, awake: bool) -> None:
+        if awake and not self._inhibitor:
+            quiet = subprocess.DEVNULL
+            self._inhibitor = subprocess.Popen(
+                self._command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
+            )
+        elif self._inhibitor and not awake:
+            self._inhibitor.communicate()
+            self._inhibitor = None
+
+
+def _every(interval_s: float, job: str, one_pass: Callable[[], None]) -> None:
+    def repeat() -> None:
+        failing = False
+        while True:
+            try:
+                one_pass()
+                failing = False
+            except Unavailable as outage:
+                if not failing:
+                    log.warning("outage", job=job, cause=str(outage))
+                failing = True
+            except Exception:
+                log.exception("pass_failed", job=job)
+            time.sleep(interval_s)
+
+    threading.Thread(target=repeat, name=job, daemon=True).start()

@@ -1,0 +1,189 @@
+"""What requests may hold. The same models validate them and make the OpenAPI document."""
+
+import re
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from app.core.failures import NotFound
+from app.core.goal import GoalStatus
+from app.core.text import clean
+from app.store.records import SessionStatus
+
+LARGEST = 2**31 - 1
+
+
+def _storable(text: str) -> str:
+    if clean(text) != text:
+        raise ValueError("must not hold NUL or a lone surrogate")
+    return text
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return text
+
+
+def _existing_id(text: str) -> str:
+    if not re.fullmatch("[0-9a-f]{20}", text):
+        raise NotFound(f"Nothing has the id {clean(text[:100])!r}.")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_storable)]
+Prose = Annotated[Text, AfterValidator(_filled)]
+Short = Annotated[str, Field(max_length=200), AfterValidator(_storable)]
+Name = Annotated[Short, AfterValidator(_filled)]
+Line = Annotated[str, Field(max_length=16_384), AfterValidator(_storable), AfterValidator(_filled)]
+Lines = Annotated[list[Line], Field(max_length=100)]
+Id = Annotated[str, AfterValidator(_existing_id)]
+Count = Annotated[int, Field(ge=1, le=LARGEST)]
+Tokens = Annotated[int, Field(ge=1, le=2**53)]
+Amount = Annotated[float, Field(gt=0, le=1e12)]
+Seconds = Annotated[float, Field(ge=1, le=1e12)]
+Approval = Literal["auto", "human"]
+Label = Annotated[str, Field(max_length=400), AfterValidator(_storable)]
+Metadata = Annotated[
+    dict[Name, Label | bool | Annotated[int, Field(ge=-(2**53), le=2**53)] | float], Field(max_length=50)
+]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
+Variables = Annotated[
+    dict[VariableName, Annotated[str, Field(max_length=32_000), AfterValidator(_storable)]],
+    Field(max_length=500),
+]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    def given(self, *nullable: str) -> dict[str, Any]:
+        """The fields that the client set. A null counts as left out, except in the named fields."""
+        sent = self.model_dump(by_alias=True, exclude_unset=True).items()
+        kept = {name: value for name, value in sent if value is not None or name in nullable}
+        return {name: tuple(value) if isinstance(value, list) else value for name, value in kept.items()}
+
+
+class SessionChanges(Body):
+    reviewer: Name | None = Field(None, description="A model or an agent, by its name in the settings.")
+    checks: Lines | None = Field(None, description="Shell commands that must pass.")
+    protect: Lines | None = Field(None, description="Globs of paths that no run may change.")
+    autopilot: bool | None = Field(
+        None, description="False ends each turn after its first run. Default: true."
+    )
+    max_rounds: Count | None = Field(None, description="Default: 3.")
+    plan_approval: Approval | None = Field(None, description="Default: auto.")
+    env: Variables | None = Field(None, description="For agents, checks and setup. Never returned.")
+    allow: Lines | None = Field(None, description="More paths to open in the sandbox.")
+    metadata: Metadata | None = None
+
+
+class NewSession(SessionChanges):
+    workspace: Line = Field(description="An absolute path, or a git URL under a [remotes.NAME] prefix.")
+    agent: Name | None = None
+    isolated: bool | None = Field(None, description="Work in a clone.")
+    setup: Annotated[
+        Lines | None, BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+    ] = Field(None, description="Shell commands, run once in a new clone.")
+    copy_: Lines | None = Field(
+        None, alias="copy", description="Globs of ignored files to take into the clone."
+    )
+    ref: Name | None = None
+    push: bool | None = None
+    sandbox: bool | None = Field(None, description="False runs this session unconfined.")
+    pool: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")] | None = None
+
+
+class NewTurn(Body):
+    prompt: Prose
+    plan: bool | None = Field(None, description="Start in plan mode.")
+
+
+class PlanDecision(Body):
+    generation: Annotated[int, Field(ge=0, le=LARGEST)]
+    feedback: Text | None = None
+
+
+class Rollback(Body):
+    turn_id: Id = Field(description="The workspace returns to how it was before this turn.")
+
+
+class GoalChanges(Body):
+    criteria: Lines | None = None
+    checks: Lines | None = None
+    turn_budget: Count | None = Field(None, description="Default: 10.")
+    token_budget: Tokens | None = None
+    cost_budget_usd: Amount | None = None
+    time_budget_s: Seconds | None = None
+
+
+class NewGoal(GoalChanges):
+    intent: Prose
+    judge: Name | None = Field(None, description='A model, an agent, or "checks".')
+
+
+class Parameters(BaseModel):
+    @classmethod
+    @cache
+    def model_json_schema(cls, *args: Any, **kwargs: Any) -> dict[str, Any]:  # type: ignore[override]
+        """flask-openapi asks for this on every request."""
+        return super().model_json_schema(*args, **kwargs)
+
+
+class ById(Parameters):
+    id: Id
+
+
+class Paged(Parameters):
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class Newest(Paged):
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,12}\.[0-9]{1,20}_[0-9a-f]{20}$")
+    id_prefix: Short = ""
+
+    @property
+    def before(self) -> tuple[float, str] | None:
+        created_at, _, row_id = (self.cursor or "").partition("_")
+        return (float(created_at), row_id) if self.cursor else None
+
+
+class SessionFilter(Newest):
+    status: SessionStatus | None = None
+    workspace: Line | None = None
+    metadata: list[Annotated[Line, Field(pattern="=")]] = Field([], max_length=50, description="NAME=VALUE")
+
+
+class GoalFilter(Newest):
+    status: GoalStatus | None = None
+    session_id: Short | None = None
+
+
+class Numbered(Paged):
+    cursor: int | None = Field(None, ge=0, le=LARGEST)
+
+
+class TurnFilter(Numbered):
+    order: Literal["oldest", "newest"] = "oldest"
+
+
+class After(Parameters):
+    after: int = Field(0, ge=0, le=2**53)
+
+
+class FrameFilter(After):
+    limit: int = Field(1000, ge=1, le=10_000)
+    cursor: int | None = Field(None, ge=0, le=2**53)
+
+
+class Patience(Parameters):
+    wait: float = Field(0, ge=0, le=3600, description="Seconds to wait for the turn to finish.")
+
+
+class DiffFilter(Parameters):
+    turn_id: Id | None = None
+
+
+class Force(Parameters):
+    force: bool = False

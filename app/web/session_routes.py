@@ -1,0 +1,117 @@
+"""Sessions, and what is read from them or done to them as a whole."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from flask import Response
+from flask_openapi import APIBlueprint
+from pydantic import BaseModel
+
+from app.core.failures import Unavailable
+from app.live.stream import seq_of
+from app.store.records import Session
+from app.supervisor import errands, sessions, turns
+from app.supervisor.archive import frames_after
+from app.supervisor.relay import relay
+from app.supervisor.views import SessionView, TurnView
+from app.web import bodies
+from app.web.bodies import ById
+from app.web.exchange import Page, json_page, page, receipt, reply, service
+
+api = APIBlueprint("sessions", __name__, url_prefix="/v1/sessions")
+
+PATCH_REPLY = {"description": "A patch", "content": {"text/x-diff": {"schema": {"type": "string"}}}}
+
+
+class FrameView(BaseModel):
+    seq: int
+    type: str
+    data: dict[str, Any]
+    session_id: str
+    turn_id: str | None
+    at: datetime
+
+
+@api.post("", responses={201: SessionView})
+def create_session(body: bodies.NewSession) -> Response:
+    """Create a session"""
+    return _session(sessions.create_session(service(), receipt(), **body.given()), 201)
+
+
+@api.get("", responses={200: Page[SessionView]})
+def list_sessions(query: bodies.SessionFilter) -> Response:
+    """List sessions, newest first"""
+    store, metadata = service().store, dict(pair.split("=", 1) for pair in query.metadata)
+    found = store.sessions(
+        query.limit + 1,
+        query.before,
+        query.id_prefix,
+        metadata,
+        status=query.status,
+        workspace=query.workspace,
+    )
+    plans = store.pending_plans(found)
+    return page(
+        found,
+        query.limit,
+        lambda each: SessionView.of(each, plans.get(each.id)),
+        lambda each: f"{each.created_at!r}_{each.id}",
+    )
+
+
+@api.get("/<id>", responses={200: SessionView})
+def get_session(path: ById) -> Response:
+    """Read a session"""
+    return _session(service().store.get(Session, path.id))
+
+
+@api.patch("/<id>", responses={200: SessionView})
+def change_session(path: ById, body: bodies.SessionChanges) -> Response:
+    """Change a session's options, from its next turn on"""
+    return _session(sessions.change_session(service(), path.id, **body.given()))
+
+
+@api.delete("/<id>", responses={204: None})
+def delete_session(path: ById, query: bodies.Force) -> Response:
+    """Delete a session with its turns, frames, snapshots and clone"""
+    errands.delete_session(service(), path.id, query.force)
+    return Response(status=204)
+
+
+@api.post("/<id>/cancel", responses={202: SessionView})
+def cancel(path: ById) -> Response:
+    """Stop the running turn, drop the queued ones and pause the goal"""
+    return _session(turns.cancel(service(), path.id), 202)
+
+
+@api.get("/<id>/frames", responses={200: Page[FrameView]})
+def list_frames(path: ById, query: bodies.FrameFilter) -> Response:
+    """List frames in order"""
+    session = service().store.get(Session, path.id)
+    if session.outbox:  # whoever has just seen a change in the record must find its frames
+        with suppress(Unavailable):
+            relay(service(), session)
+    lines: list[str] = []
+    after = query.after if query.cursor is None else query.cursor
+    while len(lines) <= query.limit and (more := frames_after(service(), path.id, after, query.limit + 1)):
+        lines, after = lines + more, seq_of(more[-1])
+    return json_page(
+        lines[: query.limit], seq_of(lines[query.limit - 1]) if len(lines) > query.limit else None
+    )
+
+
+@api.get("/<id>/diff", responses={200: PATCH_REPLY})
+def get_diff(path: ById, query: bodies.DiffFilter) -> Response:
+    """Get the patch of one turn, or of the whole session"""
+    return Response(errands.diff(service(), path.id, query.turn_id), mimetype="text/x-diff")
+
+
+@api.post("/<id>/rollback", responses={202: TurnView})
+def roll_back(path: ById, body: bodies.Rollback) -> Response:
+    """Revert a turn and all later ones. The reply is a new turn, which can be rolled back too"""
+    return reply(TurnView.model_validate(errands.roll_back(service(), path.id, body.turn_id)), 202)
+
+
+def _session(session: Session, status: int = 200) -> Response:
+    return reply(SessionView.of(session, service().store.pending_plans([session]).get(session.id)), status)

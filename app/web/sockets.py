@@ -1,0 +1,129 @@
+"""The two websockets."""
+
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import structlog
+from flask import Blueprint, Response, request
+from flask_sock import Sock
+from pydantic import ValidationError
+from simple_websocket import ConnectionClosed, Server
+
+from app.core.failures import NotFound, Unavailable
+from app.live.stream import seq_of
+from app.store.records import Session
+from app.supervisor.archive import frames_after
+from app.web.bodies import After, ById
+from app.web.exchange import hub, service
+from app.web.hub import ALL_SESSIONS, Inbox
+from app.web.problems import invalid_fields, problem
+
+OPTIONS = {"subprotocols": ["v1"], "ping_interval": 25, "max_message_size": 4096}
+SEND_TIMEOUT_S = 10
+IDLE_S = 5
+RETRY_S = 0.25
+GONE, FAILED, MISSED_FRAMES = 4404, 1011, 1013
+
+blueprint = Blueprint("sockets", __name__, url_prefix="/v1")
+sock = Sock()
+log = structlog.get_logger()
+
+
+class GuardedSocket:
+    """Keeps a ping from landing inside a half-sent frame, and hangs up on a listener that stops reading."""
+
+    def __init__(self, raw: socket.socket) -> None:
+        self._raw, self._sending = raw, threading.Lock()
+        raw.settimeout(SEND_TIMEOUT_S)
+
+    def sendall(self, data: bytes) -> None:
+        with self._sending:
+            try:
+                self._raw.sendall(data)
+            except OSError:
+                with suppress(OSError):
+                    self._raw.shutdown(socket.SHUT_RDWR)
+                raise
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._raw, name)
+
+
+@blueprint.before_request
+def check_handshake() -> Response | None:
+    origin = request.origin
+    if (
+        origin
+        and urlsplit(origin).netloc != request.host
+        and origin not in service().settings.allowed_origins
+    ):
+        return problem(403, f"The Origin {origin} is not this service's own, nor in allowed_origins.")
+    try:
+        After.model_validate(request.args.to_dict())
+    except ValidationError as error:
+        return invalid_fields(error)
+    if request.view_args:
+        service().store.get(Session, ById(id=request.view_args["session_id"]).id)
+    request.environ.pop("HTTP_SEC_WEBSOCKET_EXTENSIONS", None)  # compression costs 90 KB a listener
+    request.environ["gunicorn.socket"] = GuardedSocket(request.environ["gunicorn.socket"])
+    return None
+
+
+@sock.route("/sessions/<session_id>/ws", bp=blueprint)
+def follow_session(ws: Server, session_id: str) -> None:
+    def follow(inbox: Inbox) -> None:
+        sent, behind = After.model_validate(request.args.to_dict()).after, True
+        while _open(ws):
+            if behind:
+                try:
+                    lines = frames_after(service(), session_id, sent)
+                    behind = bool(lines)
+                except Unavailable:
+                    inbox.take(RETRY_S)
+                    continue
+            else:
+                arrived = inbox.take(IDLE_S)
+                lines = [line for line in arrived or () if seq_of(line) > sent]
+                if arrived is None or (lines and seq_of(lines[-1]) != sent + len(lines)):
+                    behind, lines = True, []
+            for line in lines:
+                ws.send(line)
+            sent = seq_of(lines[-1]) if lines else sent
+
+    _serve(ws, session_id, follow)
+
+
+@sock.route("/ws", bp=blueprint)
+def follow_all(ws: Server) -> None:
+    def follow(inbox: Inbox) -> None:
+        while _open(ws):
+            lines = inbox.take(IDLE_S)
+            if lines is None:
+                ws.close(MISSED_FRAMES, "Frames may have been missed. Reconnect, and reload.")
+            for line in lines or ():
+                ws.send(line)
+
+    _serve(ws, ALL_SESSIONS, follow)
+
+
+def _open(ws: Server) -> bool:
+    ws.input_buffer.clear()  # listeners have nothing to say
+    return bool(ws.connected)
+
+
+def _serve(ws: Server, session_id: str, follow: Callable[[Inbox], None]) -> None:
+    """No exception may escape: it would write an HTTP error into the socket."""
+    with suppress(OSError, ConnectionClosed), hub().listen(session_id) as inbox:
+        try:
+            follow(inbox)
+        except NotFound:
+            ws.close(GONE, "The session was deleted.")
+        except (OSError, ConnectionClosed):
+            raise
+        except Exception:
+            log.exception("listener_failed", session_id=session_id)
+            ws.close(FAILED, "The service failed.")
