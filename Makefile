@@ -1,0 +1,41 @@
+# Every target sets up what it needs: uv in .tools, and Python and the packages in .venv.
+PYTHON ?= python3
+WORKERS ?= 3
+BIN := .venv/bin
+COMPILE := $(PYTHON) scripts/bootstrap.py uv pip compile --quiet --universal --no-header --no-annotate \
+	--python-version 3.11
+
+.PHONY: help setup demo test lint lock chaos bench
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /make \1	/p' Makefile
+
+setup: ## Install Autopilot in .venv
+	@$(PYTHON) scripts/bootstrap.py
+
+demo: setup ## Watch the service mend a small project
+	@$(BIN)/python -m scripts.install_programs service
+	@$(BIN)/python -m demo
+
+test: setup ## Run the tests; ARGS go to pytest
+	@$(BIN)/python -m scripts.install_programs tests
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile -ra $(ARGS)
+
+lint: setup ## Check style, types and imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: ## Pin the dependencies; ARGS=--upgrade moves the pins
+	$(COMPILE) pyproject.toml --group dev -o requirements.txt $(ARGS)
+	$(COMPILE) --group bench -c requirements.txt -o requirements-bench.txt $(ARGS)
+
+chaos: setup ## Kill parts of the service under load; ARGS=--quick takes a minute
+	@$(BIN)/python -m scripts.install_programs servers
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: setup ## Run the benchmarks
+	@$(PYTHON) scripts/bootstrap.py uv pip install --quiet --python $(BIN)/python -r requirements-bench.txt
+	@$(BIN)/python -m scripts.install_programs servers
+	$(BIN)/python -m tests.benchmarks $(ARGS)

@@ -1,0 +1,25 @@
+"""Install pinned copies of Claude Code, Codex and opencode, and link their commands into a folder."""
+
+import platform
+import sys
+from pathlib import Path
+
+from app.agents import npm
+from app.agents.presets import CLAUDE_ADAPTER, CODEX_ADAPTER, PRESETS
+
+OPENCODE_VERSION = "1.19.5"
+
+
+def agent_command(name: str) -> Path:
+    """The adapters bring their own Claude Code and Codex, so neither is installed twice."""
+    target = f"{sys.platform}-{'x64' if platform.machine() == 'x86_64' else 'arm64'}"
+    if name == "claude":
+        return npm.install(*CLAUDE_ADAPTER).parents[1] / f"@anthropic-ai/claude-agent-sdk-{target}/claude"
+    if name == "codex":
+        return npm.install(*CODEX_ADAPTER).parents[1] / ".bin/codex"
+    return npm.install(f"opencode-{target}", OPENCODE_VERSION) / "bin/opencode"
+
+
+if __name__ == "__main__":
+    for preset in PRESETS:
+        Path(sys.argv[1], preset).symlink_to(agent_command(preset).resolve(strict=True))

@@ -1,0 +1,50 @@
+"""Fetch the programs that this machine lacks ahead of time, so that no download runs against a timeout.
+
+`service` is what `autopilot up` needs, `servers` adds the sandbox and PostgreSQL, and `tests` is everything.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from app.agents.presets import PRESETS
+from app.core.failures import Fault
+from app.programs import find_or_install, install
+from scripts.agent_commands import agent_command
+
+
+def postgres_folder() -> Path:
+    """Debian keeps the server's programs off PATH."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb = shutil.which("initdb") or (debian[-1] if debian else install("postgresql") / "bin/initdb")
+    return Path(initdb).resolve().parent
+
+
+def for_service() -> None:
+    if not shutil.which("redis-server"):
+        find_or_install("valkey-server", "valkey-server")
+
+
+def for_servers() -> None:
+    for_service()
+    postgres_folder()
+    if sys.platform == "linux":
+        find_or_install("bwrap", "bubblewrap")
+
+
+def for_tests() -> None:
+    print("Fetching any server or agent that the tests lack. The first time, this takes a few minutes...")
+    for_servers()
+    find_or_install("redis-server", "redis-server")
+    find_or_install("docker-compose", "docker-compose")
+    if shutil.which("node") or os.environ.get("CI", "").lower() in ("true", "1"):
+        for name in PRESETS:
+            agent_command(name)
+
+
+if __name__ == "__main__":
+    try:
+        {"service": for_service, "servers": for_servers, "tests": for_tests}[sys.argv[1]]()
+    except Fault as fault:
+        sys.exit(str(fault))
