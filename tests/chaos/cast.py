@@ -19,7 +19,8 @@ def replies(random, slowest_s):
     def agent(run):
         if run.plan_mode:
             return Act(plan="The plan.")
-        work = f"flock -n -E 77 .lock sh -c 'date +%N >> work; sleep {pause():.3f}'; test $? != 77 || touch {CLASH}"
+        edit = f"date +%N >> work; sleep {pause():.3f}"
+        work = f"flock -n -E 77 .lock sh -c '{edit}'; test $? != 77 || touch {CLASH}"
         limit = Act(limit_until=time.time() + 0.5)
         return pick(
             (Act(shell=work), 88), (Act(), 5), (Act(plan="The plan."), 4), (limit, 2), (Act(crash="Oh."), 1)

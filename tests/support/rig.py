@@ -12,7 +12,8 @@ from app.settings import load_settings
 
 def command_of(module):
     """Stands in for `autopilot`. The module's `main` should call `serve`."""
-    start = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[2])!r}); import {module} as it; it.main()"
+    root = str(Path(__file__).parents[2])
+    start = f"import sys; sys.path.insert(0, {root!r}); import {module} as it; it.main()"
     return (sys.executable, "-I", "-c", start)
 
 

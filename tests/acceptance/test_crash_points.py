@@ -1,0 +1,95 @@
+"""A crash just after each write to SQL, Redis and the broker, one test a point."""
+
+from random import Random
+
+import pytest
+
+from tests.chaos.checker import breaches
+from tests.chaos.users import User
+from tests.conftest import running
+from tests.support import faulty
+from tests.support.model_server import Failure
+from tests.support.scripts import MET, Act, verdict
+from tests.support.waiting import eventually
+
+RECORDED = ["create_goal", "start_turn", "submit_plan", "settle_plan", "show", "finish_turn", "record"]
+COMMITTED = [
+    "run_turn",
+    "conversation",
+    "run",
+    "review_plan",
+    "settle_plan",
+    "review_work",
+    "attempt",
+    "put_down",
+]
+POINTS = [
+    *(f"{write} in {case}" for case in RECORDED for write in ("sql", "redis relay")),
+    *(f"redis commit in {case}" for case in (*COMMITTED, "finish_turn", "advance_goal")),
+    *(f"redis claim in {case}" for case in ("run_turn", "advance_goal")),
+    *(f"send in {case}" for case in ("create_goal", "run_turn", "advance_goal", "rescue")),
+    "redis commit in None",  # buffered frames
+    "sql in archive",
+]
+# These are passed or not by chance: they repeat a relay, or wait for the session to rest.
+TIMED = {"redis relay in None", "redis relay in rescue", "sql in archive"}
+
+
+@pytest.fixture(scope="module")
+def rigged(tmp_path_factory):
+    root = tmp_path_factory.mktemp("points")
+    (root / "service").mkdir()
+    (root / "service" / "points").touch()
+    with running(root, command=faulty.COMMAND) as service:
+        yield service
+
+
+def assert_goal_is_met(service, point=None):
+    """A plan, an outage, a fix, a continuation."""
+    outages = [Failure(500, headers={"Retry-After": "0.15"})]
+
+    # Replies follow from the request, so that a repeated one gets the same.
+    def agent(run):
+        if "Add the docs" in run.prompt:
+            return Act(shell="touch docs")
+        return (
+            Act(shell="touch code")
+            if "Implement it" in run.prompt or "Tidy" in run.prompt
+            else Act(plan="The plan.")
+        )
+
+    def reviewer(request):
+        if len(request.messages) != 3:
+            return "ALL_CLEAR"
+        return outages.pop() if outages else "PROMPT\nTidy up."
+
+    def judge(request):
+        return MET if "\ndocs" in request.prompt else verdict(reason="Add the docs.")
+
+    script = service.script(agent=[agent], reviewer=[reviewer], judge=[judge])
+    session = service.session(checks=["true"])
+    user = User(service, session, Random(0), 60)
+    (service.home.path / "points").write_text("")
+    (trigger := service.home.path / "crash-at").write_text(point or "")
+    goal = user.call("POST", f"{session.path}/goals", {"intent": "Build it."})
+    eventually(lambda: user.call("GET", f"/goals/{goal['id']}")["status"] != "active")
+    user.leave(session.frames()[-1]["seq"])
+
+    assert list(breaches(session, user.diary, script.runs)) == []
+    goal = service.get(f"/goals/{goal['id']}")
+    assert (goal["status"], goal["turns_used"]) == ("satisfied", 1)
+    assert [(turn["outcome"], turn["rounds"]) for turn in session.turns()] == [("done", 3), ("done", 1)]
+    assert len(session.frames("plan_submitted", "autopilot_plan_accepted", "autopilot_prompted")) == 3
+    assert sum("interrupted" not in run.prompt for run in script.runs) <= 4
+    eventually(lambda: not (point and trigger.exists()), what="the crash")
+
+
+def test_the_list_of_points_is_complete(rigged):
+    assert_goal_is_met(rigged)
+    passed = set((rigged.home.path / "points").read_text().splitlines())
+    assert sorted(passed - TIMED) == sorted(set(POINTS) - TIMED)
+
+
+@pytest.mark.parametrize("point", POINTS)
+def test_a_crash_loses_and_repeats_nothing(rigged, point):
+    assert_goal_is_met(rigged, point)
