@@ -31,8 +31,8 @@ POINTS = [
     "redis commit in None",  # buffered frames
     "sql in archive",
 ]
-# These are passed or not by chance: they repeat a relay, or wait for the session to rest.
-TIMED = {"redis relay in None", "redis relay in rescue", "sql in archive"}
+# These are passed or not by chance: they flush frames early, repeat a relay, or wait for the session to rest.
+TIMED = {"redis commit in hold", "redis relay in None", "redis relay in rescue", "sql in archive"}
 
 
 @pytest.fixture(scope="module")

@@ -136,6 +136,16 @@ def receive_until(socket, kind):
     return frames
 
 
+def processes_under(root):
+    """Live processes whose folder or command line lies under `root`."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if any(f"{root}/" in part for part in (process.cwd() + "/", *process.cmdline())):
+                found.append(process)
+    return found
+
+
 class Service(Client):
     """`settings` is more top-level TOML, `tables` more tables, and `environ` more variables."""
 
