@@ -1,0 +1,98 @@
+// How each entry of a turn looks.
+import { linkTo } from "../base/address.js";
+import { badge, el, fill, fold } from "../base/dom.js";
+import { output, prose } from "../base/prose.js";
+import { CHECK_STAGE, GOAL_STATUS, OUTCOME, count, dotted, moment, spent } from "../base/words.js";
+
+const RUN_PURPOSE = { request: "Agent", fix: "Agent fixes", revision: "Agent revises the plan", implement: "Agent implements the plan" };
+const MARKS = { good: "✓", bad: "✕", quiet: "–", busy: "…" };
+
+export const mark = (tone, meaning) => el(`span.mark.${tone}`, { role: "img", "aria-label": meaning }, MARKS[tone]);
+
+const note = (tone, heading, text) => el(`div.note.${tone}`, el("p.label", heading), text && prose(text));
+
+export function checkView({ command, exit_code: code, output: text, stage }) {
+  const summary = [
+    code ? mark("bad", "Fails") : mark("good", "Passes"),
+    el("code", command),
+    el("span.meta", dotted(code && `exit ${code}`, CHECK_STAGE[stage])),
+  ];
+  return fold("step.check", summary, () => output(text || "No output.")).node;
+}
+
+function toolView(entry) {
+  const sign = el("span");
+  const details = () => [entry.input && output(entry.input), output(entry.result?.output || "No output.")];
+  const { node, redraw } = fold("step", [sign, el("code", entry.title.slice(0, 300))], details);
+  const draw = () => {
+    const { result } = entry;
+    if (!result) fill(sign, mark("busy", "Running"));
+    else if (result.unfinished) fill(sign, mark("quiet", "No result"));
+    else fill(sign, result.failed ? mark("bad", "Failed") : mark("good", "Succeeded"));
+    redraw();
+  };
+  return { node, draw };
+}
+
+function goalNote({ goal, before }) {
+  const reason = goal.last_verdict?.reason;
+  if (!before) return el("p.event", "Goal set");
+  if (goal.status === "paused") return note("warn", "Goal paused", goal.paused_reason);
+  if (goal.status === "active") {
+    return before.status === "paused" ? el("p.event", "Goal resumed") : note("busy", "Judge: not yet", reason);
+  }
+  const [label, tone] = GOAL_STATUS[goal.status];
+  const byUser = goal.status === "abandoned" && goal.turns_remaining > 0;
+  return note(tone, `Goal ${label.toLowerCase()}`, !byUser && reason);
+}
+
+function ending({ turn, outcome, reason, rounds, files_changed: files, usage }, sessionId) {
+  const changes = linkTo({ session: sessionId, view: "changes", turn: turn.id });
+  const facts = el(
+    "p.facts",
+    badge(outcomeOf(turn.origin, outcome)),
+    files > 0 && el("a", { href: changes }, `${count(files, "file")} changed`),
+    usage.seconds > 0 && el("span.meta", dotted(rounds && count(rounds, "round"), spent(usage))),
+  );
+  return el("div.ending", facts, reason && prose(reason));
+}
+
+export const outcomeOf = (origin, outcome) =>
+  origin === "rollback" && outcome === "unreviewed" ? ["Rolled back", "quiet"] : OUTCOME[outcome];
+
+// Each gives a node, or `{ node, draw }` if the entry can still change.
+const VIEWS = {
+  text_delta(entry) {
+    const node = el("div.said");
+    return { node, draw: () => fill(node, prose(entry.text)) };
+  },
+  thinking_delta(entry) {
+    const { node, redraw } = fold("step.thought", "Thinking", () => prose(entry.text));
+    return { node, draw: redraw };
+  },
+  tool_call: toolView,
+  check_result: checkView,
+  goal_updated: goalNote,
+  turn_finished: ending,
+  run_start: ({ purpose, plan_mode: planning, resumed }) =>
+    el("p.label", dotted(RUN_PURPOSE[purpose], planning && "read-only", resumed && "resumed")),
+  autopilot_review_start: ({ round, limit, subject }) =>
+    el("h3.round", `Round ${round} of ${limit} · review of the ${subject}`),
+  autopilot_prompted: ({ body }) => note("busy", "Reviewer asks for changes", body),
+  plan_submitted: ({ text }) => fold("step.submitted", "Plan submitted", () => prose(text)).node,
+  plan_resolved: ({ decision, by }) => el("p.event", `Plan ${decision} by ${by === "user" ? "you" : "the reviewer"}`),
+  turn_waiting: ({ until, reason }) => note("quiet", `Waiting until ${moment(until)}`, reason),
+  stream_gap: ({ from, to }) =>
+    note("bad", "Part of the timeline is lost", `Redis lost its data, and any frames from ${from} to ${to} with it.`),
+};
+
+export function entryView(entry, sessionId) {
+  const view = VIEWS[entry.type](entry, sessionId);
+  if (view instanceof Node) return { node: view };
+  let drawn = null;
+  const update = () => {
+    if (drawn !== entry.revision) view.draw();
+    drawn = entry.revision;
+  };
+  return { node: view.node, update };
+}

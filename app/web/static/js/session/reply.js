@@ -1,0 +1,39 @@
+// The box that sends a turn, under the question if there is one.
+import { post } from "../base/api.js";
+import { el, refill } from "../base/dom.js";
+import { Form, field, submitButton } from "../base/form.js";
+import { prose } from "../base/prose.js";
+
+export function replyBox(sessionId, onSent) {
+  const question = el("section.question", { "aria-label": "Why you are needed", tabindex: 0, hidden: true });
+  const form = new Form(
+    { draft: `reply ${sessionId}`, submit },
+    field("prompt", "Reply", { rows: 1, required: true, hideLabel: true, "aria-keyshortcuts": "Control+Enter" }),
+    el("div.actions", field("plan", "Plan first", { type: "checkbox" }), submitButton("Send")),
+  );
+  const box = form.control("prompt");
+  box.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.node.requestSubmit();
+  });
+
+  async function submit({ prompt, plan }) {
+    await post(`/sessions/${sessionId}/turns`, { prompt, plan });
+    form.removeSent("prompt", prompt);
+    form.set({ plan: false });
+    onSent();
+  }
+
+  function show(session) {
+    const reason = session.pending_plan ? null : session.attention;
+    question.hidden = !reason;
+    refill(question, reason, () => reason && [el("p.label", "Needs you"), prose(reason)]);
+    if (session.pending_plan) box.placeholder = "Drop the plan and reply…";
+    else box.placeholder = session.turn_id ? "Queue the next turn…" : "Reply to the agent…";
+  }
+
+  function takeOver(text) {
+    form.set({ prompt: [box.value, text].filter(Boolean).join("\n\n") });
+  }
+
+  return { node: el("div.reply", question, form.node), show, takeOver };
+}

@@ -1,0 +1,100 @@
+// The turns of a session, in order, and those that are queued.
+import { badge, el, fold, refill } from "../base/dom.js";
+import { prose } from "../base/prose.js";
+import { count, moment } from "../base/words.js";
+import { entryView, outcomeOf } from "./entries.js";
+import { Tail } from "./tail.js";
+
+const SECTIONS_SHOWN = 40;
+const SECTIONS_OPEN = 4;
+const ENTRIES_SHOWN = 150;
+const CHARS_PER_ENTRY = 300;
+const QUEUED_SHOWN = 5;
+const LONG_PROMPT_CHARS = 1200;
+const ORIGINS = {
+  user: "You",
+  goal: "Goal",
+  continuation: "The goal goes on",
+  plan_accept: "You accepted the plan",
+  plan_reject: "You sent the plan back",
+  rollback: "Rollback",
+};
+const WRITTEN_BY_THE_SERVICE = ["continuation", "plan_accept"];
+
+export const gistOf = (turn) =>
+  turn.origin === "plan_reject" || WRITTEN_BY_THE_SERVICE.includes(turn.origin)
+    ? ORIGINS[turn.origin]
+    : turn.prompt.slice(0, 120);
+
+export function timeline(transcript, sessionId) {
+  const entriesOf = (section) =>
+    new Tail(section.entries, {
+      size: ENTRIES_SHOWN,
+      noun: "steps",
+      view: (entry) => entryView(entry, sessionId),
+      weigh: (entry) => 1 + (entry.type === "text_delta" ? entry.text.length / CHARS_PER_ENTRY : 0),
+    });
+  const view = (section) =>
+    section.id
+      ? turnView(section, entriesOf, () => transcript.sections.slice(-SECTIONS_OPEN).includes(section))
+      : interludeView(entriesOf(section));
+  const sections = new Tail(transcript.sections, { size: SECTIONS_SHOWN, noun: "turns", view });
+  const queue = el("div.queue");
+
+  function update(following) {
+    sections.update(following);
+    const next = [...transcript.queued].slice(0, QUEUED_SHOWN);
+    const rest = transcript.queued.size - next.length;
+    refill(queue, [next.map((turn) => turn.id), rest], () => [
+      next.map((turn) => el("p", badge(["Queued", "quiet"]), el("span.gist", gistOf(turn)))),
+      rest > 0 && el("p.meta", `and ${count(rest, "more turn")}`),
+    ]);
+  }
+
+  return { node: el("div.timeline", sections.nodes, queue), update };
+}
+
+function interludeView(entries) {
+  return { node: el("div.interlude", entries.nodes), update: (following) => entries.update(following) };
+}
+
+function turnView(turn, entriesOf, isRecent) {
+  const summary = el("summary");
+  const body = el("div.body");
+  const node = el("details.turn", { open: isRecent() }, summary, body);
+  let request, entries;
+  let toggledByUser = false;
+  summary.addEventListener("click", () => (toggledByUser = true));
+  node.addEventListener("toggle", () => update(false));
+
+  function update(following) {
+    if (following && !toggledByUser && node.open && !isRecent()) node.open = false;
+    refill(summary, [turn.number, turn.outcome, turn.at, turn.hasGap], () => [
+      el("h2", `Turn ${turn.number ?? ""}`),
+      el("span.gist", gistOf(turn)),
+      turn.hasGap && badge(["Incomplete", "bad"]),
+      el("time.meta", { datetime: turn.at }, moment(turn.at)),
+      badge(turn.outcome ? outcomeOf(turn.origin, turn.outcome) : ["In progress", "busy"]),
+    ]);
+    if (!node.open) {
+      entries = null;
+      return body.replaceChildren();
+    }
+    if (!entries) {
+      [request, entries] = [el("div.request"), entriesOf(turn)];
+      body.append(request, ...entries.nodes);
+    }
+    refill(request, turn.prompt.length, () => turn.prompt && requestView(turn));
+    entries.update(following);
+  }
+
+  return { node, update };
+}
+
+function requestView({ origin, prompt }) {
+  const label = ORIGINS[origin] ?? "Prompt";
+  if (WRITTEN_BY_THE_SERVICE.includes(origin)) return fold("step", label, () => prose(prompt)).node;
+  if (prompt.length <= LONG_PROMPT_CHARS) return [el("p.label", label), prose(prompt)];
+  const whole = fold("step", "The whole prompt", () => prose(prompt)).node;
+  return [el("p.label", label), prose(`${prompt.slice(0, LONG_PROMPT_CHARS / 2)}…`), whole];
+}

@@ -1,0 +1,124 @@
+// A session's frames, folded into turns and their entries. It never touches the page.
+
+const TEXT_ENTRY_CHARS = 16_000; // so that a delta never redraws more than this
+
+export class Transcript {
+  seq = 0;
+  hasGap = false;
+  /** Turns that have started, and between them the stretches that belong to no turn. */
+  sections = [];
+  queued = new Set();
+  /** The latest result of each command. */
+  checks = new Map();
+  #turns = new Map();
+  #running = null;
+  #openCalls = new Map();
+  #goal = null;
+
+  get turns() {
+    return this.sections.filter((section) => section.id);
+  }
+
+  add(frame) {
+    if (frame.seq <= this.seq) return;
+    this.seq = frame.seq;
+    const { type, data } = frame;
+    const turn = frame.turn_id ? this.#turn(frame) : null;
+    const append = (entry = { type, ...data }) => {
+      this.#sectionOf(turn).entries.push(entry);
+      return entry;
+    };
+    switch (type) {
+      case "turn_queued":
+        Object.assign(turn, { number: data.number, origin: data.origin, prompt: turn.prompt || data.preview });
+        if (!turn.placed) this.queued.add(turn);
+        break;
+      case "turn_started":
+        this.#running = Object.assign(this.#sectionOf(turn), data, { at: frame.at });
+        break;
+      case "turn_finished":
+        this.#finish(turn, data.outcome, data.files_changed);
+        append({ type, ...data, turn });
+        break;
+      case "run_start":
+        if (data.purpose === "request") turn.prompt = data.prompt;
+        this.#openCalls.clear();
+        append();
+        break;
+      case "run_end":
+        for (const call of this.#openCalls.values()) revise(call, { result: { unfinished: true } });
+        this.#openCalls.clear();
+        break;
+      case "text_delta":
+      case "thinking_delta": {
+        const last = this.#sectionOf(turn).entries.at(-1);
+        if (last?.type === type && last.text.length < TEXT_ENTRY_CHARS) revise(last, { text: last.text + data.text });
+        else append();
+        break;
+      }
+      case "tool_call":
+        this.#openCalls.set(data.id, append());
+        break;
+      case "tool_result": {
+        const call = this.#openCalls.get(data.id) ?? append({ type: "tool_call", title: "A tool's result" });
+        revise(call, { result: data });
+        this.#openCalls.delete(data.id);
+        break;
+      }
+      case "check_result":
+        this.checks.set(data.command, append());
+        break;
+      case "goal_updated": {
+        const before = this.#goal?.id === data.id ? this.#goal : null;
+        const isNews = ["status", "turns_used", "paused_reason"].some((name) => data[name] !== before?.[name]);
+        if (isNews) append({ type, goal: data, before });
+        this.#goal = data;
+        break;
+      }
+      case "stream_gap":
+        this.hasGap = this.#sectionOf(turn).hasGap = true;
+        append();
+        break;
+      case "autopilot_review_start":
+      case "autopilot_prompted":
+      case "plan_submitted":
+      case "plan_resolved":
+      case "turn_waiting":
+        append();
+    }
+  }
+
+  /** Fills in from the record what a gap took from the turns that are known. */
+  mend(records) {
+    for (const { id, number, origin, prompt, outcome, files_changed } of records) {
+      const turn = this.#turns.get(id);
+      if (turn) Object.assign(turn, { number, origin, prompt });
+      if (turn && outcome) this.#finish(turn, outcome, files_changed);
+    }
+  }
+
+  #finish(turn, outcome, filesChanged) {
+    Object.assign(this.#sectionOf(turn), { outcome, filesChanged });
+    if (this.#running === turn) this.#running = null;
+  }
+
+  #turn({ turn_id: id, at }) {
+    if (!this.#turns.has(id)) this.#turns.set(id, { id, at, prompt: "", entries: [] });
+    return this.#turns.get(id);
+  }
+
+  #sectionOf(turn) {
+    const last = this.sections.at(-1);
+    const section = turn ?? this.#running ?? (last && !last.id ? last : { entries: [] });
+    if (!section.placed) {
+      section.placed = true;
+      this.sections.push(section);
+      this.queued.delete(section);
+    }
+    return section;
+  }
+}
+
+function revise(entry, changes) {
+  Object.assign(entry, changes, { revision: (entry.revision ?? 0) + 1 });
+}
