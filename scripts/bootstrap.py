@@ -103,7 +103,8 @@ def uv_from_newer_pip(scratch: Path) -> Path:
     """For a Python without pip, or with one too old to know today's wheels."""
     python = scratch / "venv/bin/python"
     run(sys.executable, "-m", "venv", scratch / "venv")
-    run(python, "-m", "pip", "install", "--upgrade", "pip")
+    if platform.python_version().startswith(("3.6.", "3.7.", "3.8.")):
+        run(python, "-m", "pip", "install", "pip==21.3.1")  # the last that runs on all three
     return uv_from_pip(scratch, str(python))
 
 
