@@ -1,22 +1,51 @@
-"""The `autopilot` command."""
+"""The `autopilot` command. Commands import what is heavy only when they run, so that help is instant."""
+
+from typing import Any
 
 import click
 
+from app.cli.commands import changes, check, doctor, goals, plans, service, sessions, turns
+from app.cli.display.inert import inert
+from app.cli.exit_codes import Exit
 from app.cli.serve.commands import COMMANDS
 from app.core.failures import Fault, Refusal
 
+SECTIONS: dict[str, tuple[click.Command, ...]] = {
+    "Start work": (turns.run, goals.goal, turns.reply, plans.plan, turns.cancel),
+    "Look at it": (sessions.ls, sessions.show, turns.watch, changes.diff, service.open_console),
+    "Undo it": (changes.rollback, sessions.rm),
+    "Find a problem": (doctor.doctor, check.check),
+    "Run the service": (service.start, service.down, *COMMANDS),
+}
 
-@click.group(commands=COMMANDS)
+
+class Autopilot(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (Fault, Refusal) as error:
+            raise click.ClickException(inert(str(error))) from None
+        except (KeyboardInterrupt, click.Abort):
+            ctx.exit(Exit.CANCELLED)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{each.name:8}", each.get_short_help_str(66)) for each in commands])
+
+
+@click.group(
+    cls=Autopilot,
+    commands=[command for commands in SECTIONS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="autopilot", message="%(prog)s %(version)s")
 def autopilot() -> None:
     """Run coding agents unattended, and call the work done only on evidence."""
 
 
 def main() -> None:
-    try:
-        autopilot(prog_name="autopilot")
-    except (Fault, Refusal) as error:
-        click.echo(f"Error: {error}", err=True)
-        raise SystemExit(1) from None
+    autopilot(prog_name="autopilot")
 
 
 if __name__ == "__main__":

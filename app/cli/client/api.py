@@ -1,0 +1,145 @@
+"""The REST API, on urllib: importing httpx would slow every command down."""
+
+import json
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, Request, build_opener
+
+from app.cli.client.address import is_loopback, local_service, named_url
+from app.core.failures import Fault
+from app.home import Home
+from app.settings import Settings, load_settings
+
+Json = dict[str, Any]
+
+PATIENCE_S = 30
+RETRY_S = 0.25
+REPLY_TIMEOUT_S = 300  # a diff or rollback of a large workspace is slow
+PASSING_STATUSES = (502, 503, 504)
+NOT_RUNNING = "The service is not running. `autopilot start` starts it in the background."
+
+
+class ServiceDown(Fault):
+    """No answer now. There may be one later."""
+
+
+class Refused(Fault):
+    """The service answered with a problem."""
+
+
+class Api:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.home = settings, Home(settings.home)
+        self._answered = False
+
+    @classmethod
+    def connect(cls, start: bool = False) -> "Api":
+        settings = load_settings()
+        if start and not settings.url and not local_service(settings):
+            from app.cli.client.background import start_service
+
+            start_service(settings)
+        return cls(settings)
+
+    def url(self) -> str:
+        """Found anew for each request: after a restart, the old port may be another program's."""
+        if self.settings.url:
+            url = named_url(self.settings.url)
+            if not self._answered:
+                self._readiness(url)
+            return url
+        if service := local_service(self.settings):
+            return service.url
+        raise ServiceDown(NOT_RUNNING)
+
+    def token(self) -> str:
+        if not (self.settings.token or self.home.token_file.exists()):
+            raise Fault("There is no token for this service. Set AUTOPILOT_TOKEN.")
+        token = self.settings.effective_token
+        if not (token.isascii() and token.isprintable()):
+            raise Fault("The token holds a character that no token has. Copy it again.")
+        return token
+
+    def readiness(self) -> Json:
+        return self._readiness(self.url())
+
+    def get(self, path: str, **query: object) -> Json:
+        return self.call("GET", path, query=query)
+
+    def post(self, path: str, **body: object) -> Json:
+        return self.call("POST", path, body)
+
+    def items(self, path: str, **query: object) -> Iterator[Json]:
+        while True:
+            page = self.get(path, **query)
+            yield from page["items"]
+            if page["next"] is None:
+                return
+            query["cursor"] = page["next"]
+
+    def first(self, path: str, **query: object) -> Json | None:
+        return next(self.items(path, limit=1, **query), None)
+
+    def call(self, method: str, path: str, body: Json | None = None, query: Json | None = None) -> Json:
+        reply: Json = json.loads(self.fetch(method, path, body, query) or b"{}")
+        return reply
+
+    def fetch(self, method: str, path: str, body: Json | None = None, query: Json | None = None) -> bytes:
+        """Rides out a restart, once the service has been seen. The key makes a repeat harmless."""
+        given = {name: value for name, value in (query or {}).items() if value is not None}
+        target = f"/v1{path}?{urlencode(given, doseq=True, errors='replace')}"
+        headers = {"Content-Type": "application/json", "Idempotency-Key": secrets.token_hex(16)}
+        data = None if body is None else json.dumps(body).encode()
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            try:
+                request = Request(self.url() + target, data, headers, method=method)
+                request.add_unredirected_header("Authorization", f"Bearer {self.token()}")
+                self._answered = True
+                return _content(*_exchange(request, REPLY_TIMEOUT_S))
+            except ServiceDown:
+                if not self._answered or time.monotonic() > deadline:
+                    raise
+                time.sleep(RETRY_S)
+
+    def _readiness(self, url: str) -> Json:
+        """Needs no token, so it also keeps the token from a mistyped address."""
+        status, content = _exchange(Request(f"{url}/readyz"), 10)
+        with suppress(ValueError):
+            if isinstance(parts := json.loads(content), dict) and {"database", "workers"} <= parts.keys():
+                return parts
+        raise ServiceDown(f"What answers at {url} (HTTP {status}) is not Autopilot. Check AUTOPILOT_URL.")
+
+
+def _exchange(request: Request, timeout_s: float) -> tuple[int, bytes]:
+    origin = f"{request.type}://{request.host}"
+    opener = build_opener(ProxyHandler({} if is_loopback(origin) else None))
+    try:
+        try:
+            response = opener.open(request, timeout=timeout_s)
+        except HTTPError as refusal:
+            response = refusal
+        with response:
+            return response.status, response.read()
+    except (OSError, HTTPException) as error:
+        raise ServiceDown(
+            f"Cannot reach the service at {origin}: {getattr(error, 'reason', error)}"
+        ) from None
+
+
+def _content(status: int, content: bytes) -> bytes:
+    if status < 300:
+        return content
+    if status == 401:
+        raise Refused("The service refused the token. Set AUTOPILOT_TOKEN to the one that it started with.")
+    try:
+        detail = json.loads(content)["detail"]
+    except (ValueError, KeyError, TypeError):
+        detail = f"The service answered with HTTP {status}."
+    raise ServiceDown(detail) if status in PASSING_STATUSES else Refused(detail)

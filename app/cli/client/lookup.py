@@ -1,0 +1,58 @@
+"""Finding the session, turn or goal that a command is about."""
+
+from pathlib import Path
+
+from app.cli.client.api import Api, Json
+from app.core.failures import Fault
+
+
+def find_session(api: Api, prefix: str | None, workspace: str | None = None) -> Json:
+    if prefix is None:
+        if session := latest_session(api, workspace):
+            return session
+        raise Fault(
+            f"There is no session for {workspace or Path.cwd()}. "
+            'Name one from `autopilot ls`, or start one with `autopilot run "PROMPT"`.'
+        )
+    found: list[Json] = api.get("/sessions", id_prefix=prefix, limit=5)["items"] if prefix else []
+    if not found:
+        raise Fault(f"No session's id starts with {prefix!r}. `autopilot ls` lists them.")
+    if len(found) > 1:
+        raise Fault(f"{prefix!r} fits several sessions: {', '.join(each['id'] for each in found)}.")
+    return found[0]
+
+
+def latest_session(api: Api, workspace: str | None = None) -> Json | None:
+    """From inside a repository, the search goes up as far as its top."""
+    if workspace:
+        return api.first("/sessions", workspace=workspace)
+    folders = [Path.cwd(), *Path.cwd().parents]
+    top = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    found = (api.first("/sessions", workspace=folder) for folder in folders[: top + 1])
+    return next(filter(None, found), None)
+
+
+def latest_turn(api: Api, session: Json) -> Json | None:
+    return api.first(f"/sessions/{session['id']}/turns", order="newest")
+
+
+def numbered_turn(api: Api, session: Json, number: int) -> Json:
+    turn = api.first(f"/sessions/{session['id']}/turns", cursor=number - 1)
+    if turn is None or turn["number"] != number:
+        raise Fault(f"The session has no turn {number}. `autopilot show` lists its turns.")
+    return turn
+
+
+def latest_goal(api: Api, session: Json) -> Json:
+    if goal := api.first("/goals", session_id=session["id"]):
+        return goal
+    raise Fault(f'The session {session["id"]} has no goal. `autopilot goal "INTENT"` starts one.')
+
+
+def goal_behind(api: Api, session: Json, turn: Json) -> Json | None:
+    """The goal that is being pursued, or else the one that the turn served."""
+    for goal_id in filter(None, (session["goal_id"], turn["goal_id"])):
+        goal = api.get(f"/goals/{goal_id}")
+        if goal["status"] == "active" or goal_id == turn["goal_id"]:
+            return goal
+    return None

@@ -1,0 +1,60 @@
+"""`check`: one command, run as the service would run it."""
+
+import os
+import secrets
+import shlex
+
+import click
+
+from app.cli.commands import options
+from app.cli.commands.options import SessionFlags
+from app.cli.exit_codes import Exit
+from app.core.failures import Stopped
+
+
+@click.command()
+@click.argument("words", metavar="CMD", nargs=-1, required=True)
+@options.place_options
+def check(words: tuple[str, ...], flags: SessionFlags) -> None:
+    """Try a check in the sandbox, with no agent and no service."""
+    from dataclasses import replace
+
+    from app.cli.display import phrases
+    from app.cli.display.screen import Screen
+    from app.cli.interrupts import deferred_interrupt
+    from app.cli.unconfined import obtain_consent
+    from app.core.options import SessionOptions
+    from app.home import Home
+    from app.settings import load_settings
+    from app.workspace.admission import admit
+    from app.workspace.folder import Folder
+    from app.workspace.sandbox import sandbox_problem
+
+    command = words[0] if len(words) == 1 else shlex.join(words)
+    if not command.strip():
+        raise click.UsageError("The command is blank.")
+    settings, screen = load_settings(), Screen()
+    home = Home(settings.home)
+    fields = {"workspace": os.getcwd(), "env": flags.variables(with_shell=True), **flags.fields}
+    wanted = admit(settings, SessionOptions(agent="", reviewer="", pool=settings.pools[0], **fields))
+    if wanted.sandbox and (problem := sandbox_problem(settings)):
+        obtain_consent(home, problem)
+        wanted = replace(wanted, sandbox=False)
+    home.create()
+    folder = Folder(settings, secrets.token_hex(10), wanted)
+    with deferred_interrupt() as interrupt:
+        try:
+            folder.prepare(interrupt)
+            result = folder.run_check(command, interrupt)
+        except Stopped:
+            raise click.Abort from None
+        finally:
+            folder.remove(True)
+    if result.output.strip():
+        screen.say(result.output.rstrip())
+    place = "in the sandbox" if folder.sandboxed else "WITHOUT a sandbox"
+    mark = ("✓ ", "green") if result.passed else ("✗ ", "red")
+    screen.say(f"{command}: {phrases.check_state(result.exit_code)} {place}", "", *mark)
+    if not result.passed and folder.sandboxed:
+        screen.say("If it works in your shell, it may need --allow PATH or --env NAME.", "dim")
+    raise SystemExit(Exit.DONE if result.passed else Exit.NOT_ACHIEVED)

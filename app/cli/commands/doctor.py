@@ -1,0 +1,28 @@
+"""`doctor`."""
+
+import click
+
+from app.cli.exit_codes import Exit
+from app.core.failures import Fault, Refusal
+
+
+@click.command()
+def doctor() -> None:
+    """Say what is ready, what is not, and how to mend it.
+
+    It starts nothing, and calls no agent or model.
+    """
+    from app.cli.diagnosis import examinations
+    from app.cli.display.screen import Screen
+
+    screen, code = Screen(), Exit.DONE
+    for subject, examine in examinations():
+        try:
+            screen.say(examine(), "", f"✓ {subject:10}", "green")
+        except (Fault, Refusal) as problem:
+            screen.say(str(problem), "", f"✗ {subject:10}", "red")
+            code = Exit.ERROR
+    if code == Exit.DONE:
+        screen.say()
+        screen.commands('autopilot run "PROMPT" --check "COMMAND"')
+    raise SystemExit(code)

@@ -1,0 +1,179 @@
+"""`goal`, and what can be done to one."""
+
+import difflib
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from app.cli.commands import options
+from app.cli.commands.inputs import DOLLARS, DURATION, NO_LIMIT, TOKENS, read_prompt
+from app.cli.commands.options import Output, SessionFlags
+from app.core.failures import Fault
+
+if TYPE_CHECKING:
+    from app.cli.client.api import Api, Json
+
+BUDGETS = ("turn_budget", "token_budget", "cost_budget_usd", "time_budget_s")
+
+
+def _gather_terms(given: dict[str, Any]) -> dict[str, Any]:
+    terms = {name: given.pop(name) for name in ("criteria", *BUDGETS)}
+    return {name: None if value == NO_LIMIT else value for name, value in terms.items() if value}
+
+
+terms_options = options.gathered(
+    "terms",
+    _gather_terms,
+    options.repeatable("--criterion", "criteria", metavar="TEXT", help="What the judge must find true."),
+    click.option(
+        "--turns", "turn_budget", type=click.IntRange(1), metavar="N", help="Turn budget; 10 at first."
+    ),
+    click.option(
+        "--tokens", "token_budget", type=TOKENS, metavar="N", help="Token budget: 500k, 2m or none."
+    ),
+    click.option(
+        "--cost", "cost_budget_usd", type=DOLLARS, metavar="USD", help="Budget in dollars, or none."
+    ),
+    click.option(
+        "--time",
+        "time_budget_s",
+        type=DURATION,
+        metavar="TIME",
+        help="Budget of working time: 45m, 8h or none.",
+    ),
+)
+judge_option = click.option("--judge", metavar="NAME", help='A model, an agent, or "checks".')
+more_checks_option = options.repeatable("--check", "checks", metavar="CMD", help="One more check.")
+
+
+@click.group()
+def actions() -> None:
+    """Act on a session's goal."""
+
+
+class GoalCommand(click.Command):
+    """Takes an intent, unless its first word is an action."""
+
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
+    ) -> click.Context:
+        if args and args[0] in actions.commands:
+            return actions.make_context(info_name, args, parent, **extra)
+        return super().make_context(info_name, args, parent, **extra)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        actions.format_commands(ctx, formatter)
+
+
+@click.command(cls=GoalCommand)
+@click.argument("intent", required=False)
+@options.file_option
+@terms_options
+@judge_option
+@options.session_options
+@options.output_options
+def goal(
+    intent: str | None,
+    file: BinaryIO | None,
+    terms: "Json",
+    judge: str | None,
+    flags: SessionFlags,
+    output: Output,
+) -> None:
+    """Pursue an intent over many turns, within a budget.
+
+    It ends when a judge finds it met or impossible, or the turns are used up. Other budgets pause it.
+    """
+    if intent and (meant := difflib.get_close_matches(intent, actions.commands, n=1, cutoff=0.8)):
+        raise click.UsageError(f"{intent!r} is no intent. Did you mean `autopilot goal {meant[0]}`?")
+    body = {"intent": read_prompt(intent, file, "intent"), "judge": judge, **terms}
+    body["checks"] = flags.fields.get("checks")
+    if flags.continues:  # the session keeps its own checks
+        flags = replace(flags, fields={name: each for name, each in flags.fields.items() if name != "checks"})
+
+    from app.cli.following import Work
+    from app.cli.starting import start_work
+
+    start_work(
+        flags, output, lambda api, found: Work(goal=api.post(f"/sessions/{found['id']}/goals", **body))
+    )
+
+
+@actions.command()
+@options.session_argument
+def pause(session: str | None) -> None:
+    """Let the current run finish, and start no other."""
+    _act(session, "pause", "The goal is paused. A run that is under way may finish.", "resume")
+
+
+@actions.command()
+@options.session_argument
+def abandon(session: str | None) -> None:
+    """End the goal for good, and cancel its turn."""
+    said = "The goal is abandoned. A retry starts a new goal in the same conversation."
+    _act(session, "abandon", said, "retry")
+
+
+@actions.command()
+@options.session_argument
+@terms_options
+@more_checks_option
+@options.output_options
+def resume(session: str | None, terms: "Json", checks: tuple[str, ...], output: Output) -> None:
+    """Go on with a paused goal, with new budgets if given."""
+    from app.cli.following import Work
+    from app.cli.starting import add_work
+
+    api, found, paused = _find_goal(session)
+    if paused["status"] not in ("active", "paused"):
+        raise Fault(f"The goal has finished as {paused['status']}. `autopilot goal retry` starts a new one.")
+
+    def submit(api: "Api", _: "Json") -> Work:
+        if terms or checks:
+            api.call("PATCH", f"/goals/{paused['id']}", {**terms, "checks": checks})
+        return Work(goal=api.post(f"/goals/{paused['id']}/resume"))
+
+    add_work(api, found, output, submit)
+
+
+@actions.command()
+@options.session_argument
+@terms_options
+@more_checks_option
+@judge_option
+@options.output_options
+def retry(
+    session: str | None, terms: "Json", checks: tuple[str, ...], judge: str | None, output: Output
+) -> None:
+    """Start a finished goal anew, in the same conversation."""
+    from app.cli.following import Work
+    from app.cli.starting import add_work
+
+    api, found, old = _find_goal(session)
+    if old["status"] in ("active", "paused"):
+        raise Fault(f"The goal is still {old['status']}. Use `autopilot goal resume`, or abandon it first.")
+    body = {name: old[name] for name in ("intent", *BUDGETS)} | terms | {"judge": judge or old["judge"]}
+    body["criteria"] = list(dict.fromkeys([*old["criteria"], *terms.get("criteria", ())]))
+    body["checks"] = list(dict.fromkeys([*old["checks"], *checks]))
+    add_work(api, found, output, lambda api, _: Work(goal=api.post(f"/sessions/{found['id']}/goals", **body)))
+
+
+def _find_goal(session: str | None) -> tuple["Api", "Json", "Json"]:
+    from app.cli.client.api import Api
+    from app.cli.client.lookup import find_session, latest_goal
+
+    api = Api.connect(start=True)
+    found = find_session(api, session)
+    return api, found, latest_goal(api, found)
+
+
+def _act(session: str | None, action: str, result: str, next_action: str) -> None:
+    from app.cli.display.phrases import short_id
+    from app.cli.display.screen import Screen
+
+    api, found, live = _find_goal(session)
+    api.post(f"/goals/{live['id']}/{action}")
+    screen = Screen()
+    screen.say(result)
+    screen.commands(f"autopilot goal {next_action} {short_id(found)}")

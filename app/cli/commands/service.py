@@ -1,0 +1,60 @@
+"""`start`, `down` and `open`."""
+
+import signal
+
+import click
+
+from app.cli.commands import options
+from app.core.failures import Fault
+
+
+@click.command()
+def start() -> None:
+    """Start the service in the background."""
+    from app.cli.client.api import Api
+
+    click.echo(f"Autopilot is ready at {Api.connect(start=True).url()}")
+
+
+@click.command()
+@click.option("--now", is_flag=True, help="Give running steps no time to finish.")
+def down(now: bool) -> None:
+    """Stop the service. Work goes on at its next start."""
+    from app.cli.client.background import stop_service
+    from app.home import Home
+
+    home = Home.find()
+    if stop_service(home, signal.SIGINT if now else signal.SIGTERM):
+        click.echo("The service has stopped. Unfinished work goes on at its next start.")
+    else:
+        click.echo(f"No service is running in {home.path}.")
+
+
+@click.command("open")
+@options.session_argument
+@click.option("--print", "only_print", is_flag=True, help="Print the link, which holds the token.")
+def open_console(session: str | None, only_print: bool) -> None:
+    """Open the console in a browser, logged in."""
+    import html
+    import os
+    import webbrowser
+    from urllib.parse import quote, urlencode
+
+    from app.cli.client.api import Api
+    from app.cli.client.lookup import find_session, latest_session
+
+    api = Api.connect(start=True)
+    found = latest_session(api) if session is None else find_session(api, session)
+    fragment = {"token": api.token()} | ({"session": found["id"]} if found else {})
+    link = f"{api.url()}/#{urlencode(fragment, quote_via=quote)}"
+    if only_print:
+        click.echo(link)
+        return
+    # Any user can read a browser's arguments, so it gets a private page that forwards to the link.
+    api.home.create()
+    page = api.home.path / "open-console.html"
+    with open(page, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        file.write(f'<!doctype html><meta http-equiv="refresh" content="0;url={html.escape(link)}">')
+    if not webbrowser.open(page.as_uri()):
+        raise Fault("No browser could be opened. `autopilot open --print` prints the link.")
+    click.echo(f"Opened {api.url()}\nIf no page appears, `autopilot open --print` prints the link.")

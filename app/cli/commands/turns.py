@@ -1,0 +1,102 @@
+"""`run`, `reply`, `watch` and `cancel`."""
+
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from app.cli.commands import options
+from app.cli.commands.inputs import read_prompt
+from app.cli.commands.options import Output, SessionFlags
+from app.core.failures import Fault
+
+if TYPE_CHECKING:
+    from app.cli.client.api import Api, Json
+
+CANCEL_WAIT_S = 30
+
+
+@click.command()
+@click.argument("prompt", required=False)
+@options.file_option
+@options.plan_option
+@options.session_options
+@options.output_options
+def run(prompt: str | None, file: BinaryIO | None, plan: bool, flags: SessionFlags, output: Output) -> None:
+    """Have an agent do one task, checked and reviewed.
+
+    The prompt is the argument, a file, or standard input. Ctrl-C cancels; closing the terminal does not.
+    """
+    _send(read_prompt(prompt, file), plan, flags, output)
+
+
+@click.command()
+@click.argument("message", required=False)
+@options.file_option
+@options.plan_option
+@options.session_option
+@options.output_options
+def reply(
+    message: str | None, file: BinaryIO | None, plan: bool, session: str | None, output: Output
+) -> None:
+    """Answer a question, or ask for more in the same conversation."""
+    _send(read_prompt(message, file, "message"), plan, SessionFlags({}, {}, session, continues=True), output)
+
+
+@click.command()
+@options.session_argument
+@click.option("--all", "from_start", is_flag=True, help="Replay the whole session, not only this turn.")
+@click.option("--json", "as_json", is_flag=True, help="Print frames as JSON, one a line.")
+def watch(session: str | None, from_start: bool, as_json: bool) -> None:
+    """Follow a session's turn or goal to its end.
+
+    Ctrl-C only stops the watching. The exit code is that of the work.
+    """
+    from app.cli.client.api import Api
+    from app.cli.client.lookup import find_session, goal_behind, latest_turn
+    from app.cli.client.stream import position
+    from app.cli.display.screen import Screen
+    from app.cli.display.summaries import introduce
+    from app.cli.following import Follower, Work
+
+    api = Api.connect()
+    found = find_session(api, session)
+    turn = api.get(f"/turns/{found['turn_id']}") if found["turn_id"] else latest_turn(api, found)
+    if turn is None:
+        raise Fault("The session has no turn to watch. `autopilot reply` sends one.")
+    goal = goal_behind(api, found, turn)
+    introduce(Screen(stderr=as_json), found, goal)
+    after = 0 if from_start else position(api, found["id"], before=turn["created_at"])
+    Follower(api, found, Work(turn, goal), after, as_json).follow()
+
+
+@click.command()
+@options.session_argument
+def cancel(session: str | None) -> None:
+    """Stop the running turn, drop queued ones and pause the goal."""
+    from app.cli.client.api import Api
+    from app.cli.client.lookup import find_session
+    from app.cli.display.phrases import short_id
+    from app.cli.display.screen import Screen
+
+    api, screen = Api.connect(start=True), Screen()
+    found = find_session(api, session)
+    after = api.post(f"/sessions/{found['id']}/cancel")
+    if found["status"] not in ("running", "waiting"):
+        screen.say(f"Nothing was running in {short_id(found)}.")
+    elif after["turn_id"] and not api.get(f"/turns/{after['turn_id']}", wait=CANCEL_WAIT_S)["outcome"]:
+        screen.say(f"The cancel is stored, but no worker has stopped {short_id(found)} yet.")
+    else:
+        screen.say(f"Cancelled {short_id(found)}.{' Its goal is paused.' if after['goal_id'] else ''}")
+    screen.commands(f"autopilot {'goal resume' if after['goal_id'] else 'show'} {short_id(found)}")
+
+
+def _send(prompt: str, plan: bool, flags: SessionFlags, output: Output) -> None:
+    from app.cli.client.lookup import goal_behind
+    from app.cli.following import Work
+    from app.cli.starting import start_work
+
+    def submit(api: "Api", session: "Json") -> Work:
+        turn = api.post(f"/sessions/{session['id']}/turns", prompt=prompt, plan=plan)
+        return Work(turn, goal_behind(api, session, turn))
+
+    start_work(flags, output, submit)

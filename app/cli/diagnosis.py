@@ -1,0 +1,80 @@
+"""What `doctor` looks at. Each examination returns what it found, or raises with the fix."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from app.agents.roster import Roster
+from app.cli.client.address import local_service
+from app.cli.client.api import Api
+from app.cli.client.staleness import restart_advice
+from app.cli.display import phrases
+from app.core.failures import Fault
+from app.core.options import SessionOptions
+from app.home import Home
+from app.settings import Settings, load_settings
+from app.workspace.admission import check_disk
+from app.workspace.sandbox import sandbox_problem
+
+
+def examinations() -> Iterator[tuple[str, Callable[[], str]]]:
+    yield "Settings", _settings
+    try:
+        settings = load_settings()
+    except Fault:
+        return
+    yield "Service", partial(_service, settings)
+    if not settings.url or local_service(settings):  # else this machine's tools say nothing
+        yield "Sandbox", partial(_sandbox, settings)
+        yield "Git", _git
+        yield "Agent", partial(_crew, settings)
+        yield "Folder", partial(_folder, settings)
+
+
+def _settings() -> str:
+    file = Home(load_settings().home).settings_file
+    return phrases.folder(str(file)) + ("" if file.exists() else " is absent, so the defaults apply")
+
+
+def _service(settings: Settings) -> str:
+    if not (settings.url or local_service(settings)):
+        return "not running; the first `autopilot run` starts it"
+    api = Api(settings)
+    parts = api.readiness()
+    log = "" if settings.url else f" Its log is {api.home.log_file}"
+    if down := [name for name, state in parts.items() if state == "down"]:
+        raise Fault(f"{api.url()} cannot reach its {' or '.join(down)}.{log}")
+    api.first("/sessions")  # proves the token
+    if not parts["workers"]:
+        raise Fault(f"{api.url()} has no worker. `autopilot worker` starts one.{log}")
+    if advice := restart_advice(settings):
+        raise Fault(advice)
+    return f"{api.url()}, with {phrases.count(parts['workers'], 'worker')}"
+
+
+def _sandbox(settings: Settings) -> str:
+    if problem := sandbox_problem(settings):
+        raise Fault(problem)
+    return "switched off: agents run unconfined" if settings.sandbox == "none" else "bubblewrap starts"
+
+
+def _git() -> str:
+    if path := shutil.which("git"):
+        return path
+    raise Fault("git is not on PATH. Install it.")
+
+
+def _crew(settings: Settings) -> str:
+    roster = Roster(settings)
+    agent = roster.choose_agent(None)
+    reviewer = roster.choose_adviser(None, "reviewer", agent)
+    judge = settings.judge or settings.model or reviewer
+    for role, name in (("agent", agent), ("reviewer", reviewer), ("judge", judge)):
+        if name != "checks":
+            roster.require_usable(name, role, SessionOptions(os.getcwd(), agent, reviewer))
+    return f"{agent}; reviewer: {reviewer}; judge: {judge}. Logins and keys were not tried."
+
+
+def _folder(settings: Settings) -> str:
+    return phrases.folder(check_disk(settings, SessionOptions(os.getcwd(), "", "")).workspace)

@@ -1,0 +1,95 @@
+"""Sessions at rest on the screen: many in a list, or one in full."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from app.cli.client.api import Json
+from app.cli.display import phrases, summaries
+from app.cli.display.inert import one_line
+from app.cli.display.screen import Screen
+
+STATES = {"needs_human": "needs you"}
+STYLES = {
+    **dict.fromkeys(("needs_human", "human", "waiting", "paused"), "yellow"),
+    **dict.fromkeys(("running", "active"), "blue"),
+    **dict.fromkeys(("done", "satisfied"), "green"),
+    **dict.fromkeys(("error", "capped", "impossible", "abandoned"), "red"),
+}
+FOLDER_WIDTH = 18
+
+
+def list_sessions(screen: Screen, sessions: Sequence[Json]) -> None:
+    _row(screen, (f"{'ID':10}{'STATUS':11}{'AGE':8}{'FOLDER':{FOLDER_WIDTH + 2}}TASK", "dim"))
+    for session in sessions:
+        folder = Text(one_line(session["workspace"].rstrip("/").rpartition("/")[2]))
+        folder.truncate(FOLDER_WIDTH, overflow="ellipsis", pad=True)
+        _row(
+            screen,
+            (f"{phrases.short_id(session):10}", "cyan"),
+            _state(session["status"]),
+            (f"{phrases.age(session['created_at']):8}{folder}  {one_line(session['title'])}", ""),
+        )
+
+
+def describe_session(screen: Screen, session: Json, turns: Sequence[Json], goal: Json | None) -> None:
+    summaries.introduce(screen, session)
+    screen.field("Status", *_state(session["status"]))
+    if session["metadata"]:
+        screen.field("Labels", ", ".join(f"{name}={value}" for name, value in session["metadata"].items()))
+    last = turns[-1] if turns else None
+    if goal:
+        _describe_goal(screen, goal)
+    if last:
+        _list_turns(screen, turns)
+        if last["status"] == "finished":
+            summaries.sum_up_turn(screen, session, last)
+    told = (last and last["reason"], goal and goal["paused_reason"])
+    if session["attention"] and session["attention"] not in told:
+        screen.field("Needs you", session["attention"], "yellow")
+    if session["pending_plan"]:
+        summaries.show_plan(screen, session["pending_plan"])
+    if goal and last and goal["id"] not in (session["goal_id"], last["goal_id"]):
+        goal = None  # the session has moved on from it
+    changed = any(turn["files_changed"] for turn in turns)
+    screen.commands(*summaries.next_commands(session, last, goal, changed))
+
+
+def _describe_goal(screen: Screen, goal: Json) -> None:
+    screen.say()
+    screen.field("Goal", goal["intent"])
+    for label, lines in (("Criteria", goal["criteria"]), ("Checks", goal["checks"])):
+        if lines:
+            screen.field(label, "\n".join(lines))
+    left = f"{goal['turns_remaining']} of {phrases.count(goal['turn_budget'], 'turn')} left"
+    screen.field("Status", f"{goal['status']}, {left}", STYLES[goal["status"]])
+    if goal["paused_reason"]:
+        screen.field("Because", goal["paused_reason"])
+    verdict = f": {goal['last_verdict']['reason'].strip()}" if goal["last_verdict"] else ""
+    screen.field("Judge", goal["judge"] + verdict)
+    screen.field("Spent", phrases.spending(goal["usage"], goal))
+
+
+def _list_turns(screen: Screen, turns: Sequence[Json]) -> None:
+    screen.say()
+    _row(screen, (f"{'TURN':6}{'RESULT':11}{'ROUNDS':8}{'FILES':7}PROMPT", "dim"))
+    for turn in turns:
+        prompt = turn["prompt"] if turn["origin"] == "user" else f"({phrases.ORIGINS[turn['origin']]})"
+        rounds, files = (turn["rounds"], turn["files_changed"]) if turn["outcome"] else ("", "")
+        _row(
+            screen,
+            (f"{turn['number']:<6}", ""),
+            _state(turn["outcome"] or turn["status"]),
+            (f"{rounds:<8}{files:<7}{one_line(prompt[:200])}", ""),
+        )
+
+
+def _state(state: str) -> tuple[str, str]:
+    return STATES.get(state, state).ljust(11), STYLES.get(state, "")
+
+
+def _row(screen: Screen, *cells: tuple[str, str]) -> None:
+    row = Text.assemble(*cells)
+    if screen.is_terminal:
+        row.truncate(screen.console.width, overflow="ellipsis")
+    screen.print([row])

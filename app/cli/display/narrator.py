@@ -1,0 +1,159 @@
+"""Frames as a story. The service speaks at the margin; all that the agent says is indented."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.padding import Padding
+from rich.spinner import Spinner
+from rich.text import Text
+
+from app.cli.client.api import Json
+from app.cli.display import phrases
+from app.cli.display.inert import inert
+from app.cli.display.screen import Screen
+
+INDENT = "  "
+LONGEST_LINE = 4000
+OUTPUT_LINES = 6
+
+
+class Narrator:
+    def __init__(self, screen: Screen, goal: Json | None) -> None:
+        self._screen, self._goal = screen, goal
+        self._unfinished_line = ""
+        self._tools: dict[str, str] = {}
+        self._failures_shown: set[str] = set()
+        self._heading: str | None = None
+        self._spinner = Spinner("dots", Text("Waiting for the turn to start", "dim"), style="dim")
+
+    @contextmanager
+    def telling(self) -> Iterator[None]:
+        """On a terminal, the last lines show the sentence being written and what is going on."""
+        console = self._screen.console
+        live = Live(console=console, get_renderable=self._footer, transient=True, refresh_per_second=8)
+        if console.is_interactive:
+            live.start()
+            console.show_cursor()  # or a kill would leave it hidden
+        try:
+            yield
+        finally:
+            self._end_line()
+            live.stop()
+
+    def tell(self, frame: Json) -> None:
+        kind, data = frame["type"], frame["data"]
+        if kind == "text_delta":
+            self._write(data["text"])
+        elif kind != "thinking_delta":
+            self._end_line()
+            self._tell_of_agent(kind, data)
+            self._tell_of_cycle(kind, data)
+
+    def _tell_of_agent(self, kind: str, data: Json) -> None:
+        screen = self._screen
+        match kind:
+            case "run_start":
+                doing = "planning" if data["plan_mode"] else "working"
+                self._head(f"Agent, {doing}{' again after an interruption' if data['resumed'] else ''}")
+                self._await(f"The agent is {doing}")
+            case "run_end":
+                self._tools.clear()
+                self._await("Checking the work")
+            case "tool_call":
+                self._tools[data["id"]] = data["title"]
+                screen.brief(data["title"], "dim", f"{INDENT}• ", "cyan")
+            case "tool_result" if data["failed"]:
+                last_line = data["output"].strip().rpartition("\n")[2]
+                screen.brief(
+                    f"{self._tools.get(data['id'], '')[:30]} failed: {last_line}", "dim", "  ! ", "red"
+                )
+            case "plan_submitted":
+                self._head("Plan")
+                screen.say(data["text"].strip(), lead=INDENT)
+
+    def _tell_of_cycle(self, kind: str, data: Json) -> None:
+        screen = self._screen
+        match kind:
+            case "turn_started":
+                self._head(f"Turn {data['number']} {phrases.ORIGINS.get(data['origin'], '')}", "bold blue")
+                self._await("Preparing the workspace")
+                self._failures_shown.clear()
+            case "turn_waiting":
+                screen.say(f"Waiting until {phrases.clock(data['until'])}. {data['reason']}", "yellow")
+                self._await("Waiting")
+            case "turn_finished" if self._goal:
+                changed = phrases.count(data["files_changed"], "file")
+                self._head(f"The turn ended as {data['outcome']}, with {changed} changed", "dim")
+                self._await("Judging the goal")
+            case "check_result":
+                self._check(data)
+            case "autopilot_review_start":
+                self._head(f"Review of the {data['subject']}, round {data['round']} of {data['limit']}")
+                self._await("The reviewer is reading")
+            case "autopilot_prompted":
+                screen.say(data["body"].strip(), "", f"{INDENT}Sent back: ", "yellow")
+            case "autopilot_done":
+                screen.say("All clear.", "green", INDENT)
+            case "autopilot_plan_accepted":
+                screen.say("Plan accepted.", "green", INDENT)
+            case "autopilot_ignored":
+                screen.say("Nothing to review.", lead=INDENT)
+            case "autopilot_human":
+                screen.say("A person is needed.", "yellow", INDENT)
+            case "plan_resolved" if data["by"] == "user":
+                self._head(f"Plan {data['decision']} by the user", "")
+            case "goal_updated":
+                self._judgement(data)
+            case "stream_gap":
+                self._head(f"Some output was lost with Redis's data (from frame {data['from']}).", "yellow")
+
+    def _check(self, check: Json) -> None:
+        stage, code, screen = check["stage"], check["exit_code"], self._screen
+        heading = {"baseline": "Checks before the agent starts", "goal": "Checks for the judge"}.get(
+            stage, "Checks"
+        )
+        if heading != self._heading:
+            self._head(heading)
+        state = phrases.check_state(code, baseline=stage == "baseline")
+        screen.say(f"{check['command']}: {state}", "", *(("  ✗ ", "red") if code else ("  ✓ ", "green")))
+        repeats = stage == "goal" and check["command"] in self._failures_shown
+        if code and not repeats:
+            self._failures_shown.add(check["command"])
+            lines = [line for line in inert(check["output"]).splitlines() if line.strip()]
+            for line in lines[-1 if stage == "baseline" else -OUTPUT_LINES :]:
+                screen.say(line[:300], "dim", INDENT * 3)
+
+    def _judgement(self, goal: Json) -> None:
+        known, self._goal = self._goal, goal
+        if not (known and goal["last_verdict"] and goal["status"] == "active"):
+            return  # the closing summary has the last one
+        if (goal["turns_used"], goal["last_verdict"]) != (known["turns_used"], known["last_verdict"]):
+            self._head(f"Judge, after {goal['turns_used']} of {phrases.count(goal['turn_budget'], 'turn')}")
+            reason = "\n".join(goal["last_verdict"]["reason"].strip().splitlines()[:OUTPUT_LINES])
+            self._screen.say(reason, "", f"{INDENT}Not yet: ", "yellow")
+            self._screen.say(phrases.spending(goal["usage"], goal), "dim", INDENT)
+
+    def _head(self, heading: str, style: str = "bold") -> None:
+        self._heading = heading
+        self._screen.say(f"\n{heading}", style)
+
+    def _await(self, activity: str) -> None:
+        self._spinner.update(text=Text(activity, "dim"))
+
+    def _write(self, text: str) -> None:
+        whole, newline, self._unfinished_line = (self._unfinished_line + text).rpartition("\n")
+        if newline:
+            self._screen.say(whole.removesuffix("\r"), lead=INDENT)
+        if len(self._unfinished_line) > LONGEST_LINE:
+            self._end_line()
+
+    def _end_line(self) -> None:
+        line, self._unfinished_line = self._unfinished_line, ""
+        if line.strip():
+            self._screen.say(line, lead=INDENT)
+
+    def _footer(self) -> RenderableType:
+        line = inert(self._unfinished_line)
+        return Group(Padding.indent(Text(line), len(INDENT)), self._spinner) if line else self._spinner

@@ -1,0 +1,82 @@
+"""Amounts, times and states in words."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from app.cli.client.api import Json
+
+NAMED_FILES = 8
+ORIGINS = {
+    "goal": "starts the goal",
+    "continuation": "continues the goal",
+    "plan_accept": "implements the plan",
+    "plan_reject": "revises the plan",
+    "rollback": "rolls back",
+}
+
+
+def short_id(session: Json) -> str:
+    return str(session["id"][:8])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
+    return f"{minutes} min {rest} s".removesuffix(" 0 s") if minutes else f"{round(seconds, 1):g} s"
+
+
+def age(moment: str) -> str:
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit}"
+    return "now"
+
+
+def clock(moment: str) -> str:
+    local = datetime.fromisoformat(moment).astimezone()
+    return local.strftime("%H:%M:%S" if local.date() == datetime.now().date() else "%a %d %b %H:%M")
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.2g}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def spending(usage: Json, goal: Json | None = None) -> str:
+    budgets = goal or {}
+    return ", ".join(
+        (
+            "tokens " + _share(usage["tokens"], budgets.get("token_budget"), "{:,}".format),
+            "cost " + _share(usage["cost_usd"], budgets.get("cost_budget_usd"), dollars),
+            "time " + _share(usage["seconds"], budgets.get("time_budget_s"), duration),
+        )
+    )
+
+
+def files(names: Sequence[str], total: int) -> str:
+    if not total:
+        return "no files"
+    more = f" and {total - NAMED_FILES:,} more" if total > NAMED_FILES else ""
+    return f"{count(total, 'file')}: {', '.join(names[:NAMED_FILES])}{more}"
+
+
+def folder(workspace: str) -> str:
+    home = f"{Path.home()}/"
+    return f"~/{workspace.removeprefix(home)}" if workspace.startswith(home) else workspace
+
+
+def check_state(exit_code: int, baseline: bool = False) -> str:
+    if exit_code == 0:
+        return "passes"
+    state = "cannot run" if exit_code in (126, 127) else "already fails" if baseline else "fails"
+    return f"{state} (exit {exit_code})"
+
+
+def _share(spent: float | None, budget: float | None, words: Callable[[float], str]) -> str:
+    return ("unknown" if spent is None else words(spent)) + (f" of {words(budget)}" if budget else "")

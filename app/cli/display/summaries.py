@@ -1,0 +1,120 @@
+"""What is said before work starts and after it ends."""
+
+from collections.abc import Sequence
+
+from app.cli.client.api import Json
+from app.cli.display import phrases
+from app.cli.display.screen import Screen
+from app.cli.exit_codes import Exit, goal_exit, turn_exit
+
+STYLES = {Exit.DONE: "bold green", Exit.NEEDS_PERSON: "bold yellow", Exit.CANCELLED: "bold yellow"}
+TURN_HEADLINES = {
+    "done": "Done",
+    "ignored": "Finished, with nothing to review",
+    "unreviewed": "Finished, without a review",
+    "human": "Needs you",
+    "capped": "Not approved: the rounds are used up",
+    "error": "Failed",
+    "cancelled": "Cancelled",
+    "superseded": "Stopped: the user decided first",
+}
+
+
+def introduce(screen: Screen, session: Json, goal: Json | None = None) -> None:
+    screen.field("Session", phrases.short_id(session))
+    clone = " (in a clone)" if session["isolated"] else ""
+    screen.field("Folder", phrases.folder(session["workspace"]) + clone)
+    if session["sandbox"]:
+        screen.field("Agent", f"{session['agent']}, in the sandbox")
+    else:
+        screen.field("Agent", f"{session['agent']}, WITHOUT a sandbox", "yellow")
+    screen.field("Reviewer", session["reviewer"] if session["autopilot"] else "none")
+    checks = dict.fromkeys(session["checks"] + (goal["checks"] if goal else []))
+    screen.field("Checks", "\n".join(checks) or "none")
+    if session["protect"]:
+        screen.field("Protected", ", ".join(session["protect"]))
+    if goal:
+        screen.field("Judge", f"{goal['judge']}, for at most {phrases.count(goal['turn_budget'], 'turn')}")
+
+
+def show_plan(screen: Screen, plan: Json) -> None:
+    screen.say("\nPlan, waiting for your decision", "bold")
+    screen.say(plan["text"].strip(), lead="  ")
+
+
+def sum_up_turn(screen: Screen, session: Json, turn: Json) -> None:
+    code = turn_exit(turn, bool(session["pending_plan"]))
+    failing = [check for check in turn["checks"] if check["exit_code"]]
+    headline = TURN_HEADLINES[turn["outcome"]]
+    if failing and turn["outcome"] in ("ignored", "unreviewed"):
+        headline += ", and a check fails"
+    _headline(screen, headline, code, turn["reason"])
+    for check in failing:
+        screen.field("Check", f"{check['command']}: {phrases.check_state(check['exit_code'])}", "red")
+    _work(screen, [turn])
+    screen.field("Spent", phrases.spending(turn["usage"]))
+
+
+def sum_up_goal(screen: Screen, goal: Json, turns: Sequence[Json]) -> None:
+    status, reason = goal["status"], (goal["last_verdict"] or {}).get("reason")
+    headline = f"Goal {status} after {phrases.count(len(turns), 'turn')}"
+    if status == "abandoned" and not goal["turns_remaining"]:
+        headline += ": its turn budget is used up"
+    _headline(screen, headline, goal_exit(goal), goal["paused_reason"] or reason)
+    _work(screen, turns)
+    screen.field("Spent", phrases.spending(goal["usage"], goal))
+    if status == "abandoned":
+        screen.say("It stays abandoned. A retry starts a new goal in the same conversation.")
+
+
+def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: bool) -> list[str]:
+    name = phrases.short_id(session)
+    diff = [f"autopilot diff {name}"] if changed else []
+    if plan := session["pending_plan"]:
+        which = f"-s {name} --generation {plan['generation']}"
+        return [f"autopilot plan accept {which}", f'autopilot plan reject {which} "FEEDBACK"']
+    if session["turn_id"] or (goal and goal["status"] == "active"):
+        return [f"autopilot watch {name}"]
+    if goal and goal["status"] == "paused":
+        return [_resumption(name, goal, turn)]
+    if goal and goal["status"] in ("abandoned", "impossible"):
+        return [*diff, f"autopilot goal retry {name}"]
+    outcome = turn["outcome"] if turn else None
+    if outcome == "human":
+        return [f'autopilot reply -s {name} "ANSWER"']
+    reply = f'autopilot reply -s {name} "MESSAGE"'
+    if outcome == "error":
+        return ["autopilot doctor", reply]
+    return (diff or [reply]) if goal or outcome == "done" else [*diff, reply]
+
+
+def _resumption(name: str, goal: Json, turn: Json | None) -> str:
+    reason = goal["paused_reason"] or ""
+    for budget, flag, unit in (
+        ("token_budget", "--tokens", ""),
+        ("cost_budget_usd", "--cost", ""),
+        ("time_budget_s", "--time", "s"),
+    ):
+        if reason.startswith(f"The {budget} ") and goal[budget]:
+            spent = goal["usage"][{"--tokens": "tokens", "--cost": "cost_usd", "--time": "seconds"}[flag]]
+            unmeasured = spent is None or "cannot be measured" in reason
+            raised = "none" if unmeasured else f"{round(2 * max(spent, goal[budget]), 4):.12g}{unit}"
+            return f"autopilot goal resume {name} {flag} {raised}"
+    if turn and turn["outcome"] == "human" and turn["reason"] == reason:
+        return f'autopilot reply -s {name} "ANSWER"'
+    return f"autopilot goal resume {name}"
+
+
+def _headline(screen: Screen, headline: str, code: Exit, reason: str | None) -> None:
+    screen.say(f"\n{headline}", STYLES.get(code, "bold red"))
+    if reason:
+        screen.say(reason.strip(), lead="  ")
+
+
+def _work(screen: Screen, turns: Sequence[Json]) -> None:
+    names = list(dict.fromkeys(name for turn in turns for name in turn["files"]))
+    # A turn names only its first files.
+    total = max([len(names), *(turn["files_changed"] for turn in turns)])
+    screen.field("Changed", phrases.files(names, total))
+    if published := next((turn for turn in reversed(turns) if turn["commit"]), None):
+        screen.field("Commit", f"{published['commit'][:12]} on {published['branch'] or 'no branch'}")

@@ -1,0 +1,39 @@
+"""How the end of a turn or goal becomes the command's exit code."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import Any
+
+
+class Exit(IntEnum):
+    DONE = 0
+    ERROR = 1
+    USAGE = 2
+    NEEDS_PERSON = 3
+    NOT_ACHIEVED = 4
+    CANCELLED = 130
+
+
+def turn_exit(turn: Mapping[str, Any], plan_pending: bool) -> Exit:
+    match turn["outcome"]:
+        case "error":
+            return Exit.ERROR
+        case "cancelled":
+            return Exit.CANCELLED
+        case "human":
+            return Exit.NEEDS_PERSON
+        case "capped" | "superseded":
+            return Exit.NOT_ACHIEVED
+        case _ if plan_pending:
+            return Exit.NEEDS_PERSON
+        case _:
+            return Exit.NOT_ACHIEVED if any(check["exit_code"] for check in turn["checks"]) else Exit.DONE
+
+
+def goal_exit(goal: Mapping[str, Any]) -> Exit:
+    if goal["status"] != "paused":
+        return Exit.DONE if goal["status"] == "satisfied" else Exit.NOT_ACHIEVED
+    reason = goal["paused_reason"] or ""
+    if reason == "Cancelled by the user.":
+        return Exit.CANCELLED
+    return Exit.ERROR if reason.startswith(("The turn failed:", "The judge failed:")) else Exit.NEEDS_PERSON
