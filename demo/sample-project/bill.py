@@ -1,0 +1,3 @@
+def split(cents: int, people: int) -> list[int]:
+    """What each person pays."""
+    return [cents // people] * people
