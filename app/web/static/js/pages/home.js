@@ -58,7 +58,7 @@ function neededCard(session) {
   return [
     el("strong.title", titleOf(session)),
     badge([kind, "warn"]),
-    el("span.excerpt", plan ? text.replace(/^#+ (.*)/gm, "$1:").replaceAll("`", "") : text),
+    el("span.excerpt", plan ? text.replace(/^#+ (.*)/gm, "$1:").replace(/`|\*\*/g, "") : text),
     el("span.meta", dotted(folderOf(session), session.agent, ago(session.updated_at))),
   ];
 }

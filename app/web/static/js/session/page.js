@@ -38,6 +38,7 @@ export function sessionPage(id) {
   const turns = timeline(transcript, id);
   const reply = replyBox(id, afterSending);
   const plan = planCard(id, {
+    onAppeared: () => end.stopAtTopOf(plan.node),
     onOrphaned: reply.takeOver,
     onDecided() {
       scroller.focus();

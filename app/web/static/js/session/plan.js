@@ -1,12 +1,12 @@
 // The pending plan, to accept or send back.
 import { post } from "../base/api.js";
-import { el, refill } from "../base/dom.js";
+import { el, fill } from "../base/dom.js";
 import { Form, field, submitButton } from "../base/form.js";
 import { notify, speak } from "../base/notices.js";
 import { prose } from "../base/prose.js";
 
 /** Feedback whose plan has gone is handed to `onOrphaned`. */
-export function planCard(sessionId, { onDecided, onOrphaned }) {
+export function planCard(sessionId, { onAppeared, onDecided, onOrphaned }) {
   let plan = null;
   let latest = null;
   let settledGeneration = 0;
@@ -36,10 +36,14 @@ export function planCard(sessionId, { onDecided, onOrphaned }) {
 
   function draw() {
     if (form.busy) return;
+    const before = plan?.generation;
     plan = latest?.generation > settledGeneration ? latest : null;
     const { feedback } = form.values;
     node.hidden = !plan;
-    refill(text, plan?.generation, () => plan && prose(plan.text));
+    if (plan && plan.generation !== before) {
+      fill(text, prose(plan.text));
+      onAppeared();
+    }
     reject.textContent = feedback.trim() ? "Send back" : "Reject";
     if (!plan && feedback.trim()) {
       onOrphaned(feedback);

@@ -69,12 +69,13 @@ function turnView(turn, entriesOf, isRecent) {
 
   function update(following) {
     if (following && !toggledByUser && node.open && !isRecent()) node.open = false;
-    refill(summary, [turn.number, turn.outcome, turn.at, turn.hasGap], () => [
+    const status = statusOf(turn);
+    refill(summary, [turn.number, status, turn.at, turn.hasGap], () => [
       el("h2", `Turn ${turn.number ?? ""}`),
       el("span.gist", gistOf(turn)),
       turn.hasGap && badge(["Incomplete", "bad"]),
       el("time.meta", { datetime: turn.at }, moment(turn.at)),
-      badge(turn.outcome ? outcomeOf(turn.origin, turn.outcome) : ["In progress", "busy"]),
+      badge(status),
     ]);
     if (!node.open) {
       entries = null;
@@ -89,6 +90,11 @@ function turnView(turn, entriesOf, isRecent) {
   }
 
   return { node, update };
+}
+
+function statusOf({ origin, outcome, entries }) {
+  if (outcome) return outcomeOf(origin, outcome);
+  return entries.at(-1)?.type === "turn_waiting" ? ["Waiting", "quiet"] : ["In progress", "busy"];
 }
 
 function requestView({ origin, prompt }) {

@@ -1,0 +1,214 @@
+"""What a person does in the console, in a real browser."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.support import browser as fixtures
+from tests.support.browser import PHONE, Tab
+from tests.support.scripts import MET, NOT_YET, Act, Hold
+from tests.support.service import TOKEN
+
+browser, tab = fixtures.browser, fixtures.tab
+
+MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'> [a](javascript:window.ran=1)"
+
+
+def test_the_token_leaves_the_address_and_a_wrong_one_is_named_at_its_field(service, tab):
+    tab.tolerate("401")
+    session = service.session()
+    tab.open(service, session)
+    expect(tab.page).to_have_url(f"{service.url}/#session={session.id}")
+    tab.link("Autopilot").click()
+    tab.button("Sign out").click()
+
+    tab.field("Token").fill("wrong")
+    tab.button("Sign in").click()
+    expect(tab.field("Token")).to_have_accessible_description(re.compile("refused"))
+    tab.field("Token").fill(TOKEN)
+    tab.button("Sign in").click()
+    expect(tab.region("All sessions")).to_be_visible()
+    tab.page.go_back()
+    assert TOKEN not in tab.page.url
+
+
+def test_a_plan_is_sent_back_then_accepted(service, tab):
+    long_plan = "Plan A.\n" + "- A step.\n" * 100
+    script = service.script(agent=[Act(plan=long_plan), Act(plan="Plan B."), Act(say="Built.")])
+    session = service.session(plan_approval="human")
+    session.run(plan=True)
+    tab.open(service, session)
+    expect(tab.region("Timeline")).to_contain_text("Asked you")
+    expect(tab.region("Pending plan").get_by_text("Plan A.")).to_be_in_viewport()
+
+    tab.field("Feedback").fill("Make it smaller.")
+    tab.button("Send back").click()
+    expect(tab.region("Pending plan")).to_contain_text("Plan B.")
+    expect(tab.field("Feedback")).to_be_empty()
+    tab.button("Accept plan").click()
+
+    expect(tab.region("Timeline")).to_contain_text("Built.")
+    expect(tab.region("Pending plan")).to_be_hidden()
+    assert "Make it smaller." in script.runs[1].prompt
+
+
+def test_feedback_on_a_plan_that_someone_else_decided_first_is_kept(service, tab):
+    tab.tolerate("409")
+    service.script(agent=[Act(plan="Plan A.")])
+    session = service.session(plan_approval="human")
+    session.run(plan=True)
+
+    def lose_the_race(route):
+        session.post("plan/reject", generation=1)
+        route.continue_()
+
+    tab.page.route("**/plan/accept", lose_the_race)
+    tab.open(service, session)
+    tab.field("Feedback").fill("Mind the cache.")
+    tab.button("Accept plan").click()
+
+    expect(tab.page.locator("#notice")).to_contain_text("already decided")
+    expect(tab.field("Reply")).to_have_value("Mind the cache.")
+    assert len(session.turns()) == 1
+
+
+def test_a_question_appears_live_and_is_answered_by_keyboard_on_a_phone(service, browser):
+    script = service.script(reviewer=["HUMAN\nWhich port?", "ALL_CLEAR"])
+    session = service.session()
+    with Tab(browser, **PHONE) as tab:
+        tab.open(service)
+        card = tab.region("Needs you").locator(f"a[href$='{session.id}']")
+        expect(tab.region("All sessions").locator(f"a[href$='{session.id}']")).to_be_visible()
+        session.send("Serve " + "it" * 200)
+        expect(card).to_contain_text("Which port?")
+        card.press("Enter")
+        expect(tab.region("Why you are needed")).to_contain_text("Which port?")
+        assert tab.page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+
+        tab.field("Reply").press_sequentially("8080")
+        tab.page.keyboard.press("Control+Enter")
+        expect(tab.page.locator(".turn").nth(1).locator("summary").first).to_contain_text("Done")
+        expect(tab.region("Why you are needed")).to_be_hidden()
+        expect(tab.field("Reply")).to_be_focused()
+    assert script.runs[1].prompt.startswith("8080")
+
+
+def test_cancel_ends_the_running_turn_and_the_queued_one_and_spares_the_draft(service, tab):
+    service.script(agent=[working := Hold(Act())])
+    session = service.session()
+    turns = [session.send(), session.send("Then this.")]
+    working.reached()
+    tab.open(service, session)
+    expect(tab.page.locator(".queue")).to_contain_text("Then this.")
+    tab.field("Reply").fill("Half a thought")
+    tab.button("Cancel").click()
+
+    expect(tab.page.locator(".turn > summary .badge")).to_have_text(["Cancelled", "Cancelled"])
+    expect(tab.button("Cancel")).to_be_hidden()
+    assert [service.finished(turn)["outcome"] for turn in turns] == ["cancelled", "cancelled"]
+    tab.page.reload()
+    expect(tab.field("Reply")).to_have_value("Half a thought")
+
+
+def test_markup_from_an_agent_is_only_ever_text(service, tab):
+    act = Act(say=MARKUP, shell="cp page.html '<img src=y>.html'; cat page.html")
+    service.script(agent=[act], reviewer=[f"HUMAN\n{MARKUP}"])
+    session = service.session({"page.html": MARKUP})
+    session.run(MARKUP)
+    injected = tab.page.locator("main :is(script, img, [href^=javascript])")
+    tab.open(service, session)
+    expect(tab.page.locator(".said")).to_have_text(MARKUP)
+    tab.page.locator(".step > summary").click()
+    expect(tab.page.locator(".step pre").last).to_have_text(MARKUP)
+
+    tab.link("Changes").click()
+    expect(tab.page.locator(".file code")).to_have_text("<img src=y>.html")
+    expect(tab.page.locator(".file ins")).to_have_text(MARKUP)
+    expect(injected).to_have_count(0)
+    tab.link("Autopilot").click()
+    expect(tab.region("Needs you")).to_contain_text(MARKUP)
+    expect(injected).to_have_count(0)
+    assert tab.page.evaluate("window.ran") is None
+
+
+def test_a_turns_diff_is_shown_and_rolled_back(service, tab):
+    service.script(agent=[Act(shell="echo two > a.txt"), Act(shell="echo three > a.txt")])
+    session = service.session({"a.txt": "one\n"}, checks=["grep three a.txt"], autopilot=False)
+    session.run()
+    session.run()
+    tab.open(service, session)
+    expect(tab.region("Timeline").locator(".check .meta")).to_have_text(
+        ["exit 1 · before the work", "exit 1 · after the run", "after the run"]
+    )
+    expect(tab.region("Checks").get_by_role("img")).to_have_accessible_name("Passes")
+    tab.link("1 file changed").last.click()
+    expect(tab.page.locator(".file :is(del, ins)")).to_have_text(["two", "three"])
+    tab.field("Changes of").select_option(label="The whole session")
+    expect(tab.page.locator(".file :is(del, ins)")).to_have_text(["one", "three"])
+
+    tab.page.go_back()
+    expect(tab.page.locator(".file del")).to_have_text("two")
+    tab.button("Roll back").click()
+    tab.confirm("Roll back")
+    expect(tab.region("Timeline")).to_contain_text("Rolled back")
+    assert (session.folder / "a.txt").read_text() == "two\n"
+
+
+def test_a_new_session_with_a_goal_starts_once_its_problems_are_mended(service, tab):
+    tab.tolerate("422")
+    service.script(agent=[Act(tokens=0)], judge=[MET])
+    folder = service.folder()
+    tab.open(service)
+    tab.link("New session").click()
+    tab.field("Workspace").fill("relative/path")
+    tab.field("What should the agent do?").fill("Make it fast.")
+    tab.field("Pursue it as a goal").check()
+    tab.field("Criteria").fill("It is fast.\nIt is right.")
+    tab.field("Turns").fill("5000")
+    tab.button("Start").click()
+    expect(tab.field("Workspace")).to_have_accessible_description(re.compile("relative path"))
+    expect(tab.field("Workspace")).to_be_focused()
+
+    tab.field("Workspace").fill(str(folder))
+    tab.button("Start").click()
+    expect(tab.field("Turns")).to_have_accessible_description(re.compile("max_goal_turns"))
+    tab.field("Turns").fill("4")
+    tab.button("Start").click()
+
+    expect(tab.region("Goal")).to_contain_text("Satisfied")
+    expect(tab.region("Goal").locator(".budget", has_text="Tokens")).to_contain_text("unknown")
+    (session,) = service.items("/sessions", workspace=str(folder))
+    (goal,) = service.items("/goals", session_id=session["id"])
+    assert (goal["criteria"], goal["turn_budget"]) == (["It is fast.", "It is right."], 4)
+
+
+def test_a_goal_out_of_tokens_gets_more_and_is_resumed_paused_and_abandoned(service, tab):
+    service.script(agent=[Act(), working := Hold(Act())], judge=[NOT_YET])
+    tab.open(service, service.session())
+    tab.button("Set a goal").click()
+    tab.field("What should be true in the end?").fill("It works.")
+    tab.page.get_by_role("spinbutton", name="Tokens").fill("500")
+    tab.confirm("Start")
+    goal = tab.region("Goal")
+    expect(goal).to_contain_text("token_budget of 500 is reached")
+
+    tab.button("Budgets").click()
+    tab.page.get_by_role("spinbutton", name="Tokens").fill("90000")
+    tab.confirm("Save")
+    expect(goal.get_by_role("progressbar", name="Tokens")).to_have_attribute("max", "90000")
+    tab.button("Resume").click()
+    working.reached()
+    tab.button("Pause").click()
+    expect(goal).to_contain_text("Paused by the user.")
+    tab.button("Abandon").click()
+    tab.confirm("Abandon")
+    expect(goal).to_contain_text("Abandoned")
+
+
+def test_the_api_reference_renders_under_the_policy_from_the_service_alone(service, tab):
+    requested = []
+    tab.page.on("request", lambda request: requested.append(request.url))
+    tab.page.goto(f"{service.url}/docs")
+    tab.page.get_by_text("Queue a turn", exact=True).click()
+    expect(tab.page.get_by_text("Request body")).to_be_visible()
+    assert all(url.startswith((service.url, "data:")) for url in requested)
