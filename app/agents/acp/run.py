@@ -153,7 +153,5 @@ class AcpRun:
             )
         # An agent cannot leave plan mode by itself: only a decision on its plan does that.
         if heard.planning or self._job.role == "plan":
-            return RunResult(
-                None if self._submits_plans else self._report.reply or None, plan_mode=True
-            )
+            return RunResult(None if self._submits_plans else self._report.reply or None, plan_mode=True)
         return RunResult()
