@@ -42,7 +42,7 @@ def _service(settings: Settings) -> str:
         return "not running; the first `autopilot run` starts it"
     api = Api(settings)
     parts = api.readiness()
-    log = "" if settings.url else f" Its log is {api.home.log_file}"
+    log = f" See {api.home.log_file}" if not settings.url and api.home.log_file.exists() else ""
     if down := [name for name, state in parts.items() if state == "down"]:
         raise Fault(f"{api.url()} cannot reach its {' or '.join(down)}.{log}")
     api.first("/sessions")  # proves the token

@@ -23,7 +23,7 @@ MILESTONES = ("turn_finished", "goal_updated", "stream_gap")
 
 @dataclass
 class Work:
-    """A turn or a goal. A turn that runs under a goal becomes that goal."""
+    """A turn or a goal. A turn that ran under a goal is followed on, as that goal."""
 
     turn: Json | None = None
     goal: Json | None = None
@@ -92,24 +92,27 @@ class Follower:
 
     def _is_over(self) -> bool:
         api, work = self._api, self._work
-        if work.turn and not work.goal:
+        if work.turn:
             work.turn = turn = api.get(f"/turns/{work.turn['id']}")
-            if turn["goal_id"]:
-                work.goal = api.get(f"/goals/{turn['goal_id']}")
-            elif turn["status"] != "finished":
+            if turn["status"] != "finished":
                 return False
+            if turn["goal_id"]:
+                work.turn, work.goal = None, api.get(f"/goals/{turn['goal_id']}")
             elif turn["outcome"] == "superseded" and (
                 successor := api.first(f"{self._path}/turns", cursor=turn["number"])
             ):
                 work.turn = successor
                 return self._is_over()
-        if work.goal:
-            work.goal = api.get(f"/goals/{work.goal['id']}")
-            if work.goal["status"] == "active":
-                return False
-            running = api.get(self._path)["turn_id"]  # a pause lets its run finish
-            return not running or api.get(f"/turns/{running}")["goal_id"] != work.goal["id"]
-        return True
+            else:
+                work.goal = None
+        return work.goal is None or self._goal_rests(work.goal["id"])
+
+    def _goal_rests(self, goal_id: str) -> bool:
+        self._work.goal = goal = self._api.get(f"/goals/{goal_id}")
+        if goal["status"] == "active":
+            return False
+        running = self._api.get(self._path)["turn_id"]  # a pause lets its run finish
+        return not running or self._api.get(f"/turns/{running}")["goal_id"] != goal_id
 
     def _show(self, frame: Json) -> None:
         show: Callable[[Json], None] = self._narrator.tell if self._narrator else print_json

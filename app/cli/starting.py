@@ -49,7 +49,7 @@ def add_work(api: Api, session: Json, output: Output, submit: Submit, is_new: bo
         if interrupt.is_set() or not output.detach:
             Follower(api, session, work, after, output.as_json).follow(interrupt)
     if output.as_json:
-        print_json(work.goal or work.turn)
+        print_json(work.turn or work.goal)
     screen.commands(f"autopilot watch {phrases.short_id(session)}")
 
 

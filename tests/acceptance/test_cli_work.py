@@ -71,10 +71,10 @@ def test_windows_files_and_the_callers_path_reach_the_agent_and_checks(service):
 
 
 def test_wrong_usage_exits_2_and_a_refusal_leaves_no_session(service):
-    shell = Shell(service, {"vars": "A=1\nnot a variable\n"})
+    shell = Shell(service, {"vars": "A=1\n\nnot a variable\n"})
 
     assert "no prompt" in shell("run", expect=2)
-    assert "vars, line 2" in shell("run", "Go.", "--env-file", "vars", expect=2)
+    assert "vars, line 3" in shell("run", "Go.", "--env-file", "vars", expect=2)
     assert "45m" in shell("goal", "Go.", "--time", "soon", expect=2)
     assert "goal resume" in shell("goal", "resum", expect=2)
     assert "needs a check" in shell("goal", "Go.", "--judge", "checks", expect=1)

@@ -38,8 +38,9 @@ class Stream:
                     yield event
                     heard_at = time.monotonic()
             except InvalidStatus as refusal:
-                if cause := REFUSALS.get(refusal.response.status_code):
-                    raise Fault(cause) from None
+                if (status := refusal.response.status_code) < 500:
+                    cause = f"The websocket was refused with HTTP {status}. The work goes on."
+                    raise Fault(REFUSALS.get(status, cause)) from None
             except (OSError, WebSocketException, ServiceDown):
                 pass
             yield Silence.DISCONNECTED

@@ -61,7 +61,9 @@ def read_env_file(file: BinaryIO) -> dict[str, str]:
     for binding in parse_stream(io.StringIO(text)):
         # dotenv would skip such a line. It is not quoted, since it may hold a secret.
         if binding.error or (binding.key and not _is_variable_name(binding.key)):
-            raise click.UsageError(f"{file.name}, line {binding.original.line}: expected NAME=VALUE.")
+            source, start = binding.original  # with the blank lines before it
+            line = start + source.count("\n") - source.lstrip().count("\n")
+            raise click.UsageError(f"{file.name}, line {line}: expected NAME=VALUE.")
     values = dotenv_values(stream=io.StringIO(text))
     return {name: _from_shell(name) if value is None else value for name, value in values.items()}
 

@@ -64,7 +64,7 @@ def show(session: str | None, as_json: bool) -> None:
 @click.argument("sessions", metavar="SESSION...", nargs=-1, required=True)
 @click.option("--force", is_flag=True, help="Even if it is working, or its clone has a commit's only copy.")
 def rm(sessions: tuple[str, ...], force: bool) -> None:
-    """Delete sessions with their history. Your files stay."""
+    """Delete sessions and their history, leaving your files."""
     from app.cli.client.api import Api
     from app.cli.client.lookup import find_session
     from app.cli.client.shown_plans import forget_shown

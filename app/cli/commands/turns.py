@@ -66,7 +66,8 @@ def watch(session: str | None, from_start: bool, as_json: bool) -> None:
     goal = goal_behind(api, found, turn)
     introduce(Screen(stderr=as_json), found, goal)
     after = 0 if from_start else position(api, found["id"], before=turn["created_at"])
-    Follower(api, found, Work(turn, goal), after, as_json).follow()
+    work = Work(goal=goal) if goal and turn["status"] == "finished" else Work(turn, goal)
+    Follower(api, found, work, after, as_json).follow()
 
 
 @click.command()

@@ -43,7 +43,7 @@ def describe_session(screen: Screen, session: Json, turns: Sequence[Json], goal:
     if last:
         _list_turns(screen, turns)
         if last["status"] == "finished":
-            summaries.sum_up_turn(screen, session, last)
+            summaries.sum_up_turn(screen, session, last, f"Turn {last['number']}: ")
     told = (last and last["reason"], goal and goal["paused_reason"])
     if session["attention"] and session["attention"] not in told:
         screen.field("Needs you", session["attention"], "yellow")
@@ -65,8 +65,9 @@ def _describe_goal(screen: Screen, goal: Json) -> None:
     screen.field("Status", f"{goal['status']}, {left}", STYLES[goal["status"]])
     if goal["paused_reason"]:
         screen.field("Because", goal["paused_reason"])
-    verdict = f": {goal['last_verdict']['reason'].strip()}" if goal["last_verdict"] else ""
-    screen.field("Judge", goal["judge"] + verdict)
+    screen.field("Judge", goal["judge"])
+    if goal["last_verdict"]:
+        screen.field("Verdict", goal["last_verdict"]["reason"].strip())
     screen.field("Spent", phrases.spending(goal["usage"], goal))
 
 

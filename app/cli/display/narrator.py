@@ -93,7 +93,8 @@ class Narrator:
                 self._head(f"Review of the {data['subject']}, round {data['round']} of {data['limit']}")
                 self._await("The reviewer is reading")
             case "autopilot_prompted":
-                screen.say(data["body"].strip(), "", f"{INDENT}Sent back: ", "yellow")
+                screen.say("Sent back:", "yellow", INDENT)
+                screen.say(data["body"].strip(), lead=INDENT * 2)
             case "autopilot_done":
                 screen.say("All clear.", "green", INDENT)
             case "autopilot_plan_accepted":

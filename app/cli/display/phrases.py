@@ -79,4 +79,6 @@ def check_state(exit_code: int, baseline: bool = False) -> str:
 
 
 def _share(spent: float | None, budget: float | None, words: Callable[[float], str]) -> str:
-    return ("unknown" if spent is None else words(spent)) + (f" of {words(budget)}" if budget else "")
+    if spent is None:
+        return f"unknown (budget {words(budget)})" if budget else "unknown"
+    return f"{words(spent)} of {words(budget)}" if budget else words(spent)

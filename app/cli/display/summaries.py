@@ -8,6 +8,11 @@ from app.cli.display.screen import Screen
 from app.cli.exit_codes import Exit, goal_exit, turn_exit
 
 STYLES = {Exit.DONE: "bold green", Exit.NEEDS_PERSON: "bold yellow", Exit.CANCELLED: "bold yellow"}
+BUDGETS = (
+    ("token_budget", "tokens", "--tokens", ""),
+    ("cost_budget_usd", "cost_usd", "--cost", ""),
+    ("time_budget_s", "seconds", "--time", "s"),
+)
 TURN_HEADLINES = {
     "done": "Done",
     "ignored": "Finished, with nothing to review",
@@ -42,10 +47,10 @@ def show_plan(screen: Screen, plan: Json) -> None:
     screen.say(plan["text"].strip(), lead="  ")
 
 
-def sum_up_turn(screen: Screen, session: Json, turn: Json) -> None:
+def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> None:
     code = turn_exit(turn, bool(session["pending_plan"]))
     failing = [check for check in turn["checks"] if check["exit_code"]]
-    headline = TURN_HEADLINES[turn["outcome"]]
+    headline = prefix + TURN_HEADLINES[turn["outcome"]]
     if failing and turn["outcome"] in ("ignored", "unreviewed"):
         headline += ", and a check fails"
     _headline(screen, headline, code, turn["reason"])
@@ -90,13 +95,9 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
 
 def _resumption(name: str, goal: Json, turn: Json | None) -> str:
     reason = goal["paused_reason"] or ""
-    for budget, flag, unit in (
-        ("token_budget", "--tokens", ""),
-        ("cost_budget_usd", "--cost", ""),
-        ("time_budget_s", "--time", "s"),
-    ):
+    for budget, measure, flag, unit in BUDGETS:
         if reason.startswith(f"The {budget} ") and goal[budget]:
-            spent = goal["usage"][{"--tokens": "tokens", "--cost": "cost_usd", "--time": "seconds"}[flag]]
+            spent = goal["usage"][measure]
             unmeasured = spent is None or "cannot be measured" in reason
             raised = "none" if unmeasured else f"{round(2 * max(spent, goal[budget]), 4):.12g}{unit}"
             return f"autopilot goal resume {name} {flag} {raised}"
