@@ -33,7 +33,4 @@ def turn_exit(turn: Mapping[str, Any], plan_pending: bool) -> Exit:
 def goal_exit(goal: Mapping[str, Any]) -> Exit:
     if goal["status"] != "paused":
         return Exit.DONE if goal["status"] == "satisfied" else Exit.NOT_ACHIEVED
-    reason = goal["paused_reason"] or ""
-    if reason == "Cancelled by the user.":
-        return Exit.CANCELLED
-    return Exit.ERROR if reason.startswith(("The turn failed:", "The judge failed:")) else Exit.NEEDS_PERSON
+    return {"cancel": Exit.CANCELLED, "error": Exit.ERROR}.get(goal["paused_cause"], Exit.NEEDS_PERSON)

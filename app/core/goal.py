@@ -12,6 +12,7 @@ from app.core.verdicts import is_well_formed_verdict
 from app.core.waiting import Wait
 
 GoalStatus = Literal["active", "paused", "satisfied", "impossible", "abandoned"]
+PauseCause = Literal["user", "cancel", "question", "budget", "stall", "error"]
 FINISHED = ("satisfied", "impossible", "abandoned")
 CHECKS_JUDGE = "checks"
 LONGEST_JUDGE_WAIT_S = 3600
@@ -51,7 +52,7 @@ class Goal:
     turns_used: int = 0
     usage: Usage = field(default_factory=Usage)
     paused_reason: str | None = None
-    awaits_answer: bool = False  # whether a user's turn ends the pause
+    paused_cause: PauseCause | None = None
     last_verdict: Judgement | None = None
     advances: int = 0
     first_turn: int = 1  # its number in the session
@@ -59,6 +60,11 @@ class Goal:
     uncounted_turn: bool = False  # a turn has finished since the last one was counted
     idle_turns: int = 0  # in a row, that changed no file
     wait: Wait | None = None  # the judge's outage
+
+    @property
+    def awaits_answer(self) -> bool:
+        """Whether a user's turn ends the pause."""
+        return self.paused_cause == "question"
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,6 +42,7 @@ class Session:
     title: str = ""
     status: SessionStatus = "idle"
     attention: str | None = None  # why a person is needed
+    last_outcome: Outcome | None = None
     waiting: bool = False
     memory: Memory = field(default_factory=Memory)
     last_turn: int = 0  # the highest number accepted

@@ -126,6 +126,10 @@ class Store:
             query = query.where(number < past if newest_first else number > past)
         return [Turn(*row) for row in self.database.read(query.limit(limit))]
 
+    def has_run(self, session_id: str) -> bool:
+        started = select(turns.c.id).filter_by(session_id=session_id).where(turns.c.started_at.is_not(None))
+        return bool(self.database.read(started.limit(1)))
+
     def advances(self, goal_id: str, limit: int, after: int) -> list[StoredAdvance]:
         query = SELECT[StoredAdvance].filter_by(goal_id=goal_id).where(advances.c.number > after)
         return [

@@ -10,7 +10,7 @@ from app.core import digest, prompts
 from app.core import goal as rules
 from app.core.evidence import Evidence
 from app.core.failures import Fault, Outage, Stopped, Unavailable
-from app.core.goal import CHECKS_JUDGE, FINISHED, Advance, Goal
+from app.core.goal import CHECKS_JUDGE, FINISHED, Advance, Goal, PauseCause
 from app.core.usage import Usage
 from app.core.verdicts import parse_judgement
 from app.core.waiting import Wait
@@ -135,16 +135,19 @@ class Hearing:
             if status in ("active", "abandoned")
             else goal.turns_used
         )
+        cause: PauseCause | None = "error" if status == "paused" else None
         if status == "active" and verdict:
-            stall = rules.stall_obstacle(goal, verdict, self._service.settings.stall_turns)
-            if reason := rules.budget_obstacle(goal, goal.usage) or stall:
-                status = "paused"
+            if reason := rules.budget_obstacle(goal, goal.usage):
+                status, cause = "paused", "budget"
+            elif reason := rules.stall_obstacle(goal, verdict, self._service.settings.stall_turns):
+                status, cause = "paused", "stall"
         ledger.set(waiting=False, attention=reason)
         goal = books.update_goal(
             ledger,
             goal,
             status=status,
             paused_reason=reason,
+            paused_cause=cause,
             turns_used=used,
             uncounted_turn=goal.uncounted_turn and used == goal.turns_used,
             last_verdict=verdict or goal.last_verdict,

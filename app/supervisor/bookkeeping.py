@@ -9,7 +9,7 @@ from typing import Any
 from app.core.cycle import Outcome
 from app.core.failures import Conflict
 from app.core.frames import Frame
-from app.core.goal import FINISHED, Goal
+from app.core.goal import FINISHED, Goal, PauseCause
 from app.core.text import clip
 from app.store.ledger import Ledger
 from app.store.records import Origin, PlanStatus, Receipt, Turn, new_id
@@ -30,7 +30,8 @@ def queue_turn(ledger: Ledger, origin: Origin, prompt: str, **details: Any) -> T
         turn_id=session.turn_id or turn.id,
         waiting=session.waiting and bool(session.turn_id),
         attention=None,
-        title=session.title or " ".join(prompt[: TITLE_CHARS * 2].split())[:TITLE_CHARS],
+        title=session.title
+        or " ".join(prompt.lstrip()[: TITLE_CHARS * 2].partition("\n\n")[0].split())[:TITLE_CHARS],
     )
     announce_queued(ledger, turn)
     return turn
@@ -108,16 +109,14 @@ def announce_goal(ledger: Ledger, goal: Goal) -> None:
     announce(ledger, Frame("goal_updated", GoalView.model_validate(goal).model_dump(mode="json")))
 
 
-def pause_goal(ledger: Ledger, goal: Goal, reason: str, awaits_answer: bool = False) -> Goal:
+def pause_goal(ledger: Ledger, goal: Goal, cause: PauseCause, reason: str) -> Goal:
     drop_queued(ledger, lambda turn: turn.is_goals_own, "cancelled", "The goal was paused.")
-    return update_goal(
-        ledger, goal, status="paused", paused_reason=reason, awaits_answer=awaits_answer, wait=None
-    )
+    return update_goal(ledger, goal, status="paused", paused_reason=reason, paused_cause=cause, wait=None)
 
 
 def resume_goal(ledger: Ledger, goal: Goal) -> Goal:
     ledger.set(attention=None, waiting=ledger.session.waiting and bool(ledger.session.turn_id))
-    return update_goal(ledger, goal, status="active", paused_reason=None, awaits_answer=False, idle_turns=0)
+    return update_goal(ledger, goal, status="active", paused_reason=None, paused_cause=None, idle_turns=0)
 
 
 def earlier_result(stored: Receipt | None, receipt: Receipt | None) -> str | None:

@@ -11,7 +11,7 @@ from app.core.prompts import bullets, paragraphs
 from app.core.text import clean
 from app.live import errands
 from app.live.lease import Lease
-from app.store.records import Memory, Session, Turn, new_id
+from app.store.records import Memory, Receipt, Session, Turn, new_id
 from app.supervisor import bookkeeping as books
 from app.supervisor.leasing import lease_on
 from app.supervisor.relay import change, relay
@@ -30,20 +30,26 @@ def diff(service: Service, session_id: str, turn_id: str | None) -> bytes:
     return _ask(service, session, "diff", _own_turn(service, session, turn_id).id if turn_id else "all")
 
 
-def roll_back(service: Service, session_id: str, turn_id: str) -> Turn:
+def roll_back(service: Service, session_id: str, turn_id: str, receipt: Receipt | None = None) -> Turn:
     """Returns the turn that records the rollback. Rolling that one back undoes it."""
     session = service.store.get(Session, session_id)
     turn = _own_turn(service, session, turn_id)
-    if session.next_task:
-        raise Conflict(BUSY)
-    return service.store.get(Turn, _ask(service, session, "rollback", turn.id).decode())
+    with service.store.change(session_id) as ledger:
+        recorded = books.already_created(ledger, receipt)
+    if not recorded:
+        if session.next_task:
+            raise Conflict(BUSY)
+        recorded = _ask(service, session, "rollback", turn.id).decode()
+        with service.store.change(session_id) as ledger:
+            books.keep_receipt(ledger, receipt, recorded)
+    return service.store.get(Turn, recorded)
 
 
 def delete_session(service: Service, session_id: str, force: bool) -> None:
     session = cancel(service, session_id) if force else service.store.get(Session, session_id)
     if session.next_task and not force:
         raise Conflict(BUSY)
-    if session.last_turn:
+    if service.store.has_run(session.id):
         _ask(service, session, "delete", "force" if force else "careful")
     else:
         _forget(service, session)

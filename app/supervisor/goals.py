@@ -64,7 +64,7 @@ def pause(service: Service, goal_id: str) -> Goal:
     """A run that is under way may finish, and no other starts."""
     with _change_live(service, goal_id) as (ledger, goal):
         if goal.status == "active" or goal.awaits_answer:
-            goal = books.pause_goal(ledger, goal, "Paused by the user.")
+            goal = books.pause_goal(ledger, goal, "user", "Paused by the user.")
     return goal
 
 
@@ -82,7 +82,7 @@ def abandon(service: Service, goal_id: str) -> Goal:
             if turn.is_goals_own:
                 ledger.set(cancelled_through=max(turn.number, ledger.session.cancelled_through))
         ledger.set(attention=None)
-        return books.update_goal(ledger, goal, status="abandoned", paused_reason=None, awaits_answer=False)
+        return books.update_goal(ledger, goal, status="abandoned", paused_reason=None, paused_cause=None)
 
 
 def advance_now(service: Service, goal_id: str) -> Goal:

@@ -37,6 +37,7 @@ class Progress:
     review_history: tuple[Message, ...] = ()
     review_conversation: str | None = None
     usage: Usage = field(default_factory=Usage)
+    over_budget: bool = False
     wait: Wait | None = None
     shown_wait: Wait | None = None
 

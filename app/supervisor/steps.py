@@ -97,6 +97,7 @@ class Steps:
             return Halted("cancelled", "The goal was paused.")
         unmeasured = Usage() if self._service.roster.reports_usage(progress.options.agent) else UNKNOWN_USAGE
         obstacle = goal.status == "active" and budget_obstacle(goal, goal.usage + progress.usage + unmeasured)
+        progress.over_budget = bool(obstacle)
         return Halted("human", obstacle) if obstacle else None
 
     def _prepare(self) -> None:

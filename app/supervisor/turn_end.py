@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from app.core.cycle import Finish, closing_frames
 from app.core.failures import Fault
-from app.core.goal import FINISHED, Goal, budget_obstacle
+from app.core.goal import FINISHED, Goal, PauseCause
 from app.core.prompts import paragraphs
 from app.core.text import clip
 from app.store.ledger import Ledger
@@ -78,7 +78,9 @@ def _record_end(
         commit=published and published.commit,
     )
     ledger.set(
-        memory=_memory(progress, finish), attention=finish.reason if finish.outcome == "human" else None
+        memory=_memory(progress, finish),
+        last_outcome=finish.outcome,
+        attention=finish.reason if finish.outcome == "human" else None,
     )
     if turn.goal_id:
         _charge_goal(ledger, ledger.get(Goal, turn.goal_id), turn, progress)
@@ -87,8 +89,7 @@ def _record_end(
         if finish.outcome not in ("cancelled", "superseded"):
             notify_of_turn(service, ledger, turn)
     elif reason := _reason_to_pause(ledger.session, progress, finish):
-        asks = finish.outcome == "human" or progress.plan_mode
-        goal = books.pause_goal(ledger, goal, reason, asks and not budget_obstacle(goal, goal.usage))
+        goal = books.pause_goal(ledger, goal, _cause(finish, progress), reason)
         ledger.set(attention=reason)
         notify_of_goal(service, ledger, goal)
 
@@ -116,6 +117,12 @@ def _charge_goal(ledger: Ledger, goal: Goal, turn: Turn, progress: Progress) -> 
         uncounted_turn=goal.uncounted_turn or progress.prepared,
         idle_turns=0 if turn.files_changed or waited else goal.idle_turns + 1,
     )
+
+
+def _cause(finish: Finish, progress: Progress) -> PauseCause:
+    if finish.outcome == "error":
+        return "error"
+    return "budget" if progress.over_budget else "question"
 
 
 def _reason_to_pause(session: Session, progress: Progress, finish: Finish) -> str | None:

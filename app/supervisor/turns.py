@@ -59,7 +59,7 @@ def cancel(service: Service, session_id: str) -> Session:
         books.drop_queued(ledger, lambda _: True, "cancelled", "Cancelled before it started.")
         goal = ledger.live_goal()
         if goal and (goal.status == "active" or goal.awaits_answer):
-            books.pause_goal(ledger, goal, "Cancelled by the user.")
+            books.pause_goal(ledger, goal, "cancel", "Cancelled by the user.")
     return ledger.session
 
 

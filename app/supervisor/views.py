@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, computed_field
 
 from app.core.cycle import Outcome
-from app.core.goal import GoalStatus
+from app.core.goal import GoalStatus, PauseCause
 from app.core.options import Metadata
 from app.store.records import Origin, Session, SessionStatus, StoredPlan, TurnStatus
 
@@ -50,6 +50,7 @@ class SessionView(View):
     status: SessionStatus
     title: str = Field(description="The start of the first prompt.")
     attention: str | None = Field(description="Why a person is needed.")
+    last_outcome: Outcome | None = Field(description="Of the last turn that ran.")
     pending_plan: PlanView | None
     turn_id: str | None = Field(description="The turn that is running, or next.")
     goal_id: str | None = Field(description="The goal that is active or paused.")
@@ -117,6 +118,7 @@ class GoalView(View):
     cost_budget_usd: float | None
     time_budget_s: float | None
     paused_reason: str | None
+    paused_cause: PauseCause | None
     last_verdict: VerdictView | None
     usage: UsageView
     created_at: Time

@@ -227,6 +227,12 @@ def test_an_idle_session_keeps_a_few_keys_and_a_deleted_one_keeps_nothing(either
     either_service.call("GET", f"/turns/{turn['id']}", expect=404)
 
 
+def test_a_session_of_a_pool_without_workers_can_be_deleted(service):
+    session = service.session(pool="mistyped")
+    session.send()
+    service.call("DELETE", f"{session.path}?force=true", expect=204)
+
+
 def test_metrics_count_what_the_record_holds(service):
     def done():
         lines = service.http.get("/metrics").text.split("\n")

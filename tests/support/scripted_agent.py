@@ -5,6 +5,7 @@ It asks the scripted model at the URL in its argument what to do, and gets an `A
 
 import json
 import os
+import select
 import socket
 import subprocess
 import sys
@@ -26,6 +27,8 @@ def ask(run):
         link.sendall(
             b"POST /v1/chat/completions HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
         )
+        if link not in select.select([link, sys.stdin], [], [])[0]:
+            return None  # cancelled
         reply = link.makefile("rb").read().partition(b"\r\n\r\n")[2]
     return json.loads(json.loads(reply)["choices"][0]["message"]["content"])
 
@@ -89,6 +92,9 @@ def main():
                         "folder": os.getcwd(),
                     }
                 )
+                if act is None:
+                    send(id=message["id"], result={"stopReason": "cancelled"})
+                    continue
                 if act["limit_until"] is not None:
                     limit = {"status": "rejected", "resetsAt": act["limit_until"]}
                     error = {

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import signal
 import subprocess
 import time
@@ -48,7 +49,9 @@ def start_service(settings: Settings) -> None:
             if launcher.poll() is not None and not _launcher_lives(home):
                 with home.log_file.open("rb") as log:
                     log.seek(logged_before)
-                    cause = clip(log.read().decode(errors="replace").replace("Error: ", "").strip(), 3000)
+                    cause = clip(
+                        re.sub("(?m)^Error: ", "", log.read().decode(errors="replace")).strip(), 3000
+                    )
                 raise Fault(f"The service did not start.\n{cause}\nIts log is {home.log_file}")
 
 

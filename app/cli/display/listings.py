@@ -27,7 +27,7 @@ def list_sessions(screen: Screen, sessions: Sequence[Json]) -> None:
         _row(
             screen,
             (f"{phrases.short_id(session):10}", "cyan"),
-            _state(session["status"]),
+            _state((session["status"] == "idle" and session["last_outcome"]) or session["status"]),
             (f"{phrases.age(session['created_at']):8}{folder}  {one_line(session['title'])}", ""),
         )
 

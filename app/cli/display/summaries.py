@@ -81,7 +81,7 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
     if session["turn_id"] or (goal and goal["status"] == "active"):
         return [f"autopilot watch {name}"]
     if goal and goal["status"] == "paused":
-        return [_resumption(name, goal, turn)]
+        return [_resumption(name, goal)]
     if goal and goal["status"] in ("abandoned", "impossible"):
         return [*diff, f"autopilot goal retry {name}"]
     outcome = turn["outcome"] if turn else None
@@ -93,15 +93,15 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
     return (diff or [reply]) if goal or outcome == "done" else [*diff, reply]
 
 
-def _resumption(name: str, goal: Json, turn: Json | None) -> str:
+def _resumption(name: str, goal: Json) -> str:
     reason = goal["paused_reason"] or ""
     for budget, measure, flag, unit in BUDGETS:
-        if reason.startswith(f"The {budget} ") and goal[budget]:
+        if goal["paused_cause"] == "budget" and budget in reason and goal[budget]:
             spent = goal["usage"][measure]
             unmeasured = spent is None or "cannot be measured" in reason
             raised = "none" if unmeasured else f"{round(2 * max(spent, goal[budget]), 4):.12g}{unit}"
             return f"autopilot goal resume {name} {flag} {raised}"
-    if turn and turn["outcome"] == "human" and turn["reason"] == reason:
+    if goal["paused_cause"] == "question":
         return f'autopilot reply -s {name} "ANSWER"'
     return f"autopilot goal resume {name}"
 

@@ -1,0 +1,34 @@
+"""`make bench`. Run it on a machine that is doing nothing else."""
+
+import argparse
+import resource
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks.calls import every_call
+from tests.benchmarks.real_work import at_rest, cancel, large_repository, long_goal, recovery, start_up
+from tests.benchmarks.scale import endurance, fan_out, in_flight, replay
+from tests.benchmarks.side_by_side import peers
+from tests.support.servers import Postgres
+
+SCALE = (in_flight, fan_out, replay, endurance)
+REAL_WORK = (cancel, at_rest, large_repository, long_goal, recovery, start_up)
+BENCHMARKS = {each.__name__: each for each in (peers, *SCALE, *REAL_WORK, every_call)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"some of: {', '.join(BENCHMARKS)}")
+    parser.add_argument("--repeats", type=int, default=5)
+    options = parser.parse_args()
+    most_files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 65536)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with tempfile.TemporaryDirectory() as folder, Postgres(Path(folder)) as postgres:
+        for name in options.names or BENCHMARKS:
+            # Only the comparison needs PostgreSQL. The rest runs on the default, SQLite.
+            server = postgres if name in ("peers", "every_call") else None
+            for measure, result in BENCHMARKS[name](server, options.repeats):
+                print(f"{measure}: {result}", flush=True)
+
+
+main()
