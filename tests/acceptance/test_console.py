@@ -104,6 +104,7 @@ def test_cancel_ends_the_running_turn_and_the_queued_one_and_spares_the_draft(se
     tab.button("Cancel").click()
 
     expect(tab.page.locator(".turn > summary .badge")).to_have_text(["Cancelled", "Cancelled"])
+    expect(tab.page.locator(".heading .badge")).to_have_text("Cancelled")
     expect(tab.button("Cancel")).to_be_hidden()
     assert [service.finished(turn)["outcome"] for turn in turns] == ["cancelled", "cancelled"]
     tab.page.reload()

@@ -87,3 +87,19 @@ def test_long_output_and_long_diffs_are_drawn_a_part_at_a_time(service, tab):
     tab.button("Show more lines (201 left)").click()
     expect(tab.page.locator(".line.added")).to_have_count(700)
     expect(tab.page.locator(".line").last).to_have_attribute("data-after", "700")
+
+
+def test_the_timeline_follows_new_output_until_the_reader_scrolls_up(service, tab):
+    service.script(agent=[Act(say="A line.\n" * 60)])
+    session = service.session(autopilot=False)
+    tab.open(service, session)
+    endings = tab.page.locator(".ending")
+    session.run()
+    expect(endings.first).to_be_in_viewport()
+
+    tab.region("Timeline").evaluate("(timeline) => timeline.scrollTo(0, 0)")
+    session.run()
+    expect(endings).to_have_count(2)
+    expect(tab.page.get_by_role("heading", name="Turn 1")).to_be_in_viewport()
+    tab.button("Jump to the latest").click()
+    expect(endings.last).to_be_in_viewport()

@@ -30,7 +30,8 @@ for line in sys.stdin:
             update("tool_call", toolCallId=str(step), title=f"cat module_{step}.py", status="in_progress")
             content = [{"type": "content", "content": {"type": "text", "text": "a line of output " * 12}}]
             update("tool_call_update", toolCallId=str(step), status="completed", content=content)
-    results = {"initialize": {"protocolVersion": 1}, "session/new": {"sessionId": "s"}}
+    hello = {"protocolVersion": 1, "agentCapabilities": {"sessionCapabilities": {"resume": {}}}}
+    results = {"initialize": hello, "session/new": {"sessionId": "s"}, "session/resume": {}}
     if "id" in message:
         send(id=message["id"], result=results.get(message["method"], {"stopReason": "end_turn"}))
 """
@@ -43,8 +44,8 @@ new PerformanceObserver((list) => {
 NEXT_PAINT = "new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))"
 LINE = "a line of source code, about as long as most are, number"
 DIFFS = {
-    "in one file": f"seq -f '{LINE} %06g' 240000 > all.txt",
-    "in 2,000 files": f"seq -f '{LINE} %06g' 236000 | split -l 118 -a 3 - part-",
+    "in one file": f"seq -f '{LINE} %06g' 255000 > all.txt",
+    "in 2,000 files": f"seq -f '{LINE} %06g' 250000 | split -l 125 -a 3 - part-",
 }
 
 
@@ -93,9 +94,10 @@ def long_session(service, browser, frames, turns, repeats):
         replay(tab)
 
     live = measure(browser, follow_live, type_a_key)
+    assert {turn["outcome"] for turn in session.turns()} == {"unreviewed"}, session.turns()[-1]["reason"]
     name = f"{len(session.frames()):,} frames in {turns} turn(s)"
     report(f"{name}, live at the agent's pace", [live])
-    report(f"{name}, replayed", [measure(browser, replay, type_a_key) for _ in range(repeats)])
+    report(f"{name}, opened afterwards", [measure(browser, replay, type_a_key) for _ in range(repeats)])
 
 
 def large_diff(service, browser, name, repeats):

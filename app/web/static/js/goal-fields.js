@@ -4,13 +4,23 @@ import { field, lines, numberOrNull } from "./base/form.js";
 
 export function budgetFields(goal = null) {
   const open = { type: "number", min: 0, placeholder: "No limit" };
-  const turns = { type: "number", min: 0, placeholder: 10, required: Boolean(goal), value: goal?.turn_budget };
+  const turns = {
+    type: "number",
+    min: 0,
+    placeholder: 10,
+    required: Boolean(goal),
+    value: goal?.turn_budget,
+  };
   return el(
     "div.columns",
     field("turn_budget", "Turns", turns),
     field("token_budget", "Tokens", { ...open, value: goal?.token_budget }),
     field("cost_budget_usd", "Cost in US dollars", { ...open, step: "any", value: goal?.cost_budget_usd }),
-    field("time_budget_s", "Minutes", { ...open, step: "any", value: goal?.time_budget_s && goal.time_budget_s / 60 }),
+    field("time_budget_s", "Minutes", {
+      ...open,
+      step: "any",
+      value: goal?.time_budget_s && goal.time_budget_s / 60,
+    }),
   );
 }
 

@@ -2,7 +2,8 @@
 
 export const currentPlace = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
-export const linkTo = (place) => `#${new URLSearchParams(Object.entries(place).filter(([, value]) => value))}`;
+export const linkTo = (place) =>
+  `#${new URLSearchParams(Object.entries(place).filter(([, value]) => value))}`;
 
 export function goTo(place) {
   location.hash = linkTo(place);

@@ -21,14 +21,26 @@ export async function request(method, path, { body, key, signal, bearer = token(
   if (key) headers["Idempotency-Key"] = key;
   let response, content;
   try {
-    response = await fetch(`/v1${path}`, { method, headers, signal, body: JSON.stringify(body), cache: "no-store" });
-    content = await (response.headers.get("Content-Type")?.includes("json") ? response.json() : response.blob());
+    response = await fetch(`/v1${path}`, {
+      method,
+      headers,
+      signal,
+      body: JSON.stringify(body),
+      cache: "no-store",
+    });
+    content = await (response.headers.get("Content-Type")?.includes("json")
+      ? response.json()
+      : response.blob());
   } catch {
     throw new Problem(0, UNREACHABLE);
   }
   if (response.ok) return content;
   if (response.status === 401 && bearer === token()) signOut({ wasRefused: true });
-  throw new Problem(response.status, content.detail ?? `The service answered ${response.status}.`, content.errors);
+  throw new Problem(
+    response.status,
+    content.detail ?? `The service answered ${response.status}.`,
+    content.errors,
+  );
 }
 
 export const get = (path, signal) => request("GET", path, { signal });

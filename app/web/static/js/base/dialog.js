@@ -9,7 +9,11 @@ export function openDialog({ title, action, look, draft, submit }, ...content) {
     form.reset();
     dialog.close();
   };
-  const actions = el("div.actions", button("Close", () => dialog.close()), submitButton(action, look));
+  const actions = el(
+    "div.actions",
+    button("Close", () => dialog.close()),
+    submitButton(action, look),
+  );
   const form = new Form({ draft, submit: finish }, el("h2", title), content, actions);
   const dialog = el("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form.node);
   document.getElementById("page").append(dialog);

@@ -40,7 +40,8 @@ export function arrange(parent, nodes) {
   }
 }
 
-export const button = (label, onclick, look = "plain") => el(`button.${look}`, { type: "button", onclick }, label);
+export const button = (label, onclick, look = "plain") =>
+  el(`button.${look}`, { type: "button", onclick }, label);
 
 export const badge = ([label, tone]) => el(`span.badge.${tone}`, label);
 

@@ -29,7 +29,11 @@ export function field(name, label, { hint, rows, alias, code, hideLabel, ...attr
   );
 }
 
-export const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+export const lines = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 export const numberOrNull = (text) => (text === "" ? null : Number(text));
 
@@ -56,7 +60,9 @@ export class Form {
   }
 
   get values() {
-    return Object.fromEntries(this.#controls.map((control) => [control.name, control[valueProperty(control)]]));
+    return Object.fromEntries(
+      this.#controls.map((control) => [control.name, control[valueProperty(control)]]),
+    );
   }
 
   control(name) {
@@ -115,7 +121,9 @@ export class Form {
         continue;
       }
       const where = /^\d+$/.test(index) ? `Entry ${Number(index) + 1}: ` : "";
-      control.parentNode.querySelector(".error").append(`${where}${message.replace(/^(must|is|cannot) /, "This $&")} `);
+      control.parentNode
+        .querySelector(".error")
+        .append(`${where}${message.replace(/^(must|is|cannot) /, "This $&")} `);
       control.ariaInvalid = "true";
       unfold(control);
     }

@@ -9,7 +9,10 @@ const ITEM = /^( *)([-*]|\d{1,3}[.)]) +/;
 export function prose(text) {
   if (text.length > FORMATTED_CHARS) return el("div.prose", el("p", text));
   const parts = text.split(/^ {0,8}```[^`\n]*$/m);
-  return el("div.prose", parts.map((part, index) => (index % 2 ? output(part.replace(/^\n/, "")) : blocks(part))));
+  return el(
+    "div.prose",
+    parts.map((part, index) => (index % 2 ? output(part.replace(/^\n/, "")) : blocks(part))),
+  );
 }
 
 export const output = (text) => el("pre", { tabindex: 0 }, text.trimEnd());

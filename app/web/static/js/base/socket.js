@@ -28,7 +28,10 @@ export function follow({ path, onFrame, onOpen, onDrop, onGone }) {
     hangUp();
     const started = performance.now();
     try {
-      socket = new WebSocket(`${location.origin.replace("http", "ws")}/v1${path()}`, ["v1", `bearer.${token()}`]);
+      socket = new WebSocket(`${location.origin.replace("http", "ws")}/v1${path()}`, [
+        "v1",
+        `bearer.${token()}`,
+      ]);
     } catch {
       return report(follower, UNFIT_TOKEN);
     }
@@ -64,7 +67,9 @@ export function follow({ path, onFrame, onOpen, onDrop, onGone }) {
 
   // After sleep or a change of network, a dead socket can look open for minutes.
   addEventListener("online", connect, { signal: closing.signal });
-  document.addEventListener("visibilitychange", () => document.hidden || connect(), { signal: closing.signal });
+  document.addEventListener("visibilitychange", () => document.hidden || connect(), {
+    signal: closing.signal,
+  });
   connect();
   return follower;
 }

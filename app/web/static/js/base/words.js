@@ -1,6 +1,6 @@
 // How values read on the page.
 
-export const SESSION_STATUS = {
+const SESSION_STATUS = {
   idle: ["Idle", "quiet"],
   running: ["Working", "busy"],
   waiting: ["Waiting", "quiet"],
@@ -25,6 +25,12 @@ export const GOAL_STATUS = {
   impossible: ["Impossible", "bad"],
   abandoned: ["Abandoned", "quiet"],
 };
+
+const TELLING_OUTCOMES = ["done", "capped", "error", "cancelled"];
+
+/** For an idle session, how its last turn ended says more than "Idle". */
+export const statusOf = ({ status, last_outcome: outcome }) =>
+  status === "idle" && TELLING_OUTCOMES.includes(outcome) ? OUTCOME[outcome] : SESSION_STATUS[status];
 
 export const CHECK_STAGE = { baseline: "before the work", run: "after the run", goal: "for the judge" };
 
@@ -55,7 +61,9 @@ export function ago(iso) {
   const minutes = Math.floor((Date.now() - new Date(iso)) / 60_000);
   if (minutes < 1) return "just now";
   if (minutes < 60) return `${minutes} min ago`;
-  return minutes < 24 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${count(Math.floor(minutes / 1440), "day")} ago`;
+  return minutes < 24 * 60
+    ? `${Math.floor(minutes / 60)} h ago`
+    : `${count(Math.floor(minutes / 1440), "day")} ago`;
 }
 
 export function spent(usage) {

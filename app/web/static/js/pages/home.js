@@ -3,7 +3,7 @@ import { linkTo } from "../base/address.js";
 import { arrange, badge, button, el, refill } from "../base/dom.js";
 import { setPageName } from "../base/title.js";
 import { signOut } from "../base/token.js";
-import { SESSION_STATUS, ago, dotted, folderOf, titleOf } from "../base/words.js";
+import { ago, dotted, folderOf, statusOf, titleOf } from "../base/words.js";
 
 const EXCERPT_CHARS = 400;
 
@@ -27,7 +27,11 @@ export function homePage(overview) {
     el("h1.unseen", { tabindex: -1 }, "Sessions"),
     el("section", { "aria-label": "Needs you" }, el("h2", "Needs you"), needed.nodes),
     el("section", { "aria-label": "All sessions" }, el("h2", "All sessions"), all.nodes, more),
-    el("footer", el("a", { href: "/docs" }, "API reference"), button("Sign out", () => signOut(), "link")),
+    el(
+      "footer",
+      el("a", { href: "/docs" }, "API reference"),
+      button("Sign out", () => signOut(), "link"),
+    ),
   );
   return { node: el("div.scroller", sheet), close: () => (overview.onChange = null) };
 }
@@ -66,7 +70,10 @@ function neededCard(session) {
 function row(session) {
   return [
     el("span.title", titleOf(session)),
-    badge(SESSION_STATUS[session.status]),
-    el("span.meta", dotted(folderOf(session), session.agent, session.goal_id && "goal", ago(session.updated_at))),
+    badge(statusOf(session)),
+    el(
+      "span.meta",
+      dotted(folderOf(session), session.agent, session.goal_id && "goal", ago(session.updated_at)),
+    ),
   ];
 }

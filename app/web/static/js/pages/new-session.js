@@ -13,7 +13,10 @@ export function newSessionPage(overview) {
   setPageName("New session");
   const known = el("datalist", { id: "workspaces" });
   const forGoal = el("fieldset.group", el("legend.unseen", "Goal"), goalFields());
-  const planFirst = field("plan", "Plan first", { type: "checkbox", hint: "The agent starts read-only and submits a plan." });
+  const planFirst = field("plan", "Plan first", {
+    type: "checkbox",
+    hint: "The agent starts read-only and submits a plan.",
+  });
   const form = new Form(
     { draft: "new session", submit },
     el("h1", { tabindex: -1 }, "New session"),
@@ -26,7 +29,10 @@ export function newSessionPage(overview) {
     known,
     field("prompt", "What should the agent do?", { rows: 4, required: true, alias: "intent" }),
     field("checks", "Checks", { rows: 2, code: true, hint: "Shell commands that must pass, one a line." }),
-    field("as_goal", "Pursue it as a goal", { type: "checkbox", hint: "Keep going, turn after turn, until a judge is satisfied." }),
+    field("as_goal", "Pursue it as a goal", {
+      type: "checkbox",
+      hint: "Keep going, turn after turn, until a judge is satisfied.",
+    }),
     forGoal,
     planFirst,
     moreOptions(),
@@ -46,7 +52,11 @@ export function newSessionPage(overview) {
 
   overview.onChange = () => {
     const workspaces = new Set(overview.sessions?.map((session) => session.workspace));
-    if (!known.children.length) fill(known, [...workspaces].map((value) => el("option", { value })));
+    if (!known.children.length)
+      fill(
+        known,
+        [...workspaces].map((value) => el("option", { value })),
+      );
   };
   overview.onChange();
   form.node.addEventListener("change", showFieldsThatApply);
@@ -66,7 +76,11 @@ function moreOptions() {
       field("reviewer", "Reviewer", { code: true, placeholder: "Default" }),
       field("max_rounds", "Rounds a turn", { type: "number", min: 0, placeholder: 3 }),
     ),
-    field("protect", "Protected paths", { rows: 2, code: true, hint: "Globs that no run may change, one a line." }),
+    field("protect", "Protected paths", {
+      rows: 2,
+      code: true,
+      hint: "Globs that no run may change, one a line.",
+    }),
     field("plan_approval", "I approve plans myself", { type: "checkbox" }),
     field("isolated", "Work in a clone", { type: "checkbox" }),
   );

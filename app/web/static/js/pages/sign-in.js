@@ -4,7 +4,8 @@ import { Form, field, submitButton } from "../base/form.js";
 import { setPageName } from "../base/title.js";
 import { signIn, tokenWasRefused } from "../base/token.js";
 
-const wrongToken = () => new Problem(401, "", [{ field: "token", message: "The service refused this token." }]);
+const wrongToken = () =>
+  new Problem(401, "", [{ field: "token", message: "The service refused this token." }]);
 
 export function signInPage() {
   setPageName("Sign in");
@@ -12,8 +13,18 @@ export function signInPage() {
     { submit },
     el("h1", { tabindex: -1 }, "Sign in"),
     tokenWasRefused() && el("p.error", "The service refused the last token."),
-    el("p.muted", "Run ", el("code", "autopilot open"), " to sign in without typing, or paste the service's token."),
-    field("token", "Token", { type: "password", required: true, autofocus: true, autocomplete: "current-password" }),
+    el(
+      "p.muted",
+      "Run ",
+      el("code", "autopilot open"),
+      " to sign in without typing, or paste the service's token.",
+    ),
+    field("token", "Token", {
+      type: "password",
+      required: true,
+      autofocus: true,
+      autocomplete: "current-password",
+    }),
     field("remember", "Remember on this device", { type: "checkbox" }),
     submitButton("Sign in"),
   );

@@ -13,14 +13,18 @@ export function changesPanel(sessionId, transcript) {
   let loadedThrough = Infinity; // the last turn that had ended when the diff was asked for
   let loading = null;
 
-  const scope = el("select", { "aria-label": "Changes of", onchange: () => goTo({ session: sessionId, view: "changes", turn: scope.value }) });
+  const scope = el("select", {
+    "aria-label": "Changes of",
+    onchange: () => goTo({ session: sessionId, view: "changes", turn: scope.value }),
+  });
   const download = el("a.button", { hidden: true }, "Download");
   const rollBack = button("Roll back", confirmRollback);
   const stale = button("A turn has ended since. Load the changes again", load, "more");
   const diff = el("div.diff");
   const sheet = el("div.sheet.wide", el("div.toolbar", scope, download, rollBack), stale, diff);
 
-  const rollbackTarget = () => transcript.turns.find((turn) => (turnId ? turn.id === turnId : turn.filesChanged));
+  const rollbackTarget = () =>
+    transcript.turns.find((turn) => (turnId ? turn.id === turnId : turn.filesChanged));
 
   function confirmRollback() {
     const { id, number } = rollbackTarget();
@@ -43,16 +47,24 @@ export function changesPanel(sessionId, transcript) {
     fill(diff, el("p.empty", { role: "status" }, "Loading the changes…"));
     try {
       const ended = await lastEndedTurn(path, signal);
-      const patch = await get(`${path}/diff${turnId ? `?turn_id=${encodeURIComponent(turnId)}` : ""}`, signal);
+      const patch = await get(
+        `${path}/diff${turnId ? `?turn_id=${encodeURIComponent(turnId)}` : ""}`,
+        signal,
+      );
       const text = await patch.text();
       if (signal.aborted) return;
       loadedThrough = ended;
       fill(diff, diffView(text));
       update();
-      Object.assign(download, { href: URL.createObjectURL(patch), download: `${turnId || sessionId}.patch`, hidden: !text });
+      Object.assign(download, {
+        href: URL.createObjectURL(patch),
+        download: `${turnId || sessionId}.patch`,
+        hidden: !text,
+      });
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
-      if (!signal.aborted) fill(diff, el("p.error", { role: "alert" }, error.message), button("Try again", load));
+      if (!signal.aborted)
+        fill(diff, el("p.error", { role: "alert" }, error.message), button("Try again", load));
     }
   }
 
@@ -64,14 +76,17 @@ export function changesPanel(sessionId, transcript) {
   function update() {
     if (turnId === null) return;
     const turns = transcript.turns.filter((turn) => turn.filesChanged !== 0 || turn.id === turnId);
-    const label = (turn) => `Turn ${turn.number ?? ""}${turn.filesChanged ? ` (${count(turn.filesChanged, "file")})` : ""}: ${gistOf(turn).slice(0, 50)}`;
+    const label = (turn) =>
+      `Turn ${turn.number ?? ""}${turn.filesChanged ? ` (${count(turn.filesChanged, "file")})` : ""}: ${gistOf(turn).slice(0, 50)}`;
     refill(scope, turns.map(label), () => [
       el("option", { value: "" }, "The whole session"),
       turns.map((turn) => el("option", { value: turn.id }, label(turn))),
     ]);
     if (scope.value !== turnId) scope.value = turnId;
     rollBack.hidden = !rollbackTarget();
-    stale.hidden = !turns.some((turn) => (!turnId || turn.id === turnId) && turn.filesChanged && turn.number > loadedThrough);
+    stale.hidden = !turns.some(
+      (turn) => (!turnId || turn.id === turnId) && turn.filesChanged && turn.number > loadedThrough,
+    );
   }
 
   function show(wanted) {
@@ -82,7 +97,12 @@ export function changesPanel(sessionId, transcript) {
     update();
   }
 
-  return { node: el("section.scroller.changes", { "aria-label": "Changes", tabindex: 0 }, sheet), show, update, close: release };
+  return {
+    node: el("section.scroller.changes", { "aria-label": "Changes", tabindex: 0 }, sheet),
+    show,
+    update,
+    close: release,
+  };
 }
 
 /** Asked of the record, since the frames may still be replaying. */

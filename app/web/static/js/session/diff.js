@@ -22,23 +22,35 @@ export function diffView(patch) {
   return [
     el("p.totals", `${count(files.length, "file")} changed`, tally(total("added"), total("removed"))),
     notes.map((note) => el("p.note.warn", note)),
-    inBatches(el("div.files"), files.length, FILES_A_BATCH, "files", (from, to) => files.slice(from, to).map(fileView)),
+    inBatches(el("div.files"), files.length, FILES_A_BATCH, "files", (from, to) =>
+      files.slice(from, to).map(fileView),
+    ),
   ];
 }
 
 const tally = (added, removed) =>
-  el("span.tally", el("span.plus", `+${added.toLocaleString("en")}`), el("span.minus", `−${removed.toLocaleString("en")}`));
+  el(
+    "span.tally",
+    el("span.plus", `+${added.toLocaleString("en")}`),
+    el("span.minus", `−${removed.toLocaleString("en")}`),
+  );
 
 function linesView({ body }) {
   if (!body) return el("p.empty", "No text to show.");
   const lines = body.replace(/\n$/, "").split("\n");
   const read = lineReader();
-  return inBatches(el("div.lines"), lines.length, LINES_A_BATCH, "lines", (from, to) => lines.slice(from, to).map(read).map(lineView));
+  return inBatches(el("div.lines"), lines.length, LINES_A_BATCH, "lines", (from, to) =>
+    lines.slice(from, to).map(read).map(lineView),
+  );
 }
 
 function lineView({ kind, before, after, text }) {
   const excess = text.length - LINE_CHARS;
   const tag = { added: "ins", removed: "del" }[kind] ?? "span";
-  const code = el(`${tag}.text`, text.slice(0, LINE_CHARS), excess > 0 && el("em", ` … ${count(excess, "more character")}`));
+  const code = el(
+    `${tag}.text`,
+    text.slice(0, LINE_CHARS),
+    excess > 0 && el("em", ` … ${count(excess, "more character")}`),
+  );
   return el(`div.line.${kind}`, { "data-before": before, "data-after": after }, code);
 }

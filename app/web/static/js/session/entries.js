@@ -4,10 +4,16 @@ import { badge, el, fill, fold } from "../base/dom.js";
 import { output, prose } from "../base/prose.js";
 import { CHECK_STAGE, GOAL_STATUS, OUTCOME, count, dotted, moment, spent } from "../base/words.js";
 
-const RUN_PURPOSE = { request: "Agent", fix: "Agent fixes", revision: "Agent revises the plan", implement: "Agent implements the plan" };
+const RUN_PURPOSE = {
+  request: "Agent",
+  fix: "Agent fixes",
+  revision: "Agent revises the plan",
+  implement: "Agent implements the plan",
+};
 const MARKS = { good: "✓", bad: "✕", quiet: "–", busy: "…" };
 
-export const mark = (tone, meaning) => el(`span.mark.${tone}`, { role: "img", "aria-label": meaning }, MARKS[tone]);
+export const mark = (tone, meaning) =>
+  el(`span.mark.${tone}`, { role: "img", "aria-label": meaning }, MARKS[tone]);
 
 const note = (tone, heading, text) => el(`div.note.${tone}`, el("p.label", heading), text && prose(text));
 
@@ -39,7 +45,9 @@ function goalNote({ goal, before }) {
   if (!before) return el("p.event", "Goal set");
   if (goal.status === "paused") return note("warn", "Goal paused", goal.paused_reason);
   if (goal.status === "active") {
-    return before.status === "paused" ? el("p.event", "Goal resumed") : note("busy", "Judge: not yet", reason);
+    return before.status === "paused"
+      ? el("p.event", "Goal resumed")
+      : note("busy", "Judge: not yet", reason);
   }
   const [label, tone] = GOAL_STATUS[goal.status];
   const byUser = goal.status === "abandoned" && goal.turns_remaining > 0;
@@ -80,10 +88,15 @@ const VIEWS = {
     el("h3.round", `Round ${round} of ${limit} · review of the ${subject}`),
   autopilot_prompted: ({ body }) => note("busy", "Reviewer asks for changes", body),
   plan_submitted: ({ text }) => fold("step.submitted", "Plan submitted", () => prose(text)).node,
-  plan_resolved: ({ decision, by }) => el("p.event", `Plan ${decision} by ${by === "user" ? "you" : "the reviewer"}`),
+  plan_resolved: ({ decision, by }) =>
+    el("p.event", `Plan ${decision} by ${by === "user" ? "you" : "the reviewer"}`),
   turn_waiting: ({ until, reason }) => note("quiet", `Waiting until ${moment(until)}`, reason),
   stream_gap: ({ from, to }) =>
-    note("bad", "Part of the timeline is lost", `Redis lost its data, and any frames from ${from} to ${to} with it.`),
+    note(
+      "bad",
+      "Part of the timeline is lost",
+      `Redis lost its data, and any frames from ${from} to ${to} with it.`,
+    ),
 };
 
 export function entryView(entry, sessionId) {

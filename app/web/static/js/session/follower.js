@@ -8,44 +8,45 @@ export function followEnd(scroller) {
   let following = true;
   let lastTop = 0;
   let anchor = null; // stands in for the end, until the reader scrolls
-  const jump = button("Jump to the latest", () => resume(), "jump");
+  const jump = button("Jump to the latest", resume, "jump");
   jump.addEventListener("click", () => scroller.focus());
   jump.hidden = true;
 
-  function follow(wanted) {
-    [following, jump.hidden] = [wanted, wanted];
-    if (following) scroller.scrollTop = anchor && !anchor.hidden ? anchor.offsetTop - MARGIN_PX : scroller.scrollHeight;
+  const isNearEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END_PX;
+
+  function noticeScrolling() {
+    if (!scroller.clientHeight || scroller.scrollTop === lastTop) return;
+    following = jump.hidden = isNearEnd() || (following && !anchor && scroller.scrollTop > lastTop);
+    [anchor, lastTop] = [null, scroller.scrollTop];
+  }
+
+  function settle() {
+    if (!scroller.clientHeight) return;
+    following = jump.hidden = following || isNearEnd();
+    if (following)
+      scroller.scrollTop = anchor && !anchor.hidden ? anchor.offsetTop - MARGIN_PX : scroller.scrollHeight;
     lastTop = scroller.scrollTop;
+  }
+
+  /** Dropping old entries moves the scroll position too, which must not be taken for the reader's doing. */
+  function around(draw) {
+    noticeScrolling();
+    draw(following);
+    settle();
   }
 
   function resume() {
-    anchor = null;
-    follow(true);
+    [following, anchor] = [true, null];
+    settle();
   }
 
-  const distanceToEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
-
-  scroller.addEventListener("scroll", () => {
-    if (!scroller.clientHeight || scroller.scrollTop === lastTop) return;
-    if (distanceToEnd() < NEAR_END_PX) [following, jump.hidden] = [true, true];
-    else if (anchor || scroller.scrollTop < lastTop) follow(false);
-    anchor = null;
-    lastTop = scroller.scrollTop;
-  });
+  scroller.addEventListener("scroll", noticeScrolling);
   // What the reader unfolds should stay where it is.
   scroller.addEventListener("click", ({ target }) => {
     if (target.closest("summary, .more")) following = false;
   });
-  const observer = new ResizeObserver(() => {
-    if (scroller.clientHeight) follow(following || distanceToEnd() < NEAR_END_PX);
-  });
+  const observer = new ResizeObserver(settle);
   for (const node of [scroller, scroller.firstElementChild]) observer.observe(node);
 
-  return {
-    jump,
-    resume,
-    isFollowing: () => following,
-    stopAtTopOf: (node) => (anchor = node),
-    close: () => observer.disconnect(),
-  };
+  return { jump, around, resume, stopAtTopOf: (node) => (anchor = node), close: () => observer.disconnect() };
 }

@@ -17,18 +17,43 @@ export function goalCard(sessionId, onChanged) {
   const facts = el("div.group");
   const pauseOrResume = actionButton("Pause", () => act(goal.status === "paused" ? "resume" : "pause"));
   const abandon = () =>
-    askFirst("Abandon the goal?", "Its turn is cancelled, and it cannot be resumed. The files stay as they are.", "Abandon", () => act("abandon"));
-  const controls = el("div.buttons", pauseOrResume, button("Budgets", editBudgets), button("Abandon", abandon));
+    askFirst(
+      "Abandon the goal?",
+      "Its turn is cancelled, and it cannot be resumed. The files stay as they are.",
+      "Abandon",
+      () => act("abandon"),
+    );
+  const controls = el(
+    "div.buttons",
+    pauseOrResume,
+    button("Budgets", editBudgets),
+    button("Abandon", abandon),
+  );
   const start = button("Set a goal", setGoal);
-  const node = el("section", { "aria-label": "Goal", hidden: true }, el("header", el("h2", "Goal"), status), facts, controls, start);
+  const node = el(
+    "section",
+    { "aria-label": "Goal", hidden: true },
+    el("header", el("h2", "Goal"), status),
+    facts,
+    controls,
+    start,
+  );
 
   function setGoal() {
     const submit = (values) =>
-      post(`/sessions/${sessionId}/goals`, { intent: values.intent, checks: lines(values.checks), ...goalOf(values) }).then(onChanged);
+      post(`/sessions/${sessionId}/goals`, {
+        intent: values.intent,
+        checks: lines(values.checks),
+        ...goalOf(values),
+      }).then(onChanged);
     openDialog(
       { title: "Set a goal", action: "Start", draft: `goal ${sessionId}`, submit },
       field("intent", "What should be true in the end?", { rows: 3, required: true }),
-      field("checks", "More checks", { rows: 2, code: true, hint: "Shell commands, one a line. The session's own apply too." }),
+      field("checks", "More checks", {
+        rows: 2,
+        code: true,
+        hint: "Shell commands, one a line. The session's own apply too.",
+      }),
       goalFields(),
     );
   }
@@ -39,7 +64,10 @@ export function goalCard(sessionId, onChanged) {
       const changed = Object.entries(budgetsOf(values)).filter(([name, value]) => value !== opened[name]);
       return request("PATCH", `/goals/${opened.id}`, { body: Object.fromEntries(changed) }).then(onChanged);
     };
-    const hint = el("p.muted", "An empty field has no limit. A paused goal stays paused until you resume it.");
+    const hint = el(
+      "p.muted",
+      "An empty field has no limit. A paused goal stays paused until you resume it.",
+    );
     openDialog({ title: "Budgets", action: "Save", submit }, hint, budgetFields(opened));
   }
 
@@ -49,7 +77,9 @@ export function goalCard(sessionId, onChanged) {
     [node.hidden, controls.hidden, start.hidden] = [false, !isLive, isLive];
     pauseOrResume.textContent = goal?.status === "paused" ? "Resume" : "Pause";
     refill(status, goal?.status, () => goal && badge(GOAL_STATUS[goal.status]));
-    refill(facts, goal, () => (goal ? describe(goal) : el("p.muted", "A goal keeps the agent going until a judge is satisfied.")));
+    refill(facts, goal, () =>
+      goal ? describe(goal) : el("p.muted", "A goal keeps the agent going until a judge is satisfied."),
+    );
   }
 
   return { node, show };
@@ -60,18 +90,30 @@ function describe(goal) {
   const remark = goal.paused_reason ?? goal.last_verdict?.reason;
   return [
     el("div.intent", prose(goal.intent)),
-    goal.criteria.length > 0 && el("ul.criteria", goal.criteria.map((criterion) => el("li", criterion))),
+    goal.criteria.length > 0 &&
+      el(
+        "ul.criteria",
+        goal.criteria.map((criterion) => el("li", criterion)),
+      ),
     budget("Turns", goal.turns_used, goal.turn_budget, String),
     budget("Tokens", usage.tokens, goal.token_budget, amount),
     budget("Cost", usage.cost_usd, goal.cost_budget_usd, dollars),
     budget("Time", usage.seconds, goal.time_budget_s, duration),
-    remark && el("div.remark", el("p.label", goal.paused_reason ? "Why it is paused" : "Last verdict"), prose(remark)),
+    remark &&
+      el(
+        "div.remark",
+        el("p.label", goal.paused_reason ? "Why it is paused" : "Last verdict"),
+        prose(remark),
+      ),
   ];
 }
 
 function budget(name, used, limit, format) {
   const reading = `${used === null ? "unknown" : format(used)}${limit === null ? "" : ` of ${format(limit)}`}`;
   const attributes = { max: limit, value: used, "aria-label": name, "aria-valuetext": reading };
-  const bar = limit !== null && used !== null && el(used >= limit * NEARLY_SPENT ? "progress.high" : "progress", attributes);
+  const bar =
+    limit !== null &&
+    used !== null &&
+    el(used >= limit * NEARLY_SPENT ? "progress.high" : "progress", attributes);
   return el("div.budget", el("span", name), el("span.reading", reading), bar);
 }

@@ -4,7 +4,7 @@ import { post } from "../base/api.js";
 import { badge, el, refill } from "../base/dom.js";
 import { actionButton, speak } from "../base/notices.js";
 import { setPageName } from "../base/title.js";
-import { SESSION_STATUS, dotted, folderOf, titleOf } from "../base/words.js";
+import { dotted, folderOf, statusOf, titleOf } from "../base/words.js";
 
 export const TABS = { timeline: "Timeline", changes: "Changes", details: "Goal and checks" };
 
@@ -18,7 +18,11 @@ export function sessionHeader(sessionId, onCancelled) {
   });
   cancel.hidden = true;
   const tabs = Object.entries(TABS).map(([view, label]) =>
-    el("a", { href: linkTo({ session: sessionId, view: view !== "timeline" && view }), "data-view": view }, label),
+    el(
+      "a",
+      { href: linkTo({ session: sessionId, view: view !== "timeline" && view }), "data-view": view },
+      label,
+    ),
   );
   const node = el("header.heading", title, facts, cancel, el("nav.tabs", { "aria-label": "Session" }, tabs));
   let status = null;
@@ -26,10 +30,10 @@ export function sessionHeader(sessionId, onCancelled) {
   function show(session) {
     const about = dotted(folderOf(session), session.agent, !session.sandbox && "no sandbox");
     refill(title, session.title, () => titleOf(session));
-    refill(facts, [session.status, about], () => [badge(SESSION_STATUS[session.status]), el("span.meta", about)]);
+    refill(facts, [statusOf(session), about], () => [badge(statusOf(session)), el("span.meta", about)]);
     setPageName(titleOf(session));
     cancel.hidden = session.status !== "running" && session.status !== "waiting";
-    if (status && status !== session.status) speak(dotted(SESSION_STATUS[session.status][0], session.attention));
+    if (status && status !== session.status) speak(dotted(statusOf(session)[0], session.attention));
     status = session.status;
   }
 

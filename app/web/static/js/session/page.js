@@ -8,18 +8,23 @@ import { checksCard } from "./checks.js";
 import { followEnd } from "./follower.js";
 import { goalCard } from "./goal.js";
 import { TABS, sessionHeader } from "./header.js";
+import { pacer } from "./pacer.js";
 import { planCard } from "./plan.js";
 import { replyBox } from "./reply.js";
 import { settingsCard } from "./settings.js";
 import { timeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
 
-const DRAW_GAP_MS = 50;
+const FRAMES_A_PAGE = 5000;
 const RELOAD_GAP_MS = 100;
 const CHANGES_THE_RECORD = /^(turn_|plan_|goal_|stream_gap|run_start|autopilot_review_start)/;
 
 const missing = (why) =>
-  el("div.sheet.narrow", el("h1", { tabindex: -1 }, why), el("p", el("a", { href: "#" }, "Back to all sessions")));
+  el(
+    "div.sheet.narrow",
+    el("h1", { tabindex: -1 }, why),
+    el("p", el("a", { href: "#" }, "Back to all sessions")),
+  );
 
 export function sessionPage(id) {
   if (!/^[0-9a-f]{20}$/.test(id)) return { node: missing("There is no such session.") };
@@ -27,7 +32,8 @@ export function sessionPage(id) {
   const transcript = new Transcript();
   let commands = null;
   let socket = null;
-  let drawTimer = null;
+  let recordIsStale = false;
+  const drawing = pacer(draw);
 
   const reload = () => refresh.soon();
   const afterSending = () => {
@@ -47,7 +53,11 @@ export function sessionPage(id) {
   });
   const changes = changesPanel(id, transcript);
   const [goal, checks, settings] = [goalCard(id, reload), checksCard(), settingsCard(id)];
-  const scroller = el("section.scroller", { "aria-label": "Timeline", tabindex: 0 }, el("div.sheet", turns.node, plan.node));
+  const scroller = el(
+    "section.scroller",
+    { "aria-label": "Timeline", tabindex: 0 },
+    el("div.sheet", turns.node, plan.node),
+  );
   const end = followEnd(scroller);
   const node = el(
     "div.session",
@@ -64,29 +74,47 @@ export function sessionPage(id) {
   );
 
   async function load(signal) {
-    const [session, goals] = await Promise.all([get(path, signal), get(`/goals?session_id=${id}&limit=1`, signal)]);
+    const [session, goals] = await Promise.all([
+      get(path, signal),
+      get(`/goals?session_id=${id}&limit=1`, signal),
+    ]);
     if (transcript.hasGap) transcript.mend((await get(`${path}/turns?order=newest`, signal)).items);
     const [latestGoal = null] = goals.items;
     for (const part of [header, reply, plan, settings]) part.show(session);
     goal.show(latestGoal);
     commands = [...new Set([...session.checks, ...(latestGoal?.checks ?? [])])];
-    socket ??= follow({ path: () => `${path}/ws?after=${transcript.seq}`, onFrame, onOpen: reload, onDrop: reload, onGone: gone });
-    drawSoon();
+    if (!socket) await loadPastFrames(signal);
+    socket ??= follow({
+      path: () => `${path}/ws?after=${transcript.seq}`,
+      onFrame,
+      onOpen: reload,
+      onDrop: reload,
+      onGone: gone,
+    });
+    drawing.soon();
+  }
+
+  // The socket could replay these too, but a browser takes many times longer over one message a frame.
+  async function loadPastFrames(signal) {
+    let page;
+    do {
+      page = await get(`${path}/frames?after=${transcript.seq}&limit=${FRAMES_A_PAGE}`, signal);
+      for (const frame of page.items) transcript.add(frame);
+    } while (page.next);
   }
 
   function onFrame(frame) {
     transcript.add(frame);
-    if (CHANGES_THE_RECORD.test(frame.type)) reload();
-    drawSoon();
+    recordIsStale ||= CHANGES_THE_RECORD.test(frame.type);
+    drawing.soon();
   }
 
-  function drawSoon() {
-    drawTimer ??= setTimeout(() => {
-      drawTimer = null;
-      turns.update(end.isFollowing());
-      checks.show(commands, transcript.checks);
-      changes.update();
-    }, DRAW_GAP_MS);
+  function draw() {
+    if (recordIsStale) reload();
+    recordIsStale = false;
+    end.around(turns.update);
+    checks.show(commands, transcript.checks);
+    changes.update();
   }
 
   function gone() {
@@ -103,9 +131,8 @@ export function sessionPage(id) {
   }
 
   function close() {
-    clearTimeout(drawTimer);
     refresh.stop();
-    for (const part of [socket, changes, end]) part?.close();
+    for (const part of [socket, drawing, changes, end]) part?.close();
   }
 
   return { node, visit, close };

@@ -4,7 +4,13 @@ const FILE_START = "diff --git ";
 
 export function parsePatch(patch) {
   const [notes, ...parts] = `\n${patch}`.split(`\n${FILE_START}`);
-  return { notes: notes.split("\n").filter(Boolean).map((note) => note.replace(/^# /, "")), files: parts.map(parseFile) };
+  return {
+    notes: notes
+      .split("\n")
+      .filter(Boolean)
+      .map((note) => note.replace(/^# /, "")),
+    files: parts.map(parseFile),
+  };
 }
 
 function parseFile(part) {
@@ -27,8 +33,16 @@ function pathOf(names) {
 }
 
 function remarkOn(head) {
-  const remarks = { "new file mode": "new", "deleted file mode": "deleted", "new mode": "mode changed", "GIT binary patch": "binary" };
-  return Object.keys(remarks).filter((line) => head.includes(`\n${line}`)).map((line) => remarks[line]).join(", ");
+  const remarks = {
+    "new file mode": "new",
+    "deleted file mode": "deleted",
+    "new mode": "mode changed",
+    "GIT binary patch": "binary",
+  };
+  return Object.keys(remarks)
+    .filter((line) => head.includes(`\n${line}`))
+    .map((line) => remarks[line])
+    .join(", ");
 }
 
 function occurrences(text, needle) {
@@ -50,7 +64,10 @@ export function lineReader() {
       case " ":
         return { kind: "same", before: before++, after: after++, text };
       case "@":
-        [before, after] = line.match(/^@@ -(\d+)\S* \+(\d+)/).slice(1).map(Number);
+        [before, after] = line
+          .match(/^@@ -(\d+)\S* \+(\d+)/)
+          .slice(1)
+          .map(Number);
     }
     return { kind: "hunk", text: line };
   };

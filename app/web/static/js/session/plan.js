@@ -14,10 +14,19 @@ export function planCard(sessionId, { onAppeared, onDecided, onOrphaned }) {
   const reject = submitButton("Reject", "plain", "reject");
   const form = new Form(
     { draft: `plan ${sessionId}`, submit, settled: draw },
-    field("feedback", "Feedback", { rows: 2, placeholder: "Optional. The agent gets it with either answer." }),
+    field("feedback", "Feedback", {
+      rows: 2,
+      placeholder: "Optional. The agent gets it with either answer.",
+    }),
     el("div.actions", reject, submitButton("Accept plan", "primary", "accept")),
   );
-  const node = el("section.plan", { "aria-label": "Pending plan", hidden: true }, el("h2", "Plan to review"), text, form.node);
+  const node = el(
+    "section.plan",
+    { "aria-label": "Pending plan", hidden: true },
+    el("h2", "Plan to review"),
+    text,
+    form.node,
+  );
   form.node.addEventListener("input", draw);
 
   async function submit({ feedback }, decision) {

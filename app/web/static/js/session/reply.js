@@ -8,7 +8,12 @@ export function replyBox(sessionId, onSent) {
   const question = el("section.question", { "aria-label": "Why you are needed", tabindex: 0, hidden: true });
   const form = new Form(
     { draft: `reply ${sessionId}`, submit },
-    field("prompt", "Reply", { rows: 1, required: true, hideLabel: true, "aria-keyshortcuts": "Control+Enter" }),
+    field("prompt", "Reply", {
+      rows: 1,
+      required: true,
+      hideLabel: true,
+      "aria-keyshortcuts": "Control+Enter",
+    }),
     el("div.actions", field("plan", "Plan first", { type: "checkbox" }), submitButton("Send")),
   );
   const box = form.control("prompt");

@@ -7,11 +7,20 @@ import { button, el, refill } from "../base/dom.js";
 export function settingsCard(sessionId) {
   const facts = el("dl");
   const remove = () =>
-    askFirst("Delete this session?", "Its timeline, snapshots and clone are deleted. Your own folder stays as it is.", "Delete", async () => {
-      await request("DELETE", `/sessions/${sessionId}`);
-      goTo({});
-    });
-  const node = el("details", el("summary", el("h2", "Settings")), el("div.group", facts, button("Delete session", remove)));
+    askFirst(
+      "Delete this session?",
+      "Its timeline, snapshots and clone are deleted. Your own folder stays as it is.",
+      "Delete",
+      async () => {
+        await request("DELETE", `/sessions/${sessionId}`);
+        goTo({});
+      },
+    );
+  const node = el(
+    "details",
+    el("summary", el("h2", "Settings")),
+    el("div.group", facts, button("Delete session", remove)),
+  );
 
   function show(session) {
     const rows = [

@@ -23,13 +23,16 @@ export class Tail {
     const shown = this.items.slice(this.#first);
     this.#views = new Map(shown.map((item) => [item, this.#views.get(item) ?? this.view(item)]));
     for (const view of this.#views.values()) view.update?.(following);
-    arrange(this.#list, [...this.#views.values()].map((view) => view.node));
+    arrange(
+      this.#list,
+      [...this.#views.values()].map((view) => view.node),
+    );
     this.#earlier.hidden = this.#first === 0;
     this.#earlier.textContent = `Show earlier ${this.noun}`;
   }
 
   #stepBack(index, windows) {
-    for (let room = windows * this.size; index > 0 && room > 0; ) room -= this.weigh(this.items[--index]);
+    for (let room = windows * this.size; index > 0 && room > 0;) room -= this.weigh(this.items[--index]);
     return index;
   }
 

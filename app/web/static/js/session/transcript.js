@@ -30,7 +30,11 @@ export class Transcript {
     };
     switch (type) {
       case "turn_queued":
-        Object.assign(turn, { number: data.number, origin: data.origin, prompt: turn.prompt || data.preview });
+        Object.assign(turn, {
+          number: data.number,
+          origin: data.origin,
+          prompt: turn.prompt || data.preview,
+        });
         if (!turn.placed) this.queued.add(turn);
         break;
       case "turn_started":
@@ -52,7 +56,8 @@ export class Transcript {
       case "text_delta":
       case "thinking_delta": {
         const last = this.#sectionOf(turn).entries.at(-1);
-        if (last?.type === type && last.text.length < TEXT_ENTRY_CHARS) revise(last, { text: last.text + data.text });
+        if (last?.type === type && last.text.length < TEXT_ENTRY_CHARS)
+          revise(last, { text: last.text + data.text });
         else append();
         break;
       }
@@ -70,7 +75,9 @@ export class Transcript {
         break;
       case "goal_updated": {
         const before = this.#goal?.id === data.id ? this.#goal : null;
-        const isNews = ["status", "turns_used", "paused_reason"].some((name) => data[name] !== before?.[name]);
+        const isNews = ["status", "turns_used", "paused_reason"].some(
+          (name) => data[name] !== before?.[name],
+        );
         if (isNews) append({ type, goal: data, before });
         this.#goal = data;
         break;
