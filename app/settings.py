@@ -73,7 +73,7 @@ class NotifyTable(Table):
 
 class Settings(Table):
     home: Path
-    token: str | None = Field(None, repr=False)
+    token: str | None = Field(None, repr=False, pattern=r"^[!-~]+$")
     url: str | None = None
     redis_url: str | None = Field(None, repr=False)
     database_url: str | None = Field(None, repr=False)

@@ -6,6 +6,7 @@ from typing import Any
 from celery import current_app, signals
 
 from app.supervisor.upkeep import start_upkeep
+from tasks.events import BatchedEvents
 
 
 @signals.setup_logging.connect
@@ -15,6 +16,7 @@ def keep_our_logging(**_: Any) -> None:
 
 @signals.worker_init.connect
 def start(**_: Any) -> None:
+    current_app.steps["consumer"].add(BatchedEvents)
     start_upkeep(current_app.service)
 
 

@@ -8,10 +8,12 @@ from importlib.resources import files
 from typing import Any
 
 import redis
+from redis.exceptions import NoScriptError
 
 from app.core.failures import Unavailable
 
-CONNECTIONS = 32
+SCRIPT_CONNECTIONS = 32
+MOST_CONNECTIONS = 1000
 RECONNECT_S = 0.1
 _OUTAGES = (
     redis.ConnectionError,
@@ -37,14 +39,12 @@ def outages() -> Iterator[None]:
 class Connection:
     def __init__(self, url: str) -> None:
         # from_url makes a client that never repeats a command behind the caller's back.
-        pool = redis.BlockingConnectionPool.from_url(
-            url, max_connections=CONNECTIONS, socket_connect_timeout=2
-        )
-        self.client = redis.Redis(connection_pool=pool)
-        # Subscriptions and blocking reads get their own pool, so they cannot starve the commits.
-        self.patient_client = redis.Redis.from_url(url, socket_connect_timeout=2, health_check_interval=15)
+        self.client = redis.Redis.from_url(url, socket_connect_timeout=2, max_connections=MOST_CONNECTIONS)
+        self._subscriber = redis.Redis.from_url(url, socket_connect_timeout=2, socket_timeout=None)
+        self._idle: list[Any] = []
+        self._slots = threading.Semaphore(SCRIPT_CONNECTIONS)
         # Channels are shared by all of a server's databases.
-        self.channel_prefix = f"autopilot:{pool.connection_kwargs.get('db', 0)}:"
+        self.channel_prefix = f"autopilot:{self.client.get_connection_kwargs().get('db', 0)}:"
         sources = {each.name: each for each in files("app.live").iterdir() if each.name.endswith(".lua")}
         common = f"local CHANNEL = '{self.channel_prefix}'\n{sources.pop('common.lua').read_text()}"
         self._scripts = {
@@ -52,9 +52,22 @@ class Connection:
             for name, source in sources.items()
         }
 
-    def run(self, script: str, *arguments: str | bytes | float) -> Any:
-        with outages():
-            return self._scripts[script](args=arguments)
+    def run(self, name: str, *arguments: str | bytes | float) -> Any:
+        """Scripts are the hot path, and the client's checks and hooks would double their cost."""
+        script = self._scripts[name]
+        with self._slots, outages():
+            try:
+                link = self._idle.pop()
+            except IndexError:
+                link = self.client.connection_pool.get_connection()
+            try:
+                link.send_command("EVALSHA", script.sha, 0, *arguments)
+                return link.read_response()
+            except (redis.ConnectionError, NoScriptError):
+                # Redis has restarted. Every script is safe to repeat.
+                return script(args=arguments)
+            finally:
+                self._idle.append(link)
 
     def probe(self) -> None:
         with outages():
@@ -74,14 +87,13 @@ class Connection:
 
         def listen() -> None:
             while True:
-                with suppress(Unavailable), outages(), self.patient_client.pubsub() as subscription:
+                with suppress(Unavailable), outages(), self._subscriber.pubsub() as subscription:
                     subscription.subscribe(self.channel_prefix + channel)
-                    while True:
-                        match subscription.get_message(timeout=15):
-                            case {"type": "message", "data": bytes(data)}:
-                                deliver(data.decode())
-                            case {"type": "subscribe"}:
-                                subscribed()
+                    for message in subscription.listen():  # type: ignore[no-untyped-call]
+                        if message["type"] == "message":
+                            deliver(message["data"].decode())
+                        else:
+                            subscribed()
                 time.sleep(RECONNECT_S)
 
         threading.Thread(target=listen, name=f"follow-{channel}", daemon=True).start()

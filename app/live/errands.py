@@ -33,7 +33,7 @@ def await_answer(redis: Connection, errand_id: str, pool: str) -> bytes:
     started = time.monotonic()
     while (waited := time.monotonic() - started) < ANSWER_S:
         with outages():
-            if popped := redis.patient_client.blpop([f"{_ticket(errand_id)}:answer"], timeout=2):
+            if popped := redis.client.blpop([f"{_ticket(errand_id)}:answer"], timeout=2):
                 return bytes(popped[1])  # type: ignore[arg-type]
         if waited > PICK_UP_S and take(redis, errand_id):
             raise Unavailable(f"No worker of the pool {pool!r} is running. Nothing was done.")

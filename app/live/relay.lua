@@ -4,7 +4,8 @@ local live = fields(id, 'seq', 'ceiling', 'version', 'relayed', 'lease', 'step',
 if not live.seq then return {'missing', ''} end
 local seq, fresh = tonumber(live.seq), announced - live.relayed
 if seq < tonumber(archived) or fresh > #ARGV - 9 then return {'missing', ''} end
-if tonumber(version) <= tonumber(live.version) then return {'ok', ''} end
+local fine = (token == '' or token == live.lease) and 'ok' or 'lost'
+if tonumber(version) <= tonumber(live.version) then return {fine, ''} end
 
 ceiling = math.max(ceiling, live.ceiling)
 if seq + fresh > ceiling then return {'full', seq + fresh} end
@@ -18,8 +19,8 @@ if live.lease then
     set(id, 'poked', 1)
     redis.call('PUBLISH', CHANNEL .. string.match(live.lease, '^%w+'), live.lease .. ' ' .. cancelled)
   end
-  return {'ok', ''}
+  return {fine, ''}
 end
 task = live.step or task
 if task == '' then leave_line(id, live) end
-return {'ok', (task == '' or task == live.sent) and '' or to_send(id, task)}
+return {fine, (task == '' or task == live.sent) and '' or to_send(id, task)}

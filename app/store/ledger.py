@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, update
 
 from app.core.failures import NotFound
 from app.core.goal import Goal
@@ -38,6 +38,10 @@ BY_ID = {kind: SELECT[kind].where(TABLES[kind].c.id == bindparam("id")) for kind
 RECEIPT = SELECT[Receipt].where(tables.receipts.c.key == bindparam("key"))
 _INSERT = {kind: insert(table) for kind, table in TABLES.items()}
 _UPDATE = {kind: update(TABLES[kind]).where(TABLES[kind].c.id == bindparam("row")) for kind in BY_ID}
+_UPDATE_TURN = _UPDATE[Turn].returning(*SELECT[Turn].selected_columns)
+_START_TURN = _UPDATE_TURN.where(
+    tables.turns.c.started_at.is_(None), func.coalesce(tables.turns.c.not_before, 0) <= bindparam("now")
+)
 _INSERT_FRAMES = insert(tables.frames)
 _UNFINISHED_TURNS = (
     SELECT[Turn]
@@ -75,6 +79,17 @@ class Ledger:
     def update(self, record: Updatable, **changes: Any) -> Updatable:
         self._connection.execute(_UPDATE[type(record)], {"row": record.id, **changes})
         return replace(record, **changes)
+
+    def update_turn(self, turn_id: str, **changes: Any) -> Turn:
+        """Without reading it first."""
+        return Turn(*self._connection.execute(_UPDATE_TURN, {"row": turn_id, **changes}).one())
+
+    def start_turn(self, turn_id: str, now: float, **changes: Any) -> Turn | None:
+        """None if it has started already, or must wait."""
+        row = self._connection.execute(
+            _START_TURN, {"row": turn_id, "now": now, "started_at": now, **changes}
+        ).first()
+        return Turn(*row) if row else None
 
     def get(self, kind: type[Updatable], record_id: str) -> Updatable:
         row = self._connection.execute(BY_ID[kind], {"id": record_id}).first()

@@ -173,5 +173,5 @@ def _continue(ledger: Ledger, goal: Goal) -> Turn:
         ledger, "continuation", continuation_prompt(goal), goal_id=goal.id, not_before=not_before
     )
     if verdict and not_before:
-        books.mark_waiting(ledger, turn, not_before, f"The judge asked for a wait: {verdict.reason}")
+        books.mark_waiting(ledger, turn.id, not_before, f"The judge asked for a wait: {verdict.reason}")
     return turn

@@ -46,25 +46,25 @@ def announce_started(ledger: Ledger, turn: Turn) -> None:
     announce(ledger, Frame("turn_started", {"number": turn.number, "origin": turn.origin}), turn.id)
 
 
-def mark_waiting(ledger: Ledger, turn: Turn | None, until: float, reason: str) -> None:
+def mark_waiting(ledger: Ledger, turn_id: str | None, until: float, reason: str) -> None:
     """Without a turn, it is the goal's judge that waits."""
-    if turn:
-        ledger.update(turn, status="waiting")
+    if turn_id:
+        ledger.update_turn(turn_id, status="waiting")
     ledger.set(waiting=True)
     frame = Frame("turn_waiting", {"until": datetime.fromtimestamp(until, UTC), "reason": reason})
-    announce(ledger, frame, turn.id if turn else None)
+    announce(ledger, frame, turn_id)
 
 
 def end_turn(
     ledger: Ledger,
-    turn: Turn,
+    turn_id: str,
     outcome: Outcome,
     reason: str | None,
     frames: Sequence[Frame] = (),
     **results: Any,
 ) -> Turn:
-    turn = ledger.update(
-        turn, status="finished", outcome=outcome, reason=reason, finished_at=time.time(), **results
+    turn = ledger.update_turn(
+        turn_id, status="finished", outcome=outcome, reason=reason, finished_at=time.time(), **results
     )
     left = ledger.session.unfinished_turns - 1
     ledger.set(unfinished_turns=left)
@@ -84,7 +84,7 @@ def announce_finished(ledger: Ledger, turn: Turn) -> None:
 def drop_queued(ledger: Ledger, which: Callable[[Turn], bool], outcome: Outcome, reason: str) -> None:
     for turn in ledger.unfinished_turns():
         if not turn.started_at and which(turn):
-            end_turn(ledger, turn, outcome, reason)
+            end_turn(ledger, turn.id, outcome, reason)
 
 
 def resolve_plan(ledger: Ledger, generation: int, decision: PlanStatus, by: str, turn_id: str | None) -> bool:

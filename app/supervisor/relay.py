@@ -8,7 +8,7 @@ from dataclasses import replace
 from app.core.failures import Unavailable
 from app.core.frames import Frame
 from app.live import stream
-from app.live.lease import Lease
+from app.live.lease import Lease, LeaseLost
 from app.store.ledger import Ledger
 from app.store.records import Session, SessionStatus, Turn
 from app.supervisor.service import Service
@@ -60,6 +60,8 @@ def relay(service: Service, session: Session, token: str = "") -> None:
             session = replace(session, frame_ceiling=reserve(service, session.id, detail))
         else:
             service.queue.send(session.pool, session.id, detail.decode())
+            if answer == b"lost":
+                raise LeaseLost
             return
 
 

@@ -8,7 +8,6 @@ from app.core.cycle import Event, Finish, Halted, ReviewPlan, ReviewWork, Run, S
 from app.core.failures import Fault, Outage, Stopped, Unavailable
 from app.core.waiting import Wait
 from app.live.lease import MAX_ATTEMPTS, Lease, LeaseLost
-from app.store.records import Turn
 from app.supervisor.bookkeeping import mark_waiting
 from app.supervisor.leasing import GAVE_UP_REASON, leased
 from app.supervisor.progress import Progress
@@ -24,12 +23,11 @@ log = structlog.get_logger()
 def run_turn(service: Service, session_id: str, turn_id: str, round_: str | None = None) -> None:
     def work(lease: Lease) -> None:
         saved = Progress.load(lease.state) if lease.state else None
+        # A turn's state is first saved just before its agent is prompted. Until then it can start again.
         progress = saved or lease.persist(lambda: start_turn(service, lease, turn_id))
         if progress is None:
             return
         lease.serve_turn(progress.turn_id, progress.number)
-        if not saved:
-            lease.commit(progress.dump(), progress.task)
         driver = Driver(service, lease, progress)
         while lease.held:
             lease.persist(driver.take_step)
@@ -128,13 +126,13 @@ class Driver:
         if progress.shown_wait == wait and (wait or not progress.wait):
             return
         with change(self._service, self._lease.session_id, self._lease) as ledger:
-            if ledger.session.turn_id == progress.turn_id:
-                turn = ledger.get(Turn, progress.turn_id)
-                if wait:
-                    mark_waiting(ledger, turn, wait.until, wait.reason)
-                elif turn.status == "waiting":
-                    ledger.update(turn, status="running")
-                    ledger.set(waiting=False)
+            if ledger.session.turn_id != progress.turn_id:
+                raise LeaseLost
+            if wait:
+                mark_waiting(ledger, progress.turn_id, wait.until, wait.reason)
+            else:
+                ledger.update_turn(progress.turn_id, status="running")
+                ledger.set(waiting=False)
         progress.shown_wait = wait
 
     def _put_down(self, until: float) -> None:

@@ -65,7 +65,7 @@ def _record_end(
 ) -> None:
     turn = books.end_turn(
         ledger,
-        ledger.get(Turn, progress.turn_id),
+        progress.turn_id,
         finish.outcome,
         finish.reason,
         closing_frames(finish, progress.cycle.limit),

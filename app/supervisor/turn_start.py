@@ -26,11 +26,10 @@ def start_turn(service: Service, lease: Lease, turn_id: str) -> Progress | None:
     progress, not_before = None, 0.0
     with change(service, lease.session_id, lease) as ledger:
         if ledger.session.turn_id == turn_id:
-            turn, goal = ledger.get(Turn, turn_id), ledger.live_goal()
-            if turn.not_before and turn.not_before > time.time():
-                not_before = turn.not_before
+            turn, goal = _record_start(ledger, turn_id) or ledger.get(Turn, turn_id), ledger.live_goal()
+            if not turn.started_at:
+                not_before = turn.not_before or 0.0
             else:
-                turn = turn if turn.started_at else _record_start(ledger, turn)
                 progress = _first_progress(
                     ledger.session, turn, goal if goal and goal.id == turn.goal_id else None
                 )
@@ -42,14 +41,16 @@ def start_turn(service: Service, lease: Lease, turn_id: str) -> Progress | None:
     return progress
 
 
-def _record_start(ledger: Ledger, turn: Turn) -> Turn:
+def _record_start(ledger: Ledger, turn_id: str) -> Turn | None:
     session = ledger.session
-    goal_id = session.goal_id if session.goal_active else turn.goal_id
-    ledger.set(waiting=False, attention=None)
-    announce_started(ledger, turn)
-    if session.plan_pending:
-        resolve_plan(ledger, session.plan_generation, "superseded", "user", turn.id)
-    return ledger.update(turn, status="running", started_at=time.time(), goal_id=goal_id, usage=UNKNOWN_USAGE)
+    goal_id = session.goal_id if session.goal_active else None
+    turn = ledger.start_turn(turn_id, time.time(), status="running", goal_id=goal_id, usage=UNKNOWN_USAGE)
+    if turn:
+        ledger.set(waiting=False, attention=None)
+        announce_started(ledger, turn)
+        if session.plan_pending:
+            resolve_plan(ledger, session.plan_generation, "superseded", "user", turn_id)
+    return turn
 
 
 def _first_progress(session: Session, turn: Turn, goal: Goal | None) -> Progress:

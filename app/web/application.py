@@ -2,6 +2,7 @@
 
 import hmac
 from importlib.metadata import version
+from urllib.parse import unquote_to_bytes
 
 from flask import Response, request
 from flask_openapi import OpenAPI
@@ -75,4 +76,5 @@ def _offered_token() -> bytes:
     if scheme.lower() != "bearer":
         protocols = (each.strip() for each in request.headers.get("Sec-WebSocket-Protocol", "").split(","))
         token = next((each.removeprefix("bearer.") for each in protocols if each.startswith("bearer.")), "")
+        return unquote_to_bytes(token)  # a subprotocol cannot hold "=" or "/"
     return token.strip().encode("latin-1")

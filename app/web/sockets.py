@@ -12,6 +12,8 @@ from flask import Blueprint, Response, request
 from flask_sock import Sock
 from pydantic import ValidationError
 from simple_websocket import ConnectionClosed, Server
+from wsproto.events import TextMessage
+from wsproto.utilities import LocalProtocolError
 
 from app.core.failures import NotFound, Unavailable
 from app.live.stream import seq_of
@@ -24,9 +26,11 @@ from app.web.problems import invalid_fields, problem
 
 OPTIONS = {"subprotocols": ["v1"], "ping_interval": 25, "max_message_size": 4096}
 SEND_TIMEOUT_S = 10
+FRAMES_A_WRITE = 32
 IDLE_S = 5
 RETRY_S = 0.25
 GONE, FAILED, MISSED_FRAMES = 4404, 1011, 1013
+HUNG_UP = (OSError, ConnectionClosed, LocalProtocolError)
 
 blueprint = Blueprint("sockets", __name__, url_prefix="/v1")
 sock = Sock()
@@ -90,8 +94,7 @@ def follow_session(ws: Server, session_id: str) -> None:
                 lines = [line for line in arrived or () if seq_of(line) > sent]
                 if arrived is None or (lines and seq_of(lines[-1]) != sent + len(lines)):
                     behind, lines = True, []
-            for line in lines:
-                ws.send(line)
+            _send(ws, lines)
             sent = seq_of(lines[-1]) if lines else sent
 
     _serve(ws, session_id, follow)
@@ -104,10 +107,17 @@ def follow_all(ws: Server) -> None:
             lines = inbox.take(IDLE_S)
             if lines is None:
                 ws.close(MISSED_FRAMES, "Frames may have been missed. Reconnect, and reload.")
-            for line in lines or ():
-                ws.send(line)
+            _send(ws, lines or [])
 
     _serve(ws, ALL_SESSIONS, follow)
+
+
+def _send(ws: Server, lines: list[str]) -> None:
+    """One message for each frame, in few writes."""
+    for start in range(0, len(lines), FRAMES_A_WRITE):
+        ws.sock.sendall(
+            b"".join(ws.ws.send(TextMessage(line)) for line in lines[start : start + FRAMES_A_WRITE])
+        )
 
 
 def _open(ws: Server) -> bool:
@@ -117,12 +127,12 @@ def _open(ws: Server) -> bool:
 
 def _serve(ws: Server, session_id: str, follow: Callable[[Inbox], None]) -> None:
     """No exception may escape: it would write an HTTP error into the socket."""
-    with suppress(OSError, ConnectionClosed), hub().listen(session_id) as inbox:
+    with suppress(*HUNG_UP), hub().listen(session_id) as inbox:
         try:
             follow(inbox)
         except NotFound:
             ws.close(GONE, "The session was deleted.")
-        except (OSError, ConnectionClosed):
+        except HUNG_UP:
             raise
         except Exception:
             log.exception("listener_failed", session_id=session_id)

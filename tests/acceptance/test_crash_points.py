@@ -14,7 +14,6 @@ from tests.support.waiting import eventually
 
 RECORDED = ["create_goal", "start_turn", "submit_plan", "settle_plan", "show", "finish_turn", "record"]
 COMMITTED = [
-    "run_turn",
     "conversation",
     "run",
     "review_plan",

@@ -1,6 +1,7 @@
 """Flower, with the token required on every path. Its own login leaves `/metrics` open."""
 
 import base64
+import gc
 import hmac
 import logging
 import os
@@ -49,6 +50,7 @@ def serve_flower(settings: Settings, listener: socket.socket) -> None:
     )
     listener.setblocking(False)
     HTTPServer(flower).add_socket(listener)
+    gc.freeze()
     with suppress(KeyboardInterrupt):
         flower.start()
 

@@ -1,10 +1,13 @@
 """One part of the service, in this process. Each imports only what it needs, to start fast."""
 
 import gc
+import os
 import resource
 import socket
+import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from app.core.failures import Fault
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
     from app.supervisor.service import Service
 
 MOST_OPEN_FILES = 65536
+YOUNG_OBJECTS = 20_000  # at the default of 700, collections take a tenth of the time
 
 
 def build_service(settings: Settings) -> "Service":
@@ -71,6 +75,10 @@ def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_se
     from app.supervisor.notifications import check_targets
 
     _prepare(settings, "worker")
+    if sys.platform == "linux":
+        # A thread that wakes no longer pre-empts the one that holds the interpreter's lock.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     warnings.filterwarnings("ignore", "You're running the worker with superuser")  # it is about pickle
     service = build(settings)
     check_targets(service)
@@ -101,6 +109,7 @@ def flower(settings: Settings, listener: socket.socket) -> None:
 
 def _prepare(settings: Settings, part: str) -> None:
     configure_logs(settings, part)
+    gc.set_threshold(YOUNG_OBJECTS)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MOST_OPEN_FILES)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -30,7 +30,7 @@ export function follow({ path, onFrame, onOpen, onDrop, onGone }) {
     try {
       socket = new WebSocket(`${location.origin.replace("http", "ws")}/v1${path()}`, [
         "v1",
-        `bearer.${token()}`,
+        `bearer.${encodeURIComponent(token())}`,
       ]);
     } catch {
       return report(follower, UNFIT_TOKEN);
