@@ -8,7 +8,6 @@ from app.agents.roster import Roster
 from app.core.options import SessionOptions
 from app.live.connection import Connection
 from app.live.keeper import Keeper
-from app.queue import Queue
 from app.settings import Settings
 from app.store.database import open_database
 from app.store.store import Store
@@ -30,8 +29,8 @@ class RealCrew:
 
 def build_service(settings: Settings) -> Service:
     redis, roster = Connection(settings.effective_redis_url), Roster(settings)
-    store, queue = Store(open_database(settings)), Queue(settings.effective_redis_url)
-    return Service(settings, store, redis, Keeper(redis), queue, roster, partial(_crew, settings, roster))
+    store = Store(open_database(settings))
+    return Service(settings, store, redis, Keeper(redis), roster, partial(_crew, settings, roster))
 
 
 def _crew(settings: Settings, roster: Roster, session_id: str, options: SessionOptions) -> RealCrew:

@@ -3,7 +3,8 @@
 import socket
 import sys
 
-from app.queue import Queue, queue_name
+from app.cli.serve.celery_app import make_celery
+from app.live.connection import queue_name
 from app.settings import Settings, load_settings
 from app.workspace.sandbox import sandbox_problem
 
@@ -21,7 +22,7 @@ def worker_problem(settings: Settings) -> str | None:
         if any(wanted <= {queue["name"] for queue in queues} for queues in reply.values()):
             raise Served
 
-    control = Queue(settings.effective_redis_url).celery.control
+    control = make_celery(settings.effective_redis_url).control
     this_host = {"pattern": f"*@{socket.gethostname()}", "matcher": "glob"}
     try:
         control.inspect(timeout=PATIENCE_S, callback=read, **this_host).active_queues()

@@ -1,6 +1,6 @@
 -- Take the lease, if `task` is what comes next. An errand's task is '': it runs only while nothing else does.
 local id, token, task, needs_folder, suspect_after = unpack(ARGV)
-local live = fields(id, 'seq', 'lease', 'state', 'step', 'task', 'crashes', 'lost_turn', 'pool', 'folder', 'ticket')
+local live = fields(id, 'seq', 'lease', 'state', 'step', 'task', 'crashes', 'lost_turn', 'folder', 'ticket')
 if not live.seq or (live.step or live.task or '') ~= task then return {'stale'} end
 if live.lease and live.lease ~= token then return {'held'} end
 local crashes = tonumber(live.crashes) or 0
@@ -27,4 +27,4 @@ if crashes == tonumber(suspect_after) then
 end
 
 set(id, 'lease', token, 'serial', 0, 'poked', '', 'sent', '', 'due', '')
-return {'ok', live.state or '', crashes, tonumber(live.lost_turn), number_at(id, 'cancel'), number_at(id, 'plan_generation'), live.pool}
+return {'ok', live.state or '', crashes, tonumber(live.lost_turn), number_at(id, 'cancel'), number_at(id, 'plan_generation')}

@@ -10,6 +10,7 @@
 --   crashes                  leases revoked since the last finished step
 --   due                      the end of a wait
 --   sent, sent_at, resends   the message that should be on its way
+--   message, root            the ids of the last message, and of the first in its chain
 --   pool                     the workers that share the session's disk
 --   folder, ticket           the workspace, and this session's place in the line for it
 
@@ -48,13 +49,6 @@ local function append(id, seq, bodies, first)
   end
   set(id, 'seq', seq)
   redis.call('PUBLISH', CHANNEL .. 'frames', table.concat(lines, '\n'))
-end
-
--- Note that the caller is about to send the session's next task, and return it.
-local function to_send(id, task, resends)
-  if not task then return '' end
-  set(id, 'sent', task, 'sent_at', now(), 'resends', resends or 0, 'due', '')
-  return task
 end
 
 -- Whether a session on the same, an outer or an inner folder joined the line earlier.

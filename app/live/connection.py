@@ -24,6 +24,10 @@ _OUTAGES = (
 )
 
 
+def queue_name(pool: str) -> str:
+    return f"autopilot.{pool}"
+
+
 @contextmanager
 def outages() -> Iterator[None]:
     try:
@@ -46,7 +50,8 @@ class Connection:
         # Channels are shared by all of a server's databases.
         self.channel_prefix = f"autopilot:{self.client.get_connection_kwargs().get('db', 0)}:"
         sources = {each.name: each for each in files("app.live").iterdir() if each.name.endswith(".lua")}
-        common = f"local CHANNEL = '{self.channel_prefix}'\n{sources.pop('common.lua').read_text()}"
+        common = f"local CHANNEL = '{self.channel_prefix}'\n"
+        common += "".join(sources.pop(name).read_text() for name in ("common.lua", "broker.lua"))
         self._scripts = {
             name.removesuffix(".lua"): self.client.register_script(common + source.read_text())
             for name, source in sources.items()
@@ -78,9 +83,9 @@ class Connection:
         with outages():
             return len(self.client.pubsub_channels(self.channel_prefix + "[0-9a-f]" * 16))
 
-    def queue_length(self, queue: str) -> int:
+    def queue_length(self, pool: str) -> int:
         with outages():
-            return self.client.llen(queue)
+            return self.client.llen(queue_name(pool))
 
     def follow(self, channel: str, deliver: Callable[[str], None], subscribed: Callable[[], None]) -> None:
         """Deliver a channel's messages from a thread. `subscribed` is called after every (re)connection."""

@@ -9,9 +9,10 @@ PICK_UP_S = 10
 ANSWER_S = 300
 
 
-def post(redis: Connection, errand_id: str) -> None:
-    with outages():
-        redis.client.set(_ticket(errand_id), 1, ex=PICK_UP_S * 6)
+def post(redis: Connection, session_id: str, pool: str, errand_id: str, errand: str) -> None:
+    redis.run(
+        "errand", session_id, pool, f"run_errand {errand_id} {errand}", _ticket(errand_id), PICK_UP_S * 6
+    )
 
 
 def take(redis: Connection, errand_id: str) -> bool:

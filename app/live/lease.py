@@ -45,9 +45,7 @@ class Lease:
         self.handing_over = False
         self.turn_id: str | None = None
         self.turn_number: int | None = None
-        self.next_task = ""  # to be sent once the lease is given up
         self.state = b""
-        self.pool = ""
         self.crashes = self.lost_turn = self.cancelled_through = self.plan_generation = 0
 
     def claim(self, needs_folder: bool = True) -> str:
@@ -55,7 +53,6 @@ class Lease:
             "claim", self.session_id, self.token, self.task, int(needs_folder), MAX_ATTEMPTS - 1
         )
         if found:
-            self.pool = found.pop().decode()
             self.state, self.crashes, self.lost_turn, cancelled_through, self.plan_generation = found
             self.note_cancel(cancelled_through)
             self.held = True
@@ -109,7 +106,10 @@ class Lease:
         progressed: bool = False,
         release_until: float | None = None,
     ) -> Answer:
-        """Write the state, the buffered frames and `frames`, or else nothing. Waits for Redis to be up."""
+        """Write the state, the buffered frames and `frames`, or else nothing. Waits for Redis to be up.
+
+        With `release_until`, give up the lease: the next task is sent then, or at once for 0.
+        """
         with self._writing:
             if not self.held:
                 raise LeaseLost
@@ -121,13 +121,13 @@ class Lease:
             head = (self.session_id, self.token, self._serial, *guards, state, step, int(progressed))
             due = "" if release_until is None else release_until
 
-            def write() -> tuple[str, bytes]:
-                answer, detail = self._redis.run("commit", *head, 0, due, *lines)
+            def write() -> str:
+                answer, *needed = self._redis.run("commit", *head, 0, due, *lines)
                 while answer == b"full":
-                    answer, detail = self._redis.run("commit", *head, self._reserve(detail), due, *lines)
-                return answer.decode(), detail
+                    answer, *needed = self._redis.run("commit", *head, self._reserve(*needed), due, *lines)
+                return str(answer.decode())
 
-            answer, next_task = self.persist(write)
+            answer = self.persist(write)
             if answer == "lost":
                 self.lose()
                 raise LeaseLost
@@ -136,7 +136,7 @@ class Lease:
                     self._buffer[:0] = buffered
                 return "cancelled" if answer == "cancelled" else "superseded"
             if release_until is not None:
-                self.held, self.next_task = False, next_task.decode()
+                self.held = False
             return "ok"
 
     def release(self, until: float = 0) -> None:

@@ -19,14 +19,15 @@ class Standing(NamedTuple):
     idle: bool
     lease: str
     beat: str
-    overdue_task: str
+    sent_task: str
 
 
-def survey(redis: Connection, sessions_and_queues: Sequence[tuple[str, str]]) -> list[Standing]:
+def survey(redis: Connection, session_ids: Sequence[str]) -> list[Standing]:
+    """Also sends the tasks that are overdue."""
     standings = []
-    for start in range(0, len(sessions_and_queues), BATCH):
-        pairs = [part for pair in sessions_and_queues[start : start + BATCH] for part in pair]
-        standings += [Standing(*each) for each in json.loads(redis.run("survey", *pairs))]
+    for start in range(0, len(session_ids), BATCH):
+        batch = session_ids[start : start + BATCH]
+        standings += [Standing(*each) for each in json.loads(redis.run("survey", *batch))]
     return standings
 
 
@@ -41,8 +42,8 @@ class LeaseWatch:
     def forget(self) -> None:
         self._still_since = {}
 
-    def revoke_lapsed(self, standings: dict[str, Standing]) -> dict[str, str]:
-        """Returns the task to send for each session that lost its lease."""
+    def revoke_lapsed(self, standings: dict[str, Standing]) -> list[str]:
+        """Returns the sessions that lost their lease. Their tasks are sent again."""
         now = time.monotonic()
         if now - self._last_look > LONGEST_BLINK_S:
             self.forget()
@@ -55,11 +56,10 @@ class LeaseWatch:
             each: now - since for each, since in self._still_since.items() if now - since > DEAD_WORKER_S
         }
         gone = self._gone({_worker_of(token) for _, token, _ in still})
-        return {
-            each[0]: self._redis.run("revoke", *each).decode()
-            for each, seconds in still.items()
-            if seconds > self._lease_s or _worker_of(each[1]) in gone
-        }
+        lapsed = [
+            each for each, seconds in still.items() if seconds > self._lease_s or _worker_of(each[1]) in gone
+        ]
+        return [each[0] for each in lapsed if self._redis.run("revoke", *each)]
 
     def _gone(self, workers: set[str]) -> set[str]:
         """Workers whose connection has closed, though Redis has been up long enough for them to return."""

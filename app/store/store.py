@@ -31,7 +31,7 @@ from app.store.tables import advances, frames, goals, labels, notifications, pla
 Position = tuple[float, str]  # a row's creation time and id
 
 _LOCK = BY_ID[Session].with_for_update()
-_WATCHED = select(sessions.c.id, sessions.c.pool, sessions.c.version, sessions.c.archived_seq).where(
+_WATCHED = select(sessions.c.id, sessions.c.version, sessions.c.archived_seq).where(
     sessions.c.watched == true()
 )
 _ARCHIVED = (
@@ -50,7 +50,6 @@ _DUE_NOTIFICATIONS = (
 
 class Watched(NamedTuple):
     id: str
-    pool: str
     version: int
     archived_seq: int
 

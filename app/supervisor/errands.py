@@ -74,8 +74,7 @@ def run_errand(service: Service, session_id: str, errand_id: str, name: str, arg
 
 def _ask(service: Service, session: Session, name: str, argument: str) -> bytes:
     errand_id = new_id()
-    errands.post(service.redis, errand_id)
-    service.queue.send(session.pool, session.id, f"run_errand {errand_id} {name} {argument}")
+    errands.post(service.redis, session.id, session.pool, errand_id, f"{name} {argument}")
     kind, _, body = errands.await_answer(service.redis, errand_id, session.pool).partition(b" ")
     if kind != b"ok":
         raise _REFUSALS[kind](body.decode())

@@ -1,7 +1,7 @@
-"""Doing a task's work under the session's lease, and sending the task that follows."""
+"""Doing a task's work under the session's lease."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 
 import structlog
@@ -19,13 +19,8 @@ GAVE_UP_REASON = (
 log = structlog.get_logger()
 
 
-@contextmanager
-def lease_on(service: Service, session_id: str, task: str) -> Iterator[Lease]:
-    with service.keeper.keep(session_id, task, partial(reserve, service, session_id)) as lease:
-        try:
-            yield lease
-        finally:
-            service.queue.send(lease.pool, session_id, lease.next_task)
+def lease_on(service: Service, session_id: str, task: str) -> AbstractContextManager[Lease]:
+    return service.keeper.keep(session_id, task, partial(reserve, service, session_id))
 
 
 def leased(service: Service, session_id: str, task: str, work: Callable[[Lease], None]) -> None:

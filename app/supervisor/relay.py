@@ -41,7 +41,7 @@ def announce(ledger: Ledger, frame: Frame, turn_id: str | None = None) -> None:
 
 def relay(service: Service, session: Session, token: str = "") -> None:
     while True:
-        answer, detail = service.redis.run(
+        answer, *needed = service.redis.run(
             "relay",
             session.id,
             token,
@@ -57,11 +57,10 @@ def relay(service: Service, session: Session, token: str = "") -> None:
         if answer == b"missing":
             session = restore(service, session.id)
         elif answer == b"full":
-            session = replace(session, frame_ceiling=reserve(service, session.id, detail))
+            session = replace(session, frame_ceiling=reserve(service, session.id, *needed))
+        elif answer == b"lost":
+            raise LeaseLost
         else:
-            service.queue.send(session.pool, session.id, detail.decode())
-            if answer == b"lost":
-                raise LeaseLost
             return
 
 

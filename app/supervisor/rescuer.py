@@ -8,7 +8,6 @@ import structlog
 
 from app.core.failures import NotFound, Unavailable
 from app.live.watch import LeaseWatch, Standing, survey
-from app.queue import queue_name
 from app.store.records import Session
 from app.store.store import Watched
 from app.supervisor.archive import archive
@@ -36,7 +35,7 @@ class Rescuer:
         service = self._service
         try:
             watched = service.store.watched()
-            standings = survey(service.redis, [(each.id, queue_name(each.pool)) for each in watched])
+            standings = survey(service.redis, [each.id for each in watched])
             revoked = self._leases.revoke_lapsed(
                 {each.id: it for each, it in zip(watched, standings, strict=True)}
             )
@@ -46,11 +45,10 @@ class Rescuer:
         self.work_is_live = not all(each.idle for each in standings)
         pairs = list(zip(watched, standings, strict=True))
         for session, standing in pairs:
-            if task := standing.overdue_task or revoked.get(session.id):
-                log.info(
-                    "lease_revoked" if session.id in revoked else "task_due", session_id=session.id, task=task
-                )
-                service.queue.send(session.pool, session.id, task)
+            if session.id in revoked:
+                log.info("lease_revoked", session_id=session.id)
+            if standing.sent_task:
+                log.info("task_due", session_id=session.id, task=standing.sent_task)
             if standing.version < session.version:
                 with suppress(NotFound):
                     relay(service, service.store.get(Session, session.id))

@@ -9,7 +9,6 @@ from app.agents.roster import Roster
 from app.core.options import SessionOptions
 from app.live.connection import Connection
 from app.live.keeper import Keeper
-from app.queue import Queue
 from app.settings import Settings
 from app.store.store import Store
 from app.workspace.interface import Workspace
@@ -32,6 +31,5 @@ class Service:
     store: Store
     redis: Connection
     keeper: Keeper
-    queue: Queue
     roster: Roster
     crew: Callable[[str, SessionOptions], Crew]

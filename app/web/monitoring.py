@@ -10,7 +10,6 @@ from prometheus_client.registry import Collector
 
 from app.core.failures import Unavailable
 from app.core.goal import Goal
-from app.queue import queue_name
 from app.store.records import Session, Turn
 from app.web.exchange import hub, service
 
@@ -50,7 +49,7 @@ class Snapshot(Collector):
             yield _gauge("turns", "Turns by outcome.", "outcome", store.counts(Turn, "outcome"))
         with suppress(Unavailable):
             yield GaugeMetricFamily("autopilot_workers", "Connected workers.", redis.count_workers())
-            lengths = {pool: redis.queue_length(queue_name(pool)) for pool in service().settings.pools}
+            lengths = {pool: redis.queue_length(pool) for pool in service().settings.pools}
             yield _gauge("queued_tasks", "Tasks that no worker has taken yet.", "pool", lengths)
 
 

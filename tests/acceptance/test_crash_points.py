@@ -26,12 +26,12 @@ POINTS = [
     *(f"{write} in {case}" for case in RECORDED for write in ("sql", "redis relay")),
     *(f"redis commit in {case}" for case in (*COMMITTED, "finish_turn", "advance_goal")),
     *(f"redis claim in {case}" for case in ("run_turn", "advance_goal")),
-    *(f"send in {case}" for case in ("create_goal", "run_turn", "advance_goal", "rescue")),
-    "redis commit in None",  # buffered frames
+    *(f"message for {case}" for case in ("run_turn", "advance_goal")),
+    "redis commit",  # buffered frames
     "sql in archive",
 ]
 # These are passed or not by chance: they flush frames early, repeat a relay, or wait for the session to rest.
-TIMED = {"redis commit in hold", "redis relay in None", "redis relay in rescue", "sql in archive"}
+TIMED = {"redis commit in hold", "redis relay", "redis relay in rescue", "sql in archive"}
 
 
 @pytest.fixture(scope="module")

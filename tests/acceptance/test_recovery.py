@@ -223,6 +223,7 @@ def test_lost_and_doubled_messages_change_nothing(own_service, request, database
         session = service.session()
         broker.write_text("1 0")
         goal = session.goal()
+        eventually((service.home.path / "dropped").exists)
         broker.write_text("0 1")
         assert service.goal_at_rest(goal)["turns_used"] == 1
         assert (len(script.runs), len(script.reviews), len(script.judgements)) == (3, 3, 2)

@@ -1,7 +1,7 @@
 """The real service, with faults that files in its home folder switch on.
 
 crash-at       the next process to pass the point named in it is killed there
-broker         "DROP DOUBLE": the shares of messages that are lost and sent twice
+broker         "DROP DOUBLE": the shares of messages that are lost, and delivered again
 no-fencing     a lost lease goes unnoticed (read at start)
 no-rescuer     nothing is rescued (read at start)
 """
@@ -10,6 +10,7 @@ import os
 import random
 import signal
 import sys
+import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def pass_point(home, operation):
         if frame.f_code.co_name == "_commit":
             caller = frame.f_locals["before"].step.kind
         frame = frame.f_back
-    point = f"{operation} in {caller}"
+    point = f"{operation} in {caller}" if caller else operation
     with (home / "points").open("a") as points:
         points.write(point + "\n")
     with suppress(FileNotFoundError):
@@ -39,11 +40,12 @@ def pass_point(home, operation):
 
 
 def build(settings):
+    from app.supervisor import advances, rounds
     from app.supervisor.rescuer import Rescuer
     from app.wiring import build_service
 
     service, home = build_service(settings), settings.home
-    run, send, transaction = service.redis.run, service.queue.send, service.store.database.transaction
+    run, transaction = service.redis.run, service.store.database.transaction
     traced, fenced = (home / "points").exists(), not (home / "no-fencing").exists()
 
     def faulty_run(script, *arguments):
@@ -57,14 +59,24 @@ def build(settings):
             pass_point(home, f"redis {script}")
         return answer
 
-    def faulty_send(pool, session_id, task):
-        drop, double = 0, 0
-        with suppress(FileNotFoundError, ValueError):
-            drop, double = map(float, (home / "broker").read_text().split())
-        for _ in range(0 if random.random() < drop else 2 if random.random() < double else 1):
-            send(pool, session_id, task)
-        if traced and task:
-            pass_point(home, "send")
+    def unreliably(task):
+        def deliver(*arguments):
+            drop, double = 0, 0
+            with suppress(FileNotFoundError, ValueError):
+                drop, double = map(float, (home / "broker").read_text().split())
+            if traced:
+                pass_point(home, f"message for {task.__name__}")
+            if random.random() < drop:
+                with (home / "dropped").open("a") as dropped:
+                    print(task.__name__, file=dropped)
+            elif random.random() < double:  # once while it runs, and once after it has finished
+                threading.Thread(target=task, args=arguments).start()
+                task(*arguments)
+                task(*arguments)
+            else:
+                task(*arguments)
+
+        return deliver
 
     @contextmanager
     def faulty_transaction(*arguments):
@@ -73,7 +85,8 @@ def build(settings):
         if traced:
             pass_point(home, "sql")
 
-    service.redis.run, service.queue.send = faulty_run, faulty_send
+    service.redis.run = faulty_run
+    rounds.run_turn, advances.advance_goal = unreliably(rounds.run_turn), unreliably(advances.advance_goal)
     service.store.database.transaction = faulty_transaction
     if (home / "no-rescuer").exists():
         Rescuer.rescue = lambda self: None

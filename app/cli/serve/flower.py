@@ -16,7 +16,7 @@ from tornado.httpserver import HTTPServer
 from tornado.httputil import HTTPServerRequest
 from tornado.web import RequestHandler
 
-from app.queue import Queue
+from app.cli.serve.celery_app import make_celery
 from app.settings import Settings
 
 REMEMBERED_TASKS = 5000
@@ -46,7 +46,7 @@ def serve_flower(settings: Settings, listener: socket.socket) -> None:
     default_options.read_only = True  # revoking a task would stop nothing: cancel is the way
     default_options.purge_offline_workers = 300
     flower = GuardedFlower(
-        capp=Queue(settings.effective_redis_url).celery, options=default_options, **flower_settings
+        capp=make_celery(settings.effective_redis_url), options=default_options, **flower_settings
     )
     listener.setblocking(False)
     HTTPServer(flower).add_socket(listener)

@@ -71,7 +71,8 @@ def web(
 
 
 def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_service) -> None:
-    from app.queue import queue_name
+    from app.cli.serve.celery_app import make_celery
+    from app.live.connection import queue_name
     from app.supervisor.notifications import check_targets
 
     _prepare(settings, "worker")
@@ -82,10 +83,9 @@ def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_se
     warnings.filterwarnings("ignore", "You're running the worker with superuser")  # it is about pickle
     service = build(settings)
     check_targets(service)
-    celery = service.queue.celery
+    celery = make_celery(settings.effective_redis_url)
     celery.service = service
     celery.set_default()
-    celery.set_current()
     runner = celery.Worker(
         hostname=f"worker-{service.keeper.worker_id[:6]}@{socket.gethostname()}",
         queues=[queue_name(pool) for pool in settings.pools],
