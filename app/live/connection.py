@@ -1,5 +1,6 @@
 """The Redis client, its scripts and its channels."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -82,6 +83,13 @@ class Connection:
         """Each worker subscribes to a channel named by its hexadecimal id."""
         with outages():
             return len(self.client.pubsub_channels(self.channel_prefix + "[0-9a-f]" * 16))
+
+    def count_outcomes(self) -> dict[str, int]:
+        with outages():
+            return {
+                os.fsdecode(name): int(count)
+                for name, count in self.client.hgetall("autopilot:outcomes").items()
+            }
 
     def queue_length(self, pool: str) -> int:
         with outages():

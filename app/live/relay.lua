@@ -1,24 +1,36 @@
 -- Bring Redis up to a version of the session in SQL. Safe to repeat, and to run out of order.
-local id, token, version, task, announced, ceiling, archived, cancelled, generation = unpack(ARGV, 1, 9)
-local live = fields(id, 'seq', 'ceiling', 'version', 'relayed', 'lease', 'step', 'sent', 'folder', 'ticket')
+-- With `ending`, the lease's holder also drops the turn's state and lets go.
+local id, token, ending, version, task, announced, ceiling, archived, cancelled, generation = unpack(ARGV, 1, 10)
+local live = fields(id, 'seq', 'ceiling', 'version', 'relayed', 'lease', 'step', 'task', 'sent', 'folder', 'ticket')
 if not live.seq then return {'missing'} end
-local seq, fresh = tonumber(live.seq), announced - live.relayed
-if seq < tonumber(archived) or fresh > #ARGV - 9 then return {'missing'} end
-local fine = (token == '' or token == live.lease) and 'ok' or 'lost'
-if tonumber(version) <= tonumber(live.version) then return {fine} end
+local seq, fresh, holds = tonumber(live.seq), announced - live.relayed, token == live.lease
+if seq < tonumber(archived) or fresh > #ARGV - 10 then return {'missing'} end
 
-ceiling = math.max(ceiling, live.ceiling)
-if seq + fresh > ceiling then return {'full', seq + fresh} end
-redis.call('MSET', key(id, 'cancel'), cancelled, key(id, 'plan_generation'), generation)
-set(id, 'version', version, 'relayed', announced, 'ceiling', ceiling, 'task', task)
-append(id, seq, ARGV, #ARGV - fresh + 1)
-redis.call('XTRIM', key(id, 'frames'), 'MINID', archived + 1)
+if tonumber(version) > tonumber(live.version) then
+  ceiling = math.max(ceiling, live.ceiling)
+  if seq + fresh > ceiling then return {'full', seq + fresh} end
+  redis.call('MSET', key(id, 'cancel'), cancelled, key(id, 'plan_generation'), generation)
+  set(id, 'version', version, 'relayed', announced, 'ceiling', ceiling, 'task', task)
+  append(id, seq, ARGV, #ARGV - fresh + 1)
+  redis.call('XTRIM', key(id, 'frames'), 'MINID', archived + 1)
+  for index = #ARGV - fresh + 1, #ARGV do
+    local outcome = string.match(ARGV[index], '^{"type":"turn_finished","data":{"outcome":"(%a+)"')
+    if outcome then redis.call('HINCRBY', 'autopilot:outcomes', outcome, 1) end
+  end
 
-task = live.step or task
-if not live.lease then
-  if task == '' then leave_line(id, live) elseif task ~= live.sent then send(id, task) end
-elseif live.lease ~= token then
-  set(id, 'poked', 1)
-  redis.call('PUBLISH', CHANNEL .. string.match(live.lease, '^%w+'), live.lease .. ' ' .. cancelled)
+  live.task = task ~= '' and task or nil
+  local due = live.step or live.task
+  if live.lease and not holds then
+    set(id, 'poked', 1)
+    redis.call('PUBLISH', CHANNEL .. string.match(live.lease, '^%w+'), live.lease .. ' ' .. cancelled)
+  elseif not live.lease then
+    if not due then leave_line(id, live) elseif due ~= live.sent then send(id, due) end
+  end
 end
-return {fine}
+
+if holds and ending == '1' then
+  unset(id, 'state', 'step', 'crashes', 'lease')
+  leave_line(id, live)
+  send(id, live.task)
+end
+return {(holds or token == '') and 'ok' or 'lost'}

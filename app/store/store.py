@@ -150,8 +150,8 @@ class Store:
     def watched(self) -> list[Watched]:
         return [Watched(*row) for row in self.database.read(_WATCHED)]
 
-    def counts(self, kind: type[Session | Turn | Goal], column: str) -> dict[str, int]:
-        grouped = TABLES[kind].c[column]
+    def count_by_status(self, kind: type[Session | Goal]) -> dict[str, int]:
+        grouped = TABLES[kind].c.status
         return {row[0]: row[1] for row in self.database.read(select(grouped, func.count()).group_by(grouped))}
 
     def due_notifications(self) -> list[Notification]:

@@ -17,15 +17,21 @@ RESERVED_FRAMES = 1000
 
 
 @contextmanager
-def change(service: Service, session_id: str, lease: Lease | None = None) -> Iterator[Ledger]:
-    """A transaction, after which Redis hears of it and the session's next task is sent."""
+def change(
+    service: Service, session_id: str, lease: Lease | None = None, ending: bool = False
+) -> Iterator[Ledger]:
+    """A transaction, after which Redis hears of it and the session's next task is sent.
+
+    With `ending`, the lease and the turn's state are given up as well.
+    """
     with service.store.change(session_id) as ledger:
         yield ledger
         if ledger.session is not ledger.found:
             status, version = _status(ledger.session), ledger.session.version + 1
             ledger.set(status=status, version=version, watched=True, updated_at=time.time())
     if lease:
-        lease.persist(lambda: relay(service, ledger.session, lease.token))
+        lease.persist(lambda: relay(service, ledger.session, lease.token, ending))
+        lease.held = lease.held and not ending
     elif ledger.session is not ledger.found:
         with suppress(Unavailable):
             relay(service, ledger.session)
@@ -39,12 +45,13 @@ def announce(ledger: Ledger, frame: Frame, turn_id: str | None = None) -> None:
     )
 
 
-def relay(service: Service, session: Session, token: str = "") -> None:
+def relay(service: Service, session: Session, token: str = "", ending: bool = False) -> None:
     while True:
         answer, *needed = service.redis.run(
             "relay",
             session.id,
             token,
+            int(ending),
             session.version,
             session.next_task,
             session.announced,

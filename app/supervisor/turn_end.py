@@ -26,11 +26,10 @@ def finish_turn(site: Worksite, progress: Progress, finish: Finish) -> None:
     service, lease = site.service, site.lease
     finish, published = _close_workspace(site, progress, finish)
     frames = archive.unarchived(service, lease.session_id, 0)
-    with change(service, lease.session_id, lease) as ledger:
+    with change(service, lease.session_id, lease, ending=True) as ledger:
         if ledger.session.turn_id == progress.turn_id:
             archive.store_stretch(ledger, frames)
             _record_end(service, ledger, progress, _overruled(ledger.session, progress, finish), published)
-    lease.release()
 
 
 def _close_workspace(site: Worksite, progress: Progress, finish: Finish) -> tuple[Finish, Published | None]:

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from flask import Blueprint, Response, jsonify
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from app.core.failures import Unavailable
 from app.core.goal import Goal
-from app.store.records import Session, Turn
+from app.store.records import Session
 from app.web.exchange import hub, service
 
 blueprint = Blueprint("monitoring", __name__)
@@ -44,11 +44,16 @@ class Snapshot(Collector):
         yield _gauge("up", "Whether a part answers.", "part", dict(_parts()))
         yield GaugeMetricFamily("autopilot_listeners", "Listeners on this web process.", hub().listeners)
         with suppress(Unavailable):
-            yield _gauge("sessions", "Sessions by status.", "status", store.counts(Session, "status"))
-            yield _gauge("goals", "Goals by status.", "status", store.counts(Goal, "status"))
-            yield _gauge("turns", "Turns by outcome.", "outcome", store.counts(Turn, "outcome"))
+            yield _gauge("sessions", "Sessions by status.", "status", store.count_by_status(Session))
+            yield _gauge("goals", "Goals by status.", "status", store.count_by_status(Goal))
         with suppress(Unavailable):
             yield GaugeMetricFamily("autopilot_workers", "Connected workers.", redis.count_workers())
+            finished = CounterMetricFamily(
+                "autopilot_turns_finished", "Turns by outcome.", labels=["outcome"]
+            )
+            for outcome, count in redis.count_outcomes().items():
+                finished.add_metric([outcome], count)
+            yield finished
             lengths = {pool: redis.queue_length(pool) for pool in service().settings.pools}
             yield _gauge("queued_tasks", "Tasks that no worker has taken yet.", "pool", lengths)
 
@@ -56,7 +61,7 @@ class Snapshot(Collector):
 def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
     gauge = GaugeMetricFamily(f"autopilot_{name}", meaning, labels=[label])
     for key, value in values.items():
-        gauge.add_metric([key or "unfinished"], value)
+        gauge.add_metric([key], value)
     return gauge
 
 

@@ -233,11 +233,13 @@ def test_a_session_of_a_pool_without_workers_can_be_deleted(service):
     service.call("DELETE", f"{session.path}?force=true", expect=204)
 
 
-def test_metrics_count_what_the_record_holds(service):
+def test_a_finished_turn_is_counted_and_logged(service):
     def done():
         lines = service.http.get("/metrics").text.split("\n")
         return sum(
-            float(line.split()[-1]) for line in lines if line.startswith('autopilot_turns{outcome="done"}')
+            float(line.split()[-1])
+            for line in lines
+            if line.startswith('autopilot_turns_finished_total{outcome="done"}')
         )
 
     before = done()

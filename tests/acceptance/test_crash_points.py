@@ -24,7 +24,7 @@ COMMITTED = [
 ]
 POINTS = [
     *(f"{write} in {case}" for case in RECORDED for write in ("sql", "redis relay")),
-    *(f"redis commit in {case}" for case in (*COMMITTED, "finish_turn", "advance_goal")),
+    *(f"redis commit in {case}" for case in (*COMMITTED, "advance_goal")),
     *(f"redis claim in {case}" for case in ("run_turn", "advance_goal")),
     *(f"message for {case}" for case in ("run_turn", "advance_goal")),
     "redis commit",  # buffered frames

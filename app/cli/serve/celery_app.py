@@ -4,7 +4,7 @@ from celery import Celery
 
 
 def make_celery(redis_url: str) -> Celery:
-    celery = Celery("autopilot", include=["tasks.steps", "tasks.lifecycle"])
+    celery = Celery("autopilot")
     # Delivery is at most once, and the leases and the rescuer make work durable. Late acknowledgement
     # would copy any task that outlives the visibility timeout, and kill workers when Redis restarts.
     celery.conf.update(

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 from app.core.failures import Fault
 from app.home import Home
-from app.logs import configure_logs
 from app.settings import OPEN_SERVER, Settings
 
 if TYPE_CHECKING:
@@ -71,11 +70,11 @@ def web(
 
 
 def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_service) -> None:
+    _prepare(settings, "worker")
     from app.cli.serve.celery_app import make_celery
     from app.live.connection import queue_name
     from app.supervisor.notifications import check_targets
 
-    _prepare(settings, "worker")
     if sys.platform == "linux":
         # A thread that wakes no longer pre-empts the one that holds the interpreter's lock.
         with suppress(OSError):
@@ -84,6 +83,7 @@ def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_se
     service = build(settings)
     check_targets(service)
     celery = make_celery(settings.effective_redis_url)
+    celery.conf.include = ["tasks.steps", "tasks.lifecycle"]
     celery.service = service
     celery.set_default()
     runner = celery.Worker(
@@ -101,13 +101,17 @@ def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_se
 
 
 def flower(settings: Settings, listener: socket.socket) -> None:
+    _prepare(settings, "flower")
     from app.cli.serve.flower import serve_flower
 
-    _prepare(settings, "flower")
     serve_flower(settings, listener)
 
 
 def _prepare(settings: Settings, part: str) -> None:
+    # Libraries import rich if they find it, which would cost each process 8 MB for nothing.
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+    from app.logs import configure_logs
+
     configure_logs(settings, part)
     gc.set_threshold(YOUNG_OBJECTS)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
