@@ -20,12 +20,31 @@ def clip(text: str, limit: int) -> str:
 
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*+:([^/@\s]++)@")
 
 
 def secret_values(variables: Mapping[str, str]) -> list[str]:
-    """The values of the variables that are named like secrets, longest first."""
-    values = {value for name, value in variables.items() if len(value) >= 8 and _SECRET_NAME.search(name)}
-    return sorted(values, key=len, reverse=True)
+    """The values of variables that are named like secrets, and the passwords in URLs. Longest first."""
+    named = [value for name, value in variables.items() if _SECRET_NAME.search(name)]
+    in_urls = [password for value in variables.values() for password in _URL_PASSWORD.findall(value)]
+    return sorted(set(filter(_is_distinctive, (*named, *in_urls))), key=len, reverse=True)
+
+
+def _is_distinctive(value: str) -> bool:
+    """Blanking a password such as "postgres", or a key file's path, would garble plans and diffs."""
+    is_word = len(value) < 12 and not re.search(r"\d", value)
+    return len(value) >= 8 and not is_word and not value.startswith(("/", "~/"))
+
+
+def undecided_tail(text: str, secrets: Sequence[str]) -> int:
+    """How many characters at the end may be the start of a secret."""
+    starts = (
+        size
+        for each in secrets
+        for size in range(1, min(len(each), len(text) + 1))
+        if text.endswith(each[:size])
+    )
+    return max(starts, default=0)
 
 
 def redact(text: str, secrets: Sequence[str]) -> str:

@@ -14,6 +14,7 @@ class Usage:
     output_tokens: int | None = 0
     cost_usd: float | None = 0.0
     seconds: float = 0.0
+    incomplete: bool = False  # a run was cut off before it reported all, so this is a lower bound
 
     @property
     def tokens(self) -> int | None:
@@ -25,10 +26,12 @@ class Usage:
             _sum(self.output_tokens, other.output_tokens),
             _sum(self.cost_usd, other.cost_usd),
             self.seconds + other.seconds,
+            self.incomplete or other.incomplete,
         )
 
 
 UNKNOWN_USAGE = Usage(None, None, None)
+CUT_OFF_USAGE = Usage(incomplete=True)
 
 
 def _sum(left: Amount | None, right: Amount | None) -> Amount | None:

@@ -18,12 +18,12 @@ if live.folder and not live.state and needs_folder == '1' then
   end
 end
 
--- Steps on their last attempt run one at a time, so one that kills its worker takes no other with it.
+-- Steps on their last attempt start a minute apart, so one that kills its worker takes no other with it.
 if crashes == tonumber(suspect_after) then
   local suspect = redis.call('GET', 'autopilot:suspect')
   local theirs = suspect and suspect ~= id and fields(suspect, 'lease', 'crashes')
   if theirs and theirs.lease and theirs.crashes == suspect_after then return {'held'} end
-  redis.call('SET', 'autopilot:suspect', id)
+  redis.call('SET', 'autopilot:suspect', id, 'EX', 60)
 end
 
 set(id, 'lease', token, 'serial', 0, 'poked', '', 'sent', '', 'due', '')

@@ -25,6 +25,7 @@ class Keeper:
         self._leases: dict[str, Lease] = {}
         self._unflushed: SimpleQueue[tuple[float, Lease]] = SimpleQueue()
         self._handing_over = False
+        self._heard_at = time.monotonic()
         self.worker_id = secrets.token_hex(8)
 
     def start(self) -> None:
@@ -49,9 +50,10 @@ class Keeper:
     def holds(self, token: str) -> bool:
         return token in self._leases
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._leases)
+    def out_of_touch(self) -> list[Lease]:
+        """The held leases, if Redis has stopped answering."""
+        silent = time.monotonic() - self._heard_at > BEAT_S * 2
+        return [lease for lease in list(self._leases.values()) if lease.held] if silent else []
 
     def hand_over(self) -> None:
         """Stop every step, for another worker to go on with."""
@@ -68,6 +70,7 @@ class Keeper:
                     lease.lose()
                 else:
                     lease.note_cancel(cancelled_through)
+        self._heard_at = time.monotonic()
 
     def _on_change(self, message: str) -> None:
         token, cancelled_through = message.split()

@@ -38,6 +38,7 @@ class Lease:
         self._writing = threading.RLock()
         self._buffering = threading.Lock()
         self._buffer: list[Frame] = []
+        self._unsaved: tuple[bytes, str] | None = None
         self._serial = 0
         self.session_id, self.token, self.task = session_id, token, task
         self.stop = threading.Event()
@@ -82,15 +83,21 @@ class Lease:
             joined = _joined(self._buffer[-1], frame) if self._buffer else None
             self._buffer[len(self._buffer) - bool(joined) :] = [joined or frame]
             waiting = len(self._buffer)
-        if waiting >= BUFFER_FRAMES:
-            self.flush()
-        elif waiting == 1:
+        if waiting == 1:
             self._on_frames(self)
+        while len(self._buffer) >= BUFFER_FRAMES and not self.stop.wait(0.005):
+            pass  # a fast agent is slowed to Redis's pace, but can still be stopped
+
+    def save_soon(self, state: bytes, step: str) -> None:
+        """Like a frame, without waiting for Redis."""
+        with self._buffering:
+            self._unsaved = (state, step)
+        self._on_frames(self)
 
     def flush(self) -> None:
         with self._writing:
             try:
-                if self._buffer:
+                if self._buffer or self._unsaved:
                     self.commit()
             except LeaseLost:
                 self._buffer.clear()
@@ -115,6 +122,9 @@ class Lease:
                 raise LeaseLost
             with self._buffering:
                 buffered, self._buffer = self._buffer, []
+                if self._unsaved and not state:
+                    state, step = self._unsaved
+                self._unsaved = None
             lines = [encode(frame, self.session_id, self.turn_id) for frame in (*buffered, *frames)]
             self._serial += 1
             guards = ((unless_cancelled and self.turn_number) or "", plan_generation or "")

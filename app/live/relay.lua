@@ -9,6 +9,7 @@ if seq < tonumber(archived) or fresh > #ARGV - 10 then return {'missing'} end
 if tonumber(version) > tonumber(live.version) then
   ceiling = math.max(ceiling, live.ceiling)
   if seq + fresh > ceiling then return {'full', seq + fresh} end
+  if tonumber(cancelled) > number_at(id, 'cancel') then unset(id, 'crashes') end -- it need not wait its turn
   redis.call('MSET', key(id, 'cancel'), cancelled, key(id, 'plan_generation'), generation)
   set(id, 'version', version, 'relayed', announced, 'ceiling', ceiling, 'task', task)
   append(id, seq, ARGV, #ARGV - fresh + 1)

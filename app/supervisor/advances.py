@@ -141,6 +141,8 @@ class Hearing:
                 status, cause = "paused", "budget"
             elif reason := rules.stall_obstacle(goal, verdict, self._service.settings.stall_turns):
                 status, cause = "paused", "stall"
+            elif ledger.session.plan_pending and ledger.session.options.plan_approval == "human":
+                status, cause, reason = "paused", "question", prompts.PLAN_OPEN_REASON
         ledger.set(waiting=False, attention=reason)
         goal = books.update_goal(
             ledger,

@@ -46,12 +46,12 @@ def announce_started(ledger: Ledger, turn: Turn) -> None:
     announce(ledger, Frame("turn_started", {"number": turn.number, "origin": turn.origin}), turn.id)
 
 
-def mark_waiting(ledger: Ledger, turn_id: str | None, until: float, reason: str) -> None:
+def mark_waiting(ledger: Ledger, turn_id: str | None, until: float | None, reason: str) -> None:
     """Without a turn, it is the goal's judge that waits."""
     if turn_id:
         ledger.update_turn(turn_id, status="waiting")
     ledger.set(waiting=True)
-    frame = Frame("turn_waiting", {"until": datetime.fromtimestamp(until, UTC), "reason": reason})
+    frame = Frame("turn_waiting", {"until": until and datetime.fromtimestamp(until, UTC), "reason": reason})
     announce(ledger, frame, turn_id)
 
 

@@ -7,19 +7,17 @@ from contextlib import contextmanager
 import structlog
 
 from app.core.failures import Conflict, Fault, Invalid, NotFound, Refusal, Unavailable
-from app.core.prompts import bullets, paragraphs
 from app.core.text import clean
 from app.live import errands
 from app.live.lease import Lease
-from app.store.records import Memory, Receipt, Session, Turn, new_id
-from app.supervisor import bookkeeping as books
+from app.store.records import Receipt, Session, Turn, new_id
 from app.supervisor.leasing import lease_on
-from app.supervisor.relay import change, relay
+from app.supervisor.relay import relay
+from app.supervisor.rollback import BUSY, roll_back_under
 from app.supervisor.service import Service
 from app.supervisor.turns import cancel
 
 LEASE_PATIENCE_S = 8
-BUSY = "The session is working. Wait for it, or cancel it first."
 _REFUSALS = {kind.__name__.encode(): kind for kind in (Conflict, Invalid, NotFound, Unavailable)}
 
 log = structlog.get_logger()
@@ -34,15 +32,10 @@ def roll_back(service: Service, session_id: str, turn_id: str, receipt: Receipt 
     """Returns the turn that records the rollback. Rolling that one back undoes it."""
     session = service.store.get(Session, session_id)
     turn = _own_turn(service, session, turn_id)
-    with service.store.change(session_id) as ledger:
-        recorded = books.already_created(ledger, receipt)
-    if not recorded:
-        if session.next_task:
-            raise Conflict(BUSY)
-        recorded = _ask(service, session, "rollback", turn.id).decode()
-        with service.store.change(session_id) as ledger:
-            books.keep_receipt(ledger, receipt, recorded)
-    return service.store.get(Turn, recorded)
+    if session.next_task:
+        raise Conflict(BUSY)
+    order = ":".join((turn.id, receipt.key, receipt.fingerprint) if receipt else (turn.id,))
+    return service.store.get(Turn, _ask(service, session, "rollback", order).decode())
 
 
 def delete_session(service: Service, session_id: str, force: bool) -> None:
@@ -93,55 +86,11 @@ def _diff(service: Service, session: Session, turn_id: str) -> bytes:
     return service.crew(session.id, session.options).workspace.diff(number)
 
 
-def _roll_back(service: Service, session: Session, turn_id: str) -> bytes:
-    workspace, target = service.crew(session.id, session.options).workspace, service.store.get(Turn, turn_id)
+def _roll_back(service: Service, session: Session, order: str) -> bytes:
+    turn_id, _, key = order.partition(":")
+    receipt = Receipt(key.split(":")[0], key.split(":")[1]) if key else None
     with _while_idle(service, session, needs_folder=True) as lease:
-        # Stored before any file is touched, so that even a rollback that is cut off can be undone.
-        with change(service, session.id, lease) as ledger:
-            if ledger.session.next_task:
-                raise Conflict(BUSY)
-            prompt, number = f"Roll back to before turn {target.number}.", ledger.session.last_turn + 1
-            cut_off = "The rollback was cut off."
-            turn = Turn(
-                new_id(),
-                session.id,
-                number,
-                "rollback",
-                prompt,
-                status="finished",
-                outcome="error",
-                reason=cut_off,
-            )
-            ledger.add(turn)
-            ledger.set(last_turn=number)
-        try:
-            changes, unrestored = workspace.rollback(target.number, number)
-        except Conflict:
-            with change(service, session.id, lease) as ledger:
-                ledger.remove_turn(turn)
-                if ledger.session.last_turn == number:
-                    ledger.set(last_turn=number - 1)
-            raise
-        published = workspace.finish_turn(number, prompt)
-        with change(service, session.id, lease) as ledger:
-            turn = ledger.update(
-                turn,
-                outcome="unreviewed",
-                reason=paragraphs("These could not be restored:", bullets(unrestored))
-                if unrestored
-                else None,
-                files_changed=changes.file_count,
-                files=changes.files,
-                branch=published and published.branch,
-                commit=published and published.commit,
-                finished_at=time.time(),
-            )
-            # The agent's conversation and the checks' last results are about files that are gone.
-            ledger.set(memory=Memory(), attention=None)
-            books.announce_queued(ledger, turn)
-            books.announce_started(ledger, turn)
-            books.announce_finished(ledger, turn)
-    return turn.id.encode()
+        return roll_back_under(service, lease, session, service.store.get(Turn, turn_id), receipt).encode()
 
 
 def _delete(service: Service, session: Session, manner: str) -> bytes:

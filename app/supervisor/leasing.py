@@ -8,7 +8,9 @@ import structlog
 
 from app.core.failures import NotFound, Unavailable
 from app.live.lease import MAX_ATTEMPTS, Lease, LeaseLost
-from app.supervisor.relay import reserve
+from app.store.records import Turn
+from app.supervisor.bookkeeping import mark_waiting
+from app.supervisor.relay import change, reserve
 from app.supervisor.service import Service
 
 GAVE_UP_REASON = (
@@ -28,7 +30,21 @@ def leased(service: Service, session_id: str, task: str, work: Callable[[Lease],
     with structlog.contextvars.bound_contextvars(session_id=session_id):
         try:
             with lease_on(service, session_id, task) as lease:
-                if lease.claim() == "ok":
+                answer = lease.claim()
+                if answer == "ok":
                     work(lease)
+                elif answer == "folder_busy":
+                    _show_queued_for_folder(service, session_id, task)
         except (LeaseLost, Unavailable, NotFound) as cause:
             log.warning("left_to_the_rescuer", task=task, cause=repr(cause))
+
+
+def _show_queued_for_folder(service: Service, session_id: str, task: str) -> None:
+    with change(service, session_id) as ledger:
+        session = ledger.session
+        if (
+            session.next_task == task
+            and not session.waiting
+            and not (session.turn_id and ledger.get(Turn, session.turn_id).started_at)
+        ):
+            mark_waiting(ledger, session.turn_id, None, "Another session is working in this folder.")

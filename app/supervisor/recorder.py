@@ -1,11 +1,9 @@
 """Turns a run, as it goes, into frames for listeners and an excerpt for the reviewer."""
 
-from collections.abc import Callable
-
 from app.core.digest import Excerpt
 from app.core.frames import Frame
-from app.core.text import clip
-from app.core.usage import Usage
+from app.core.text import clip, undecided_tail
+from app.core.usage import CUT_OFF_USAGE, Usage
 from app.live.lease import DELTA_CHARS
 from app.supervisor.progress import Progress
 from app.supervisor.worksite import Worksite
@@ -16,9 +14,10 @@ LAST_WORDS_CHARS = 6000
 
 
 class Recorder:
-    def __init__(self, site: Worksite, progress: Progress, save: Callable[[], None]) -> None:
-        self._site, self._progress, self._save = site, progress, save
+    def __init__(self, site: Worksite, progress: Progress) -> None:
+        self._site, self._progress = site, progress
         self._room = STREAMED_CHARS
+        self._held = self._held_kind = ""
         self.usage = Usage()
         self.activity = Excerpt()
         self.activity.add(progress.activity)
@@ -26,18 +25,16 @@ class Recorder:
 
     def conversation(self, conversation: str) -> None:
         self._progress.conversation, self._progress.prompt_sent = self._site.safe(conversation), True
-        self._save()
+        self._site.lease.commit(self._progress.dump(), self._progress.task)
 
     def text(self, text: str) -> None:
-        text = self._site.safe(text)
-        self.activity.add(text)
-        self.words.add(text)
         self._stream("text_delta", text)
 
     def thinking(self, text: str) -> None:
-        self._stream("thinking_delta", self._site.safe(text))
+        self._stream("thinking_delta", text)
 
     def tool_call(self, call_id: str, title: str, kind: str, arguments: str) -> None:
+        self._release()
         call_id, title, kind, arguments = map(self._site.safe, (call_id, title, kind, arguments))
         self.activity.add(f"\n[tool call] {clip(title, 200)} {clip(arguments, 400)}\n")
         self.words.add("\n")
@@ -45,6 +42,7 @@ class Recorder:
         self._emit(Frame("tool_call", data), len(title) + len(arguments))
 
     def tool_result(self, call_id: str, failed: bool, output: str) -> None:
+        self._release()
         call_id, output = map(self._site.safe, (call_id, output))
         self.activity.add(f"[tool {'failed' if failed else 'result'}] {clip(output, 600)}\n")
         self._emit(Frame("tool_result", {"id": call_id, "failed": failed, "output": output}), len(output))
@@ -52,8 +50,31 @@ class Recorder:
     def spent(self, usage: Usage) -> None:
         self.usage += usage
         self._site.spend(usage)
+        self._site.lease.save_soon(self._progress.dump(), self._progress.task)
+
+    def close(self, completed: bool) -> None:
+        self._release()
+        if not completed and self._room < STREAMED_CHARS:
+            self.usage += CUT_OFF_USAGE
+            self._site.spend(CUT_OFF_USAGE)
 
     def _stream(self, kind: str, text: str) -> None:
+        """A secret arrives in pieces, so what may be the start of one is held back."""
+        if kind != self._held_kind:
+            self._release()
+        text = self._site.safe(self._held + text)
+        decided = len(text) - undecided_tail(text, self._site.secrets)
+        self._held_kind, self._held = kind, text[decided:]
+        self._pass_on(kind, text[:decided])
+
+    def _release(self) -> None:
+        held, self._held = self._held, ""
+        self._pass_on(self._held_kind, held)
+
+    def _pass_on(self, kind: str, text: str) -> None:
+        if kind == "text_delta":
+            self.activity.add(text)
+            self.words.add(text)
         for start in range(0, len(text), DELTA_CHARS):
             piece = text[start : start + DELTA_CHARS]
             self._emit(Frame(kind, {"text": piece}), len(piece))

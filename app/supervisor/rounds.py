@@ -22,7 +22,8 @@ log = structlog.get_logger()
 
 def run_turn(service: Service, session_id: str, turn_id: str, round_: str | None = None) -> None:
     def work(lease: Lease) -> None:
-        saved = Progress.load(lease.state) if lease.state else None
+        # If even giving up has failed, the saved state may be the cause.
+        saved = Progress.load(lease.state) if lease.state and lease.crashes <= MAX_ATTEMPTS else None
         # A turn's state is first saved just before its agent is prompted. Until then it can start again.
         progress = saved or lease.persist(lambda: start_turn(service, lease, turn_id))
         if progress is None:

@@ -11,7 +11,7 @@ from app.core.failures import Fault, Stopped
 from app.core.frames import Frame
 from app.core.goal import Goal, budget_obstacle
 from app.core.text import clip
-from app.core.usage import UNKNOWN_USAGE, Usage
+from app.core.usage import CUT_OFF_USAGE, UNKNOWN_USAGE, Usage
 from app.core.verdicts import Verdict, parse_review
 from app.live.lease import Lease
 from app.store.records import PlanStatus, StoredPlan
@@ -23,6 +23,8 @@ from app.supervisor.service import Service
 from app.supervisor.views import UsageView
 from app.supervisor.worksite import REPLY_CHARS, Worksite
 
+PAUSED = Halted("cancelled", "The goal was paused.")
+
 
 class Steps:
     def __init__(self, service: Service, lease: Lease, progress: Progress) -> None:
@@ -32,7 +34,7 @@ class Steps:
     def run(self, run: Run) -> Event:
         progress = self._progress
         if progress.ran is None:
-            if halt := self._goal_forbids_run():
+            if halt := self._forbids_run(self._goal()):
                 return halt
             if not progress.prepared:
                 self._prepare()
@@ -40,7 +42,7 @@ class Steps:
             self._note_changes(run)
             progress.ran = result
             if result.plan or progress.options.checks:
-                self._save()
+                self._lease.commit(progress.dump(), progress.task)
         ended = self._conclude(progress.ran)
         progress.runs += 1
         progress.plan_mode = ended.plan_mode
@@ -49,6 +51,8 @@ class Steps:
 
     def review(self, plan: Plan | None) -> Event:
         progress, cycle = self._progress, self._progress.cycle
+        if (goal := self._goal()) and goal.status == "paused":
+            return PAUSED
         start = {"round": cycle.round, "limit": cycle.limit, "subject": "plan" if plan else "work"}
         self._lease.emit(Frame("autopilot_review_start", start))
         room = digest.review_room(progress.review_history)
@@ -82,19 +86,25 @@ class Steps:
         with change(self._service, self._lease.session_id, self._lease) as ledger:
             if ledger.session.cancelled_through >= progress.number:
                 return Halted("cancelled")
+            # A plan that no run may follow stays pending.
+            if progress.goal_id and (halt := self._forbids_run(ledger.get(Goal, progress.goal_id))):
+                return halt
             decision: PlanStatus = "accepted" if step.feedback is None else "rejected"
             resolve_plan(ledger, generation, decision, "reviewer", progress.turn_id)
             plan = ledger.plan(generation=generation)
         # Read back, since this step may have won already, before a crash.
         return PlanSettled() if plan and plan.decided_by == "reviewer" else Halted("superseded")
 
-    def _goal_forbids_run(self) -> Halted | None:
+    def _goal(self) -> Goal | None:
+        goal_id = self._progress.goal_id
+        return self._service.store.get(Goal, goal_id) if goal_id else None
+
+    def _forbids_run(self, goal: Goal | None) -> Halted | None:
         progress = self._progress
-        if not progress.goal_id:
+        if goal is None:
             return None
-        goal = self._service.store.get(Goal, progress.goal_id)
         if goal.status == "paused":
-            return Halted("cancelled", "The goal was paused.")
+            return PAUSED
         unmeasured = Usage() if self._service.roster.reports_usage(progress.options.agent) else UNKNOWN_USAGE
         obstacle = goal.status == "active" and budget_obstacle(goal, goal.usage + progress.usage + unmeasured)
         progress.over_budget = bool(obstacle)
@@ -119,18 +129,21 @@ class Steps:
             prompt = prompts.paragraphs(
                 prompt, prompts.build_briefing(checks, options.protect, options.sandbox)
             )
+        if progress.prompt_sent and self._lease.crashes:
+            self._spend(CUT_OFF_USAGE)
         progress.run_begun = True
         site.workspace.begin_run(progress.number, progress.runs + 1, stop)
         if stop.is_set():
             raise Stopped
         start = {"run": progress.runs + 1, "purpose": run.purpose, "plan_mode": run.plan_mode}
         self._lease.emit(Frame("run_start", {**start, "resumed": progress.prompt_sent, "prompt": run.prompt}))
-        recorder, result = Recorder(site, progress, self._save), None
+        recorder, result = Recorder(site, progress), None
         try:
             with site.timed():
                 request = RunRequest(prompt, progress.conversation, run.plan_mode)
                 result = site.crew.agent(progress.options.agent).run(request, recorder, stop)
         finally:
+            recorder.close(completed=result is not None)
             progress.activity = str(recorder.activity)
             progress.last_words = str(recorder.words).strip() or progress.last_words
             end = {"completed": result is not None, "usage": UsageView.model_validate(recorder.usage)}
@@ -174,9 +187,6 @@ class Steps:
                     ledger, Frame("plan_submitted", {"generation": generation, "text": text}), plan.turn_id
                 )
         return Plan(plan.generation, plan.text)
-
-    def _save(self) -> None:
-        self._lease.commit(self._progress.dump(), self._progress.task)
 
     def _spend(self, usage: Usage) -> None:
         self._progress.usage += usage

@@ -5,7 +5,7 @@ from dataclasses import replace
 from app.core.cycle import Finish, closing_frames
 from app.core.failures import Fault
 from app.core.goal import FINISHED, Goal, PauseCause
-from app.core.prompts import paragraphs
+from app.core.prompts import PLAN_OPEN_REASON, PLAN_REJECTED_REASON, paragraphs
 from app.core.text import clip
 from app.store.ledger import Ledger
 from app.store.records import Memory, Session, Turn
@@ -19,7 +19,6 @@ from app.supervisor.worksite import Worksite
 from app.workspace.interface import Published
 
 UNFINISHED_CHARS = 8000
-PLAN_OPEN_REASON = "A plan is still open. Accept or reject it, or send a turn."
 
 
 def finish_turn(site: Worksite, progress: Progress, finish: Finish) -> None:
@@ -129,7 +128,7 @@ def _reason_to_pause(session: Session, progress: Progress, finish: Finish) -> st
         case "cancelled":
             return None  # the cancel paused the goal, and the user has resumed it since
         case "superseded":
-            return None if session.turn_id else "The user rejected the plan."
+            return None if session.turn_id else PLAN_REJECTED_REASON
         case "human":
             return finish.reason
         case "error":

@@ -6,11 +6,12 @@ from dataclasses import replace
 from app.core import prompts
 from app.core.cycle import Cycle, Finish, Run
 from app.core.goal import Goal
-from app.core.usage import UNKNOWN_USAGE
-from app.live.lease import Lease
+from app.core.usage import CUT_OFF_USAGE, UNKNOWN_USAGE
+from app.live.lease import MAX_ATTEMPTS, Lease
 from app.store.ledger import Ledger
 from app.store.records import Session, Turn
 from app.supervisor.bookkeeping import announce_started, resolve_plan
+from app.supervisor.leasing import GAVE_UP_REASON
 from app.supervisor.progress import Progress
 from app.supervisor.relay import change
 from app.supervisor.service import Service
@@ -37,7 +38,10 @@ def start_turn(service: Service, lease: Lease, turn_id: str) -> Progress | None:
         lease.release(not_before)
     elif lease.lost_turn == progress.number:
         progress.cycle = replace(progress.cycle, step=Finish("human", STATE_LOST_REASON))
-        progress.usage, progress.run_begun = UNKNOWN_USAGE, True
+        progress.usage, progress.run_begun = CUT_OFF_USAGE, True
+    elif lease.crashes > MAX_ATTEMPTS:
+        progress.cycle = replace(progress.cycle, step=Finish("human", GAVE_UP_REASON))
+        progress.usage = CUT_OFF_USAGE
     return progress
 
 

@@ -49,6 +49,8 @@ def decide_plan(
             prompt = prompts.build_plan_revision_prompt(feedback)
             request = prompts.paragraphs(plan.request, f"The user's feedback on an earlier plan:\n{feedback}")
             turn = _queue_for_user(service, ledger, "plan_reject", prompt, plan=True, request=request)
+        elif (goal := ledger.live_goal()) and goal.awaits_answer:
+            books.pause_goal(ledger, goal, "question", prompts.PLAN_REJECTED_REASON)
         books.keep_receipt(ledger, receipt, turn.id if turn else "")
     return turn
 

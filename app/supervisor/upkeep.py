@@ -5,10 +5,12 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import structlog
 
-from app.core.failures import Unavailable
+from app.core.failures import NotFound, Unavailable
+from app.store.records import Session
 from app.supervisor.notifications import deliver_due
 from app.supervisor.rescuer import Rescuer
 from app.supervisor.service import Service
@@ -36,11 +38,18 @@ def start_upkeep(service: Service) -> None:
     rescuer = Rescuer(service)
     service.keeper.start()
     _every(RESCUE_S, "rescuer", rescuer.rescue)
+    _every(RESCUE_S, "cancels", lambda: heed_cancels_without_redis(service))
     if service.settings.notify:
         _every(NOTIFY_S, "notifier", lambda: deliver_due(service))
     if command := next((each for each in INHIBITORS if shutil.which(each[0])), None):
         wakefulness = Wakefulness(command)
         _every(AWAKE_S, "wakefulness", lambda: wakefulness.hold(rescuer.work_is_live))
+
+
+def heed_cancels_without_redis(service: Service) -> None:
+    for lease in service.keeper.out_of_touch():
+        with suppress(NotFound):
+            lease.note_cancel(service.store.get(Session, lease.session_id).cancelled_through)
 
 
 class Wakefulness:

@@ -1,9 +1,9 @@
 """Sessions, turns and goals as clients see them: in replies, frames and notifications."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, computed_field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, computed_field, model_validator
 
 from app.core.cycle import Outcome
 from app.core.goal import GoalStatus, PauseCause
@@ -25,6 +25,14 @@ class UsageView(View):
     output_tokens: int | None
     cost_usd: float | None
     seconds: float
+    incomplete: bool = Field(description="A run was cut off before it reported, so these are lower bounds.")
+
+    @model_validator(mode="after")
+    def _never_zero_for_unknown(self) -> Self:
+        if self.incomplete:
+            for name in ("tokens", "input_tokens", "output_tokens", "cost_usd"):
+                setattr(self, name, getattr(self, name) or None)
+        return self
 
 
 class CheckView(View):

@@ -43,11 +43,11 @@ class Worksite:
         self.service, self.lease, self.spend = service, lease, spend
         self.crew = service.crew(lease.session_id, options)
         self.workspace = self.crew.workspace
-        self._secrets = [*secret_values(options.env), *_service_secrets()]
+        self.secrets = [*secret_values(options.env), *_service_secrets()]
 
     def safe(self, text: str) -> str:
         """Fit to be stored and shown."""
-        return redact(clean(text), self._secrets)
+        return redact(clean(text), self.secrets)
 
     def safe_changes(self, changes: Changes) -> Changes:
         return replace(changes, patch=self.safe(changes.patch))

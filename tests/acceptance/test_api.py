@@ -122,8 +122,15 @@ def test_changed_options_hold_from_the_next_turn(service):
 
 def test_no_secret_reaches_a_reply_a_frame_the_reviewer_or_the_log(service):
     secret = "hunter2-hunter2"
-    script = service.script(agent=[Act(shell="env; echo $API_KEY > leak.txt", say=f"It is {secret}.")])
-    session = service.session(env={"API_KEY": secret}, checks=["echo $API_KEY"])
+    script = service.script(
+        agent=[
+            Act(shell="env; echo $API_KEY > leak.txt", say="It is hunt|er2-hun|ter2, not postgres, said h")
+        ]
+    )
+    session = service.session(
+        env={"API_KEY": secret, "DB_PASSWORD": "postgres", "DB": "mysql://me:in-a-url-123@db"},
+        checks=["echo $API_KEY"],
+    )
     turn = session.run()
     assert (session.folder / "leak.txt").read_text().strip() == secret
     refusal = service.post("/sessions", 422, workspace="/", env={"API_KEY": [secret]})
@@ -132,6 +139,9 @@ def test_no_secret_reaches_a_reply_a_frame_the_reviewer_or_the_log(service):
     )
     assert secret not in seen
     assert TOKEN not in seen
+    assert "in-a-url-123" not in seen
+    said = "".join(frame["data"]["text"] for frame in session.frames("text_delta"))
+    assert said == "It is [secret], not postgres, said h"
 
 
 def test_a_listener_replays_from_any_number_then_follows(either_service):

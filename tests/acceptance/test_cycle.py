@@ -237,10 +237,17 @@ def test_sessions_on_nested_folders_take_turns(service):
     held.reached()
     second = inner.send()
     assert apart.run()["outcome"] == "done"
-    assert service.get(f"/turns/{second['id']}")["status"] == "queued"
+    assert "this folder" in inner.await_frame("turn_waiting")["data"]["reason"]
+    assert (inner.view()["status"], inner.frames("turn_started")) == ("waiting", [])
     held.release()
     assert service.finished(second)["started_at"] >= service.finished(first)["finished_at"]
     assert len(script.runs) == 3
+
+
+def test_a_run_that_is_cut_off_has_unknown_usage_not_none_at_all(service):
+    service.script(agent=[Act(shell="true", crash="Oh.")])
+    usage = service.session().run()["usage"]
+    assert (usage["tokens"], usage["cost_usd"], usage["incomplete"]) == (None, None, True)
 
 
 def test_a_folder_that_has_gone_is_reported_when_the_turn_starts(service):

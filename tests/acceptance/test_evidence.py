@@ -1,6 +1,7 @@
 """With a reviewer and a judge that approve everything, evidence alone must decide."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -100,7 +101,18 @@ def test_diffs_by_turn_and_session_and_a_rollback_that_can_be_undone(either_serv
     assert "+    return a + b" not in service.get(f"{session.path}/diff", turn_id=second["id"])
     assert all(line in service.get(f"{session.path}/diff") for line in ("+new", "+    return a + b"))
 
-    rollback = session.post("rollback", 202, turn_id=first["id"])
+    def roll_back(_):
+        return service.call(
+            "POST",
+            f"{session.path}/rollback",
+            {"turn_id": first["id"]},
+            202,
+            headers={"Idempotency-Key": "a"},
+        )
+
+    with ThreadPoolExecutor() as pool:
+        rollback, again = pool.map(roll_back, range(2))
+    assert rollback == again
     assert (rollback["files"], git(session.folder, "status", "--short")) == (["calc.py", "untracked.txt"], "")
     session.post("rollback", 202, turn_id=rollback["id"])
     assert git(session.folder, "status", "--short") == " M calc.py\n?? untracked.txt\n"

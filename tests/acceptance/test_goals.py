@@ -153,12 +153,29 @@ def test_a_question_pauses_the_goal_and_its_answer_resumes_it(service):
 
 
 def test_a_plan_that_waits_for_a_person_pauses_the_goal_until_it_is_accepted(service):
-    service.script(agent=[Act(plan="The plan."), WORK])
+    service.script(agent=[Act(plan="The plan."), WORK], judge=[NOT_YET, MET])
     session = service.session(plan_approval="human")
     goal = session.pursue()
     assert (goal["status"], session.view()["status"]) == ("paused", "needs_human")
+    act_on(service, goal, "resume")
+    assert (service.goal_at_rest(goal)["paused_cause"], len(session.turns())) == ("question", 1)
     session.post("plan/accept", 202, generation=1)
     assert service.goal_at_rest(goal)["status"] == "satisfied"
+
+
+@pytest.mark.parametrize("during", ["run", "review"])
+def test_a_pause_leaves_a_plan_pending(service, during):
+    planning, reviewing = Hold(Act(plan="The plan.")), Hold("ALL_CLEAR")
+    script = service.script(agent=[planning], reviewer=[reviewing])
+    session = service.session()
+    goal = session.goal()
+    if during == "review":
+        planning.release()
+    (planning if during == "run" else reviewing).reached()
+    act_on(service, goal, "pause")
+    script.release_all()
+    session.await_status("needs_human")
+    assert (session.view()["pending_plan"]["text"], len(script.reviews)) == ("The plan.", during == "review")
 
 
 def test_a_token_budget_is_checked_before_every_run_and_can_be_raised(service):

@@ -90,6 +90,14 @@ def test_a_turn_that_kills_its_worker_every_time_goes_to_a_person_and_the_others
         assert service.finished(innocent)["outcome"] == "done"
 
 
+def test_a_saved_state_that_cannot_be_read_goes_to_a_person(own_service):
+    with own_service(settings="lease_s = 0.6") as service:
+        _, _, session, turn = started_run(service)
+        service.redis().hset(f"autopilot:{{{session.id}}}:live", mapping={"state": "{}", "crashes": 2})
+        kill_workers(service)
+        assert service.finished(turn)["outcome"] == "human"
+
+
 def test_a_healthy_run_survives_a_redis_restart_and_the_machines_sleep(own_service):
     with own_service(settings="workers = 2\nlease_s = 2") as service:
         script, held, session, turn = started_run(service)
@@ -133,11 +141,20 @@ def test_sigterm_lets_a_run_finish_within_the_grace_and_else_hands_it_over_at_no
 
 
 def test_while_redis_is_down_turns_and_cancels_are_accepted(own_service, tmp_path):
-    with Redis(tmp_path) as redis, own_service(environ={"AUTOPILOT_REDIS_URL": redis.url}) as service:
+    with (
+        Redis(tmp_path) as redis,
+        own_service(
+            environ={
+                "AUTOPILOT_REDIS_URL": redis.url.replace("/0", "?db=3"),
+                "CELERY_BROKER_URL": "memory://",
+            }
+        ) as service,
+    ):
         _, _, session, cancelled = started_run(service)
         redis.stop()
         assert readiness(service) == (503, "ok", "down")
         session.post("cancel", 202)
+        eventually(lambda: not processes_under(session.folder))
         later, elsewhere = session.send(), service.session().send()
         redis.start()
         outcomes = [service.finished(each)["outcome"] for each in (cancelled, later, elsewhere)]

@@ -18,7 +18,7 @@ from tests.support.rig import command_of, serve
 
 COMMAND = command_of(__name__)
 WRITING_SCRIPTS = ("claim", "commit", "relay", "restore")
-PLUMBING = ("change", "relay", "work", "<lambda>", "leased", "lease_on", "_save", "_commit", "take_step")
+PLUMBING = ("change", "relay", "work", "<lambda>", "leased", "lease_on", "_commit", "take_step")
 
 
 def pass_point(home, operation):

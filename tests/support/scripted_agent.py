@@ -44,8 +44,8 @@ def perform(session, act):
         update(session, "tool_call_update", toolCallId="1", status=status, content=output)
     if act["crash"]:
         sys.exit(act["crash"])
-    if act["say"]:
-        update(session, "agent_message_chunk", content={"type": "text", "text": act["say"]})
+    for piece in filter(None, act["say"].split("|")):
+        update(session, "agent_message_chunk", content={"type": "text", "text": piece})
     if act["plan"] or act["drafting"]:
         update(session, "current_mode_update", currentModeId="plan")
     if act["plan"]:

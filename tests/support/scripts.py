@@ -11,7 +11,7 @@ from tests.support.model_server import in_order
 class Act:
     """One run of the scripted agent."""
 
-    say: str = "Done."
+    say: str = "Done."  # "|" splits it into the pieces of a stream
     shell: str = ""
     plan: str = ""
     drafting: bool = False

@@ -10,11 +10,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from app.core.failures import Fault
+from app.core.failures import Fault, Unavailable
 from app.home import Home
 from app.settings import OPEN_SERVER, Settings
 
 if TYPE_CHECKING:
+    from app.store.database import Database
     from app.supervisor.service import Service
 
 MOST_OPEN_FILES = 65536
@@ -33,8 +34,7 @@ def migrate(settings: Settings) -> None:
 
     Home(settings.home).create()
     database = open_database(settings)
-    if settings.sandbox != "none" and database.is_open_to_neighbours():
-        raise Fault(f"database_url: {OPEN_SERVER}")
+    _refuse_if_open(settings, database)
     migrate(database)
 
 
@@ -82,6 +82,8 @@ def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_se
     warnings.filterwarnings("ignore", "You're running the worker with superuser")  # it is about pickle
     service = build(settings)
     check_targets(service)
+    with suppress(Unavailable):
+        _refuse_if_open(settings, service.store.database)
     celery = make_celery(settings.effective_redis_url)
     celery.conf.include = ["tasks.steps", "tasks.lifecycle"]
     celery.service = service
@@ -105,6 +107,11 @@ def flower(settings: Settings, listener: socket.socket) -> None:
     from app.cli.serve.flower import serve_flower
 
     serve_flower(settings, listener)
+
+
+def _refuse_if_open(settings: Settings, database: "Database") -> None:
+    if settings.sandbox != "none" and database.is_open_to_neighbours():
+        raise Fault(f"database_url: {OPEN_SERVER}")
 
 
 def _prepare(settings: Settings, part: str) -> None:
