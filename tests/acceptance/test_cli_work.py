@@ -153,7 +153,7 @@ def test_agent_text_cannot_act_on_a_terminal_and_a_piped_diff_is_exact(service):
     assert shell("diff", text=False) == patch
 
 
-def test_an_isolated_run_names_its_commit(service):
+def test_an_isolated_run_names_its_setup_and_commit_and_how_to_merge_it(service):
     service.script(agent=[Act(shell="echo 1 > made")])
     shell = Shell(service)
     identity = "-c user.name=A -c user.email=a@example.com"
@@ -163,15 +163,21 @@ def test_an_isolated_run_names_its_commit(service):
     output = shell("run", "Go.", "--isolated", "--setup", "touch ready", "--check", "test -f ready")
 
     assert shell.last_turn()["commit"][:12] in output
+    assert "Setup     touch ready" in output
     assert not (shell.folder / "made").exists()
+    merge = output.splitlines()[-1].removeprefix("or")
+    subprocess.run(merge, shell=True, check=True, cwd=shell.folder, env=shell.environ)
+    assert (shell.folder / "made").exists()
 
 
-def test_a_rollback_says_how_to_undo_it(service):
+def test_a_rollback_says_how_to_undo_it_and_is_not_undone_by_repeating_it(service):
     service.script(agent=[Act(shell="echo new > file")])
     shell = Shell(service, {"file": "old\n"})
     service.session(folder=shell.folder).run()
 
     output = shell("rollback")
+    assert "--turn 2" in shell("rollback", expect=1)
+    assert "Turn 2: Rolled back" in shell("show")
     assert (shell.folder / "file").read_text() == "old\n"
     shell(*last_command(output))
     assert (shell.folder / "file").read_text() == "new\n"

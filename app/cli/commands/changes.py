@@ -54,6 +54,11 @@ def rollback(session: str | None, turn: int | None) -> None:
     target = numbered_turn(api, found, turn) if turn else next(changing, None)
     if target is None:
         raise Fault("No turn of this session has changed a file.")
+    if target["origin"] == "rollback" and not turn:  # it could mean "further back" as well as "undo"
+        raise Fault(
+            f"The last change was itself a rollback. `--turn {target['number']}` undoes it. "
+            "To go further back, name an earlier turn from `autopilot show`."
+        )
     result = api.post(f"{path}/rollback", turn_id=target["id"])
     screen.say(f"Rolled back to before turn {target['number']}.", "bold")
     screen.field("Restored", phrases.files(result["files"], result["files_changed"]))

@@ -75,12 +75,13 @@ def _list_turns(screen: Screen, turns: Sequence[Json]) -> None:
     screen.say()
     _row(screen, (f"{'TURN':6}{'RESULT':11}{'ROUNDS':8}{'FILES':7}PROMPT", "dim"))
     for turn in turns:
-        prompt = turn["prompt"] if turn["origin"] == "user" else f"({phrases.ORIGINS[turn['origin']]})"
+        origin = turn["origin"]
+        prompt = turn["prompt"] if origin in ("user", "rollback") else f"({phrases.ORIGINS[origin]})"
         rounds, files = (turn["rounds"], turn["files_changed"]) if turn["outcome"] else ("", "")
         _row(
             screen,
             (f"{turn['number']:<6}", ""),
-            _state(turn["outcome"] or turn["status"]),
+            _state("rollback" if phrases.rolled_back(turn) else turn["outcome"] or turn["status"]),
             (f"{rounds:<8}{files:<7}{one_line(prompt[:200])}", ""),
         )
 

@@ -20,6 +20,10 @@ def short_id(session: Json) -> str:
     return str(session["id"][:8])
 
 
+def rolled_back(turn: Json) -> bool:
+    return bool(turn["origin"] == "rollback" and turn["outcome"] == "unreviewed")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

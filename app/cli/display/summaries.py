@@ -1,11 +1,14 @@
 """What is said before work starts and after it ends."""
 
+import os
+import shlex
 from collections.abc import Sequence
 
 from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.screen import Screen
 from app.cli.exit_codes import Exit, goal_exit, turn_exit
+from app.workspace.layout import is_git_url
 
 STYLES = {Exit.DONE: "bold green", Exit.NEEDS_PERSON: "bold yellow", Exit.CANCELLED: "bold yellow"}
 BUDGETS = (
@@ -29,6 +32,8 @@ def introduce(screen: Screen, session: Json, goal: Json | None = None) -> None:
     screen.field("Session", phrases.short_id(session))
     clone = " (in a clone)" if session["isolated"] else ""
     screen.field("Folder", phrases.folder(session["workspace"]) + clone)
+    if session["setup"]:
+        screen.field("Setup", "\n".join(session["setup"]))
     if session["sandbox"]:
         screen.field("Agent", f"{session['agent']}, in the sandbox")
     else:
@@ -50,7 +55,7 @@ def show_plan(screen: Screen, plan: Json) -> None:
 def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> None:
     code = turn_exit(turn, bool(session["pending_plan"]))
     failing = [check for check in turn["checks"] if check["exit_code"]]
-    headline = prefix + TURN_HEADLINES[turn["outcome"]]
+    headline = prefix + ("Rolled back" if phrases.rolled_back(turn) else TURN_HEADLINES[turn["outcome"]])
     if failing and turn["outcome"] in ("ignored", "unreviewed"):
         headline += ", and a check fails"
     _headline(screen, headline, code, turn["reason"])
@@ -90,7 +95,18 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
     reply = f'autopilot reply -s {name} "MESSAGE"'
     if outcome == "error":
         return ["autopilot doctor", reply]
-    return (diff or [reply]) if goal or outcome == "done" else [*diff, reply]
+    if goal or outcome == "done":
+        return [*diff, *_merge(session, turn)] or [reply]
+    return [*diff, reply]
+
+
+def _merge(session: Json, turn: Json | None) -> list[str]:
+    """A clone's work is not in the user's folder until they take it."""
+    source = session["workspace"]
+    if not (turn and turn["branch"]) or is_git_url(source):
+        return []
+    elsewhere = [] if source == os.getcwd() else ["-C", source]
+    return [shlex.join(["git", *elsewhere, "merge", turn["branch"]])]
 
 
 def _resumption(name: str, goal: Json) -> str:
