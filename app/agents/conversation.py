@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from app.agents.prompts import REPLAY
 from app.core.digest import Message
 from app.core.text import clean, clip
+from app.workspace.disk import disk_errors
 
 LONGEST_MESSAGE = 16_000
 LONGEST_TRANSCRIPT = 48_000
@@ -28,6 +29,7 @@ class Conversation(BaseModel):
     transcript: list[Message] = []
 
     @classmethod
+    @disk_errors("read the agent's conversation")
     def open(cls, folder: Path, conversation: str | None) -> "Conversation":
         """A record that is lost starts again, empty."""
         if conversation is None or not re.fullmatch("[0-9a-f]{32}", conversation):
@@ -36,6 +38,7 @@ class Conversation(BaseModel):
             return cls.model_validate_json((folder / f"{conversation}.json").read_bytes())
         return cls(id=conversation)
 
+    @disk_errors("save the agent's conversation")
     def save(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = folder / f"{self.id}.draft"

@@ -1,8 +1,6 @@
 """How to start an agent, and what one run asks of it."""
 
 import os
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -10,8 +8,6 @@ from typing import Any, Literal
 from app.settings import AgentTable
 
 Role = Literal["work", "plan", "review"]
-
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +19,6 @@ class Program:
     writable: list[Path] = field(default_factory=list)
     readable: list[Path] = field(default_factory=list)
     frozen: list[Path] = field(default_factory=list)
-    secrets: list[str] = field(default_factory=list, repr=False)  # beyond those in `env`
 
     # What differs between ACP agents.
     setup: dict[str, Any] = field(default_factory=dict, repr=False)  # sent as the `_meta` of `initialize`
@@ -52,7 +47,3 @@ def table_program(name: str, table: AgentTable, workspace: Path) -> Program:
         writable=[workspace / os.path.expanduser(each) for each in table.writable],
         readable=[Path(each) for each in arguments if os.path.isabs(each) and os.path.isfile(each)],
     )
-
-
-def secret_values(env: Mapping[str, str]) -> list[str]:
-    return [value for name, value in env.items() if _SECRET_NAME.search(name)]

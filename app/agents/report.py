@@ -1,12 +1,11 @@
 """What an agent says on its way to the observer: bounded, storable and free of keys."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from app.agents.interface import RunObserver
 from app.core.failures import Fault
-from app.core.text import clean, clip
+from app.core.text import clean, clip, redact, undecided_tail
 from app.core.usage import Usage
-from app.llm.endpoint import redact
 
 LONGEST_TITLE = 300
 LONGEST_DETAIL = 4000
@@ -22,6 +21,8 @@ class Report:
         self._length = 0
         self._earlier = ""
         self._latest: list[str] = []
+        self._held = ""
+        self._held_for: Callable[[str], None] = observer.text
 
     @property
     def reply(self) -> str:
@@ -33,14 +34,20 @@ class Report:
 
     def text(self, text: str) -> None:
         if text:
-            self._observer.text(self._counted(text))
+            self._stream(self._observer.text, text)
             self._latest.append(text)
 
     def thinking(self, text: str) -> None:
         if text:
-            self._observer.thinking(self._counted(text))
+            self._stream(self._observer.thinking, text)
+
+    def flush(self) -> None:
+        held, self._held = self._held, ""
+        if held:
+            self._held_for(clean(held))
 
     def end_message(self) -> None:
+        self.flush()
         self._earlier = self.reply
         self._latest.clear()
 
@@ -55,10 +62,17 @@ class Report:
     def spent(self, usage: Usage) -> None:
         self._observer.spent(usage)
 
-    def _counted(self, text: str) -> str:
+    def _stream(self, show: Callable[[str], None], text: str) -> None:
+        """A model says a key in several pieces, so an end that could begin one waits for the next piece."""
         self._length += len(text)
         if self._length > MOST_TEXT:
             raise Fault(
                 f"The agent {self._agent!r} printed more than {MOST_TEXT >> 20} MiB of text in one run."
             )
-        return self.safe(text, LONGEST_REPLY)
+        if show != self._held_for:
+            self.flush()
+        text = redact(self._held + text, self._secrets)
+        cut = len(text) - undecided_tail(text, self._secrets)
+        self._held, self._held_for = text[cut:], show
+        if cut:
+            show(clean(clip(text[:cut], LONGEST_REPLY)))

@@ -21,6 +21,7 @@ from app.core.options import SessionOptions
 from app.llm import client
 from app.llm.endpoint import Endpoint, find_endpoint, is_model, unknown_model
 from app.settings import Settings
+from app.workspace.disk import disk_errors
 from app.workspace.folder import Folder
 
 BUILTIN = "builtin"
@@ -97,7 +98,8 @@ class Roster:
             if name not in PRESETS:
                 raise Fault(self._unknown_agent(name))
             _require_cli(name)
-            return in_background(lambda: PRESETS[name].program(role), stop)
+            with disk_errors(f"set up {PRESETS[name].title}"):
+                return in_background(lambda: PRESETS[name].program(role), stop)
 
         return ProgramAgent(self._settings, folder, prepare)
 

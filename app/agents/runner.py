@@ -1,6 +1,5 @@
 """Any program as an agent or as an adviser: started in the session's sandbox, once for each run."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import Event
@@ -10,12 +9,13 @@ from app.agents.command import command_line, run_command
 from app.agents.conversation import CannotResume, Conversation
 from app.agents.interface import Reply, RunObserver, RunRequest, RunResult
 from app.agents.process import AgentProcess, supervise
-from app.agents.program import Job, Program, Role, secret_values
+from app.agents.program import Job, Program, Role
 from app.agents.report import Report
 from app.core.digest import Message
 from app.core.failures import Stopped
+from app.core.text import secret_values
 from app.core.usage import Usage
-from app.llm.endpoint import key_variables
+from app.llm.endpoint import model_keys
 from app.settings import Settings
 from app.workspace.folder import Folder
 from app.workspace.launch import Launch
@@ -84,11 +84,12 @@ class ProgramAgent:
             return result, report.reply
         finally:
             conversation.save(records)
+            report.flush()
         return self._run(program, job, conversation.id, observer, stop)
 
     def _secrets(self, program: Program) -> list[str]:
-        keys = [os.environ.get(name, "") for name in key_variables(self.settings)]
-        return [*keys, *program.secrets, *secret_values(program.env)]
+        secrets = {*model_keys(self.settings), *secret_values(program.env)}
+        return sorted(secrets, key=len, reverse=True)
 
 
 class _Tally:

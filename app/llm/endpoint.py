@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from app.core.failures import Fault
@@ -21,7 +21,7 @@ PROVIDERS = {
     "openrouter": "OPENROUTER",
     "together": "TOGETHER",
 }
-SHORTEST_SECRET = 8  # local servers take placeholders such as "x", which would match everywhere
+_SHORTEST_SECRET = 8  # local servers take placeholders such as "x", which would match everywhere
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +34,10 @@ class Endpoint:
     base_url: str | None
     key_variable: str | None
     key: str | None = field(repr=False)
+
+    @property
+    def secrets(self) -> list[str]:
+        return [self.key] if self.key and len(self.key) >= _SHORTEST_SECRET else []
 
 
 def is_model(settings: Settings, name: str) -> bool:
@@ -72,11 +76,9 @@ def key_variables(settings: Settings) -> set[str]:
     return named | {f"{prefix}_API_KEY" for prefix in PROVIDERS.values()}
 
 
-def redact(text: str, secrets: Iterable[str | None]) -> str:
-    for secret in secrets:
-        if secret and len(secret) >= SHORTEST_SECRET:
-            text = text.replace(secret, "[secret]")
-    return text
+def model_keys(settings: Settings) -> list[str]:
+    keys = (os.environ.get(name, "").strip() for name in key_variables(settings))
+    return [key for key in keys if len(key) >= _SHORTEST_SECRET]
 
 
 def _key(name: str, variable: str, environ: Mapping[str, str]) -> str:

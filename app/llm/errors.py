@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 from pydantic_ai import exceptions as errors
 
 from app.core.failures import Fault, Outage, Unreachable
-from app.core.text import clean, clip
-from app.llm.endpoint import Endpoint, redact
+from app.core.text import clean, clip, redact
+from app.llm.endpoint import Endpoint
 
 LONGEST_DETAIL = 600
 
@@ -60,4 +60,4 @@ def _detail(error: Exception, endpoint: Endpoint) -> str:
         while cause.__cause__:  # the SDK says only "Connection error."
             cause = cause.__cause__
         detail = detail or str(cause)
-    return clean(clip(redact(str(detail or error), [endpoint.key]), LONGEST_DETAIL))
+    return clean(clip(redact(str(detail or error), endpoint.secrets), LONGEST_DETAIL))

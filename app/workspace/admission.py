@@ -14,8 +14,6 @@ from app.workspace.policy import too_wide
 from app.workspace.remotes import is_plain_url, remote_for
 from app.workspace.repository import find_repository
 
-__all__ = ["admit", "check_disk", "is_git_url"]
-
 _REF = re.compile(r"\w[\w./+@~^-]{0,254}")
 
 

@@ -1,4 +1,4 @@
-"""Making and removing whole folders."""
+"""Making and removing whole folders, and what to say when the disk refuses."""
 
 import os
 import shutil
@@ -6,6 +6,17 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from app.core.failures import Fault
+
+
+@contextmanager
+def disk_errors(doing: str) -> Iterator[None]:
+    """A full disk or a missing permission becomes a Fault that names it. Also a decorator."""
+    try:
+        yield
+    except OSError as error:
+        raise Fault(f"Cannot {doing}: {error}") from error
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from app.settings import Settings
 from app.workspace.admission import check_disk
 from app.workspace.checks import run_shell
 from app.workspace.clone import Clone
-from app.workspace.disk import remove_folder
+from app.workspace.disk import disk_errors, remove_folder
 from app.workspace.entries import Edit, net, shown
 from app.workspace.gate import Gate
 from app.workspace.history import History
@@ -29,7 +29,7 @@ from app.workspace.placeholders import remove_if_left_over
 from app.workspace.rollback import apply_rollback, plan_rollback
 from app.workspace.sandbox import sandbox_problem
 from app.workspace.spawner import spawn
-from app.workspace.suspicion import warnings_for
+from app.workspace.suspicion import changed_by_check, warnings_for
 from app.workspace.tree import ProcessTree
 
 _MAX_NAMES = 200
@@ -83,6 +83,7 @@ class Folder:
         user = "review" if launch.role == "review" else "agent"
         return spawn(self._layout, self._gate, launch, stop or self._stop, user)
 
+    @disk_errors("prepare the workspace")
     def prepare(self, stop: Event) -> None:
         layout = self._layout
         try:
@@ -91,13 +92,10 @@ class Folder:
             raise Fault(str(refusal)) from None
         if layout.sandboxed and (problem := sandbox_problem(layout.settings)):
             raise Fault(problem)
-        try:
-            layout.create()
-            self._refuse_if_moved(admitted)
-            if layout.isolated:
-                self._set_up_clone(stop)
-        except OSError as error:
-            raise Fault(f"Cannot prepare the workspace: {error}") from error
+        layout.create()
+        self._refuse_if_moved(admitted)
+        if layout.isolated:
+            self._set_up_clone(stop)
 
     def begin_run(self, turn: int, run: int, stop: Event) -> None:
         self._stop = stop
@@ -112,16 +110,20 @@ class Folder:
             rows = ledger.rows(turn, turn)
             of_run, of_turn = net(row.edit for row in rows if row.run == run), net(row.edit for row in rows)
             changes = _summary(ledger, of_run)
+            so_far = changes if of_turn == of_run else _summary(ledger, of_turn)
             return RunChanges(
                 run=replace(changes, patch=review_patch(ledger, of_run)),
-                turn=changes if of_turn == of_run else _summary(ledger, of_turn),
+                turn=_with_checks_warning(so_far, ledger, turn, turn),
                 tampered=_names(self._history.tampered(ledger)),
             )
 
     def run_check(self, command: str, stop: Event) -> CheckResult:
         self._gate.clear_session(stop)
-        with self._history.checking():
-            return self._shell(command, stop)
+        with self._history.checking() as changed:
+            result = self._shell(command, stop)
+        if changed:
+            return replace(result, output=f"{result.output}\n[{changed_by_check(changed)}]".lstrip())
+        return result
 
     def tampered(self) -> tuple[str, ...]:
         with self._ledger() as ledger:
@@ -130,13 +132,15 @@ class Folder:
     def changes(self, first_turn: int, last_turn: int) -> Changes:
         with self._ledger() as ledger:
             edits = net(row.edit for row in ledger.rows(first_turn, last_turn))
-            return replace(_summary(ledger, edits), patch=review_patch(ledger, edits))
+            changes = _with_checks_warning(_summary(ledger, edits), ledger, first_turn, last_turn)
+            return replace(changes, patch=review_patch(ledger, edits))
 
     def finish_turn(self, turn: int, message: str) -> Published | None:
         with self._ledger() as ledger:
             if ledger.state.turn > turn or not self._layout.state.exists():
                 return None
         self._gate.clear_session(Event())
+        self._gate.forget_locks()
         remove_if_left_over(self.path / ".git")
         self._history.update(self._history.finish)
         if not (self._layout.isolated and self.path.exists()):
@@ -171,10 +175,9 @@ class Folder:
                 f"Fetch it from {layout.repository}, or force the deletion."
             )
         self._gate.clear_session(Event())
-        try:
+        self._gate.forget_locks()
+        with disk_errors(f"delete {layout.state}"):
             remove_folder(layout.state)
-        except OSError as error:
-            raise Fault(f"Cannot delete {layout.state}: {error}") from error
 
     def _ledger(self) -> AbstractContextManager[Ledger]:
         return open_ledger(self._layout.ledger)
@@ -219,6 +222,11 @@ class Folder:
 def _summary(ledger: Ledger, edits: Sequence[Edit]) -> Changes:
     paths = [edit.path for edit in edits if not edit.bulk_folder]
     return Changes(len(paths), _names(paths), warnings=warnings_for(ledger, edits))
+
+
+def _with_checks_warning(changes: Changes, ledger: Ledger, first_turn: int, last_turn: int) -> Changes:
+    paths = [path for path, turn in ledger.state.changed_by_checks.items() if first_turn <= turn <= last_turn]
+    return replace(changes, warnings=(changed_by_check(paths), *changes.warnings)) if paths else changes
 
 
 def _names(paths: Iterable[str]) -> tuple[str, ...]:

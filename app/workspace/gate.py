@@ -15,6 +15,7 @@ from pathlib import Path
 from threading import Event
 
 from app.core.failures import Stopped
+from app.workspace.disk import disk_errors
 from app.workspace.layout import Layout
 
 _TICK_S = 0.02
@@ -28,11 +29,13 @@ class Gate:
         self._born = born  # of two steps, the one made later is the successor
         self._bells = layout.state / "bells"
 
+    @disk_errors("lock the workspace")
     def clear_session(self, stop: Event) -> None:
         """Return once no tree of this session is left."""
         with self._taken(self._session_lock(), stop):
             pass
 
+    @disk_errors("lock the workspace")
     def clear_folder(self, stop: Event) -> None:
         """Return once no tree of any session is in this folder, or one around or inside it."""
         with self.locks(stop):
@@ -61,6 +64,12 @@ class Gate:
                 os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
             except OSError:
                 path.unlink(missing_ok=True)
+
+    def forget_locks(self) -> None:
+        """Delete those of the folder's lock files that nobody holds."""
+        for path in self._folder_locks():
+            with suppress(OSError), _locked(path, fcntl.LOCK_EX):
+                path.unlink()
 
     def _session_lock(self) -> dict[Path, int]:
         return {self._layout.state / "tree.lock": fcntl.LOCK_EX}
@@ -100,7 +109,19 @@ class Gate:
 
 @contextmanager
 def _locked(path: Path, mode: int) -> Iterator[int]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a+b") as file:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-        yield file.fileno()
+    """Raises BlockingIOError if it is taken."""
+    while True:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a+b") as file:
+            fcntl.flock(file, mode | fcntl.LOCK_NB)
+            if _is_still_at(path, file.fileno()):
+                yield file.fileno()
+                return
+
+
+def _is_still_at(path: Path, descriptor: int) -> bool:
+    """A lock on a file that was deleted meanwhile would keep nobody out."""
+    try:
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    except FileNotFoundError:
+        return False

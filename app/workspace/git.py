@@ -12,6 +12,7 @@ from threading import Event
 
 from app.core.failures import Fault, Stopped
 from app.core.text import clean, clip
+from app.workspace.disk import disk_errors
 
 _TIMEOUT_S = 3600
 _RUN_NOTHING = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "protocol.ext.allow": "never"}
@@ -19,6 +20,7 @@ _NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}
 _USERS_VARIABLES = ("GIT_SSH", "GIT_SSL", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 
+@disk_errors("run git")
 def git(
     *arguments: str | Path,
     cwd: Path,

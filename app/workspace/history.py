@@ -18,6 +18,7 @@ from app.workspace.sweep import sweep
 Result = TypeVar("Result")
 
 _EXAMPLES_PER_IGNORED_FOLDER = 20
+_EXAMPLES_PER_CHECK = 20
 
 
 class History:
@@ -82,13 +83,26 @@ class History:
         return sorted(state.suspects)
 
     @contextmanager
-    def checking(self) -> Iterator[None]:
-        """Around a check, so that what it does to a run's files is not taken for the user's doing."""
+    def checking(self) -> Iterator[list[str]]:
+        """Around a check, so that what it does to a run's files is not taken for the user's doing.
+
+        Afterwards the list holds the protected paths that the check changed: it ran the agent's code.
+        """
         untouched = self.update(self._before_check)
+        before = self._protected_edits()
+        changed: list[str] = []
         try:
-            yield
+            yield changed
         finally:
-            self.update(lambda ledger: self._after_check(ledger, untouched))
+            changed += _differing(before, self._protected_edits())[:_EXAMPLES_PER_CHECK]
+            self.update(lambda ledger: self._after_check(ledger, untouched, changed))
+
+    def _protected_edits(self) -> dict[str, Edit]:
+        """Since the last snapshot. Saves nothing."""
+        with open_ledger(self._layout.ledger) as ledger:
+            if not (ledger.state.protect and ledger.state.scanned):
+                return {}
+            return protection.protected_among(ledger.state, self._scan_run(ledger, Event()).edits)
 
     def _before_check(self, ledger: Ledger) -> list[Row]:
         state = ledger.state
@@ -101,10 +115,11 @@ class History:
             row for path, row in latest.items() if same(read_now(self._root, path, row.settled), row.settled)
         ]
 
-    def _after_check(self, ledger: Ledger, untouched: list[Row]) -> None:
+    def _after_check(self, ledger: Ledger, untouched: list[Row], changed: list[str]) -> None:
         if ledger.state.checking:  # or else a successor has begun a run
             protection.reconsider(ledger.state, self._root)
             ledger.state.checking = False
+            ledger.state.changed_by_checks |= dict.fromkeys(changed, ledger.state.turn)
             now = ((row, read_now(self._root, row.edit.path, row.settled)) for row in untouched)
             ledger.save(settled={row.id: entry for row, entry in now if not same(entry, row.settled)})
 
@@ -140,6 +155,12 @@ class History:
         if changed:
             protection.protect_anew(ledger.state, self._layout.options.protect, ledger.rows())
         return changed
+
+
+def _differing(one: dict[str, Edit], other: dict[str, Edit]) -> list[str]:
+    """The paths on which two sets of edits to the same snapshot disagree."""
+    alike = {path for path in one.keys() & other.keys() if same(one[path].after, other[path].after)}
+    return sorted((one.keys() | other.keys()) - alike)
 
 
 def _worth_recording(edits: Iterable[Edit]) -> Iterator[Edit]:

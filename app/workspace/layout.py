@@ -6,6 +6,7 @@ from pathlib import Path
 
 from app.core.options import SessionOptions
 from app.settings import Settings
+from app.workspace.disk import disk_errors
 
 _GIT_URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
 
@@ -62,6 +63,7 @@ class Layout:
     def review_dir(self) -> Path:
         return self.state / "review"
 
+    @disk_errors("make the session's folder")
     def create(self) -> None:
         self.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (self.agent_state, self.review_state, self.review_dir):

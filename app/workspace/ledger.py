@@ -68,6 +68,7 @@ class State:
     protect: list[str] = field(default_factory=list)
     linked: list[str] = field(default_factory=list)  # what the user's protected links lead to
     suspects: dict[str, Suspect] = field(default_factory=dict)
+    changed_by_checks: dict[str, int] = field(default_factory=dict)  # protected paths, and the latest turn
     committed_turn: int = 0
 
 

@@ -16,12 +16,10 @@ def protected_globs(state: State) -> Globs:
 
 def blame(state: State, edits: Iterable[Edit]) -> None:
     """Note what a run wrote. Putting the baseline back clears a path."""
-    globs = protected_globs(state)
-    for edit in edits:
-        if _is_protected(edit, globs):
-            baseline = state.suspects.pop(edit.path, Suspect(edit.before, None)).baseline
-            if not same(baseline, edit.after):
-                state.suspects[edit.path] = Suspect(baseline, edit.after)
+    for path, edit in protected_among(state, edits).items():
+        baseline = state.suspects.pop(path, Suspect(edit.before, None)).baseline
+        if not same(baseline, edit.after):
+            state.suspects[path] = Suspect(baseline, edit.after)
 
 
 def reconsider(state: State, root: Path) -> None:
@@ -32,6 +30,11 @@ def reconsider(state: State, root: Path) -> None:
             del state.suspects[path]
         else:
             state.suspects[path] = Suspect(baseline, now)
+
+
+def protected_among(state: State, edits: Iterable[Edit]) -> dict[str, Edit]:
+    globs = protected_globs(state)
+    return {edit.path: edit for edit in edits if _is_protected(edit, globs)}
 
 
 def protect_anew(state: State, globs: Iterable[str], rows: Iterable[Row]) -> None:

@@ -80,13 +80,16 @@ def _restore(target: Path, entry: Entry, content: bytes) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(".autopilot-restoring")
     draft.unlink(missing_ok=True)
-    if stat.S_ISLNK(entry.mode):
-        draft.symlink_to(os.fsdecode(content))
-    else:
-        draft.touch(0o600, exist_ok=False)
-        draft.write_bytes(content)
-        draft.chmod(stat.S_IMODE(entry.mode))
-    draft.replace(target)
+    try:
+        if stat.S_ISLNK(entry.mode):
+            draft.symlink_to(os.fsdecode(content))
+        else:
+            draft.touch(0o600, exist_ok=False)
+            draft.write_bytes(content)
+            draft.chmod(stat.S_IMODE(entry.mode))
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _prune(root: Path, path: Path) -> None:

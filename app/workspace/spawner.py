@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event
 
 from app.core.failures import Fault
+from app.workspace.disk import disk_errors
 from app.workspace.environment import session_environment
 from app.workspace.gate import Gate
 from app.workspace.launch import Launch
@@ -23,10 +24,8 @@ from app.workspace.tree import Command, ProcessTree
 @contextmanager
 def spawn(layout: Layout, gate: Gate, launch: Launch, stop: Event, user: str) -> Iterator[ProcessTree]:
     with ExitStack() as running:
-        try:
+        with disk_errors(f"start {launch.argv[0]}"):
             tree = _start(layout, gate, launch, stop, user, running)
-        except OSError as error:
-            raise Fault(f"Cannot start {launch.argv[0]}: {error}") from error
         yield tree
 
 

@@ -2,21 +2,26 @@
 
 import re
 import stat
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from app.workspace.entries import Edit, shown
+from app.workspace.globs import DEPENDENCY_FOLDERS
 from app.workspace.ledger import Ledger
 
 _TEST = re.compile(
     r"(^|/)(tests?|__tests__|specs?|e2e)/|(^|/)(test_[^/]*|tests?\.\w+)$|[._-](test|spec)s?\.\w+$|Tests?\.\w+$"
 )
 _TEST_SETTINGS = re.compile(
-    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|(site|user)customize\.py"
-    r"|(pytest|unittest)(\.py|/__(init|main)__\.py)|[^/]*\.pth|(GNUm|[Mm])akefile|[Jj]ustfile|\.rspec"
+    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.npmrc|\.cargo/config[^/]*"
+    r"|(pytest|_pytest|pluggy|unittest|(site|user)customize)(/__(init|main)__)?\.(pyc?|([\w-]+\.)?so)"
+    r"|[^/]*\.dist-info/entry_points\.txt"
+    r"|[^/]*\.pth|(GNUm|[Mm])akefile|[Jj]ustfile|\.rspec"
     r"|(jest|vitest|playwright|cypress|karma)\.(config|conf|setup)\.\w+|\.mocharc[^/]*|phpunit\.xml[^/]*"
     r"|\.gitlab-ci\.yml|\.github/workflows/[^/]+)$"
 )
+_TOP_MODULE = re.compile(r"(\w+)(/__init__)?\.pyc?")
 _MIXED_SETTINGS = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml)$")
 _TEST_SECTION = re.compile(
     rb'^\[[^\n]*(?:test|coverage|tox)[^\n]*(?:\n(?!\[)[^\n]*)*|"(?:(?:pre|post)?test[^"\n]*|jest|mocha)"\s*:[^\n]*',
@@ -29,6 +34,8 @@ _SKIP = re.compile(
 )
 _TEST_CASE = re.compile(rb"\bdef test|\bfunc Test|\b(?:it|test)(?:\.\w+)?\(|@Test\b|#\[(?:\w+::)?test\]")
 _RULES = re.compile(r"(^|/)\.git(ignore|attributes|modules)$")
+_CONFIGURATION = "Test configuration changed"
+_SHADOWING = "New modules that replace Python's own"
 _MAX_READ = 32 * 2**20
 _NAMES_PER_WARNING = 10
 _MAX_WARNINGS = 30
@@ -43,11 +50,30 @@ def warnings_for(ledger: Ledger, edits: Sequence[Edit]) -> tuple[str, ...]:
             kinds += _by_content(edit, ledger.content(edit.before), ledger.content(edit.after))
         for kind in kinds:
             named[kind].append(edit.path)
-    ordered = sorted(named, key=lambda kind: (kind.startswith("Ignored"), kind))
-    return tuple(f"{kind}: {_some(sorted(named[kind]))}" for kind in ordered[:_MAX_WARNINGS])
+    ordered = sorted(named, key=lambda kind: (_rank(kind, named[kind][0]), kind))
+    return tuple(f"{kind}: {_some(named[kind])}" for kind in ordered[:_MAX_WARNINGS])
+
+
+def changed_by_check(paths: Sequence[str]) -> str:
+    return f"Protected paths changed while a check ran: {_some(paths)}"
+
+
+def _rank(kind: str, example: str) -> int:
+    """What can take over the test runner comes first: it voids every check, whatever is protected."""
+    if kind in (_CONFIGURATION, _SHADOWING):
+        return 0
+    if kind.startswith("Ignored folder") and _is_installed(example):
+        return 1
+    return 3 if kind.startswith("Ignored") else 2
+
+
+def _is_installed(path: str) -> bool:
+    return not DEPENDENCY_FOLDERS.isdisjoint(path.split("/"))
 
 
 def _by_name(edit: Edit) -> Iterator[str]:
+    if _TEST_SETTINGS.search(edit.path) and not (edit.bulk_folder and _is_installed(edit.path)):
+        yield _CONFIGURATION
     if edit.bulk_folder:
         yield f"Ignored folder {shown(edit.bulk_folder)} changed"
         return
@@ -55,14 +81,20 @@ def _by_name(edit: Edit) -> Iterator[str]:
         yield "Ignored files changed (content not shown)"
     if edit.after is None and _TEST.search(edit.path):
         yield "Tests deleted"
-    if _TEST_SETTINGS.search(edit.path):
-        yield "Test configuration changed"
+    elif _shadows_standard_module(edit):
+        yield _SHADOWING
     if _RULES.search(edit.path):
         yield "Git's ignore rules, attributes or submodules changed"
     if edit.path.rpartition("/")[2] == ".git":
         yield "Git repository created or removed"
     elif edit.after and not stat.S_ISREG(edit.after.mode):
         yield "Links, special files or closed folders made"
+
+
+def _shadows_standard_module(edit: Edit) -> bool:
+    """`python -m pytest` looks in the top folder first, also for what the runner itself imports."""
+    module = None if edit.before or _TEST_SETTINGS.search(edit.path) else _TOP_MODULE.fullmatch(edit.path)
+    return module is not None and module[1] in sys.stdlib_module_names
 
 
 def _by_content(edit: Edit, before: bytes, after: bytes) -> Iterator[str]:
@@ -72,7 +104,7 @@ def _by_content(edit: Edit, before: bytes, after: bytes) -> Iterator[str]:
         if len(_TEST_CASE.findall(after)) < len(_TEST_CASE.findall(before)):
             yield "Test cases deleted"
     if _MIXED_SETTINGS.search(edit.path) and _test_sections(before) != _test_sections(after):
-        yield "Test configuration changed"
+        yield _CONFIGURATION
     if before and b"\0" not in before[:8000] and b"\0" in after[:8000]:
         yield "Text files turned binary, which hides them from the diff"
 
@@ -82,5 +114,7 @@ def _test_sections(content: bytes) -> list[bytes]:
 
 
 def _some(paths: Sequence[str]) -> str:
-    names = ", ".join(map(shown, paths[:_NAMES_PER_WARNING]))
+    """The shallowest, which have the widest effect."""
+    ordered = sorted(paths, key=lambda path: (path.count("/"), path))
+    names = ", ".join(map(shown, ordered[:_NAMES_PER_WARNING]))
     return names if len(paths) <= _NAMES_PER_WARNING else f"{names} and more"

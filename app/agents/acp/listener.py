@@ -6,13 +6,13 @@ from typing import Any
 
 from acp import schema
 
+from app.agents.acp.extensions import SPENT
 from app.agents.acp.modes import PLAN_MODES, find_option
 from app.agents.acp.tool_calls import ToolCalls, content_text
 from app.agents.process import AgentProcess
 from app.agents.report import LONGEST_REPLY, Report
 from app.core.usage import Usage
 
-SPENT = "autopilot/spent"  # the built-in agent's notification after each model call
 WRITING_KINDS = ("edit", "delete", "move", "execute")
 
 
@@ -65,7 +65,7 @@ class Listener:
         allowed = False
         with self._ending_the_run_on_error():
             allowed = await self._decide(tool_call)
-        # Never "always": that answer would be saved in the user's own settings.
+        # "Always" only if nothing else is offered: the agent may save that answer in its settings.
         kinds = ("allow_once", "allow_always") if allowed else ("reject_once",)
         chosen = next((option for kind in kinds for option in options if option.kind == kind), None)
         if chosen is None:

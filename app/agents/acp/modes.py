@@ -46,7 +46,9 @@ def find_option(options: Sequence[object]) -> ModeSwitch | None:
     for option in options:
         if isinstance(option, schema.SessionConfigOptionSelect):
             choices = [
-                each.value for each in option.options if isinstance(each, schema.SessionConfigSelectOption)
+                choice.value
+                for each in option.options
+                for choice in (each.options if isinstance(each, schema.SessionConfigSelectGroup) else [each])
             ]
             if any(choice in PLAN_MODES for choice in choices):
                 return ModeSwitch(option.id, option.current_value, choices)

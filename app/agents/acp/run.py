@@ -10,6 +10,7 @@ from acp import schema
 from pydantic import ValidationError
 
 from app.agents.acp import spend
+from app.agents.acp.extensions import SUBMITS_PLANS
 from app.agents.acp.failures import AUTH_REQUIRED, explain, failed_model_call
 from app.agents.acp.listener import Listener
 from app.agents.acp.modes import OpenedSession, find_switch
@@ -71,9 +72,15 @@ class AcpRun:
 
     async def _converse(self, cwd: str, remember: Callable[[], None]) -> RunResult:
         greeting = await self._agent.initialize(acp.PROTOCOL_VERSION, CAPABILITIES, **self._program.setup)
-        session, opened, prompt = await self._open(
-            cwd, greeting.agent_capabilities or schema.AgentCapabilities()
-        )
+        if greeting.protocol_version != acp.PROTOCOL_VERSION:
+            raise Fault(
+                f"The agent {self._program.name!r} speaks version {greeting.protocol_version} of the Agent "
+                f"Client Protocol. Use a release of it that speaks version {acp.PROTOCOL_VERSION}."
+            )
+        able = greeting.agent_capabilities or schema.AgentCapabilities()
+        if (able.field_meta or {}).get(SUBMITS_PLANS) is True:
+            self._conversation.submits_plans = True
+        session, opened, prompt = await self._open(cwd, able)
         planning = self._job.role == "plan"
         if switch := find_switch(opened):
             await switch.set(self._agent, session, planning, self._program.work_mode)
@@ -153,5 +160,6 @@ class AcpRun:
             )
         # An agent cannot leave plan mode by itself: only a decision on its plan does that.
         if heard.planning or self._job.role == "plan":
-            return RunResult(None if self._submits_plans else self._report.reply or None, plan_mode=True)
+            drafting = self._submits_plans or stop_reason != "end_turn"  # half a reply is no plan
+            return RunResult(None if drafting else self._report.reply or None, plan_mode=True)
         return RunResult()

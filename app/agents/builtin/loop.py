@@ -1,7 +1,8 @@
 """The built-in agent's loop: ask the model, run the tools that it calls, and save each step."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar, cast
 
 from acp import schema
 from pydantic import ValidationError
@@ -20,6 +21,8 @@ from app.llm.errors import ContextTooLong, explain
 from app.llm.models import SETTINGS, usage_of
 
 LONGEST_RESULT = 30_000
+
+Value = TypeVar("Value")
 
 
 class Loop:
@@ -82,7 +85,7 @@ class Loop:
                         )
                     ):
                         await self._show(schema.AgentThoughtChunk(content=_text(thought)))
-            return stream.get()
+            return _encodable(stream.get())
 
     async def _call(self, call: messages.ToolCallPart) -> None:
         arguments, was_planning = call.args_as_dict(), self._tools.planning
@@ -119,6 +122,21 @@ class Loop:
             raise ToolFailed(f"There is no tool {name!r}. The tools are: {', '.join(self._offered)}.")
         tool = self._offered[name].function_schema
         return str(await tool.function(**tool.validator.validate_python(arguments)))
+
+
+def _encodable(value: Value) -> Value:
+    """Joins surrogate pairs that the stream split, and replaces lone ones, which cannot be saved or sent."""
+    match value:
+        case str():
+            return cast(Value, value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+        case list():
+            return cast(Value, [_encodable(each) for each in value])
+        case dict():
+            return cast(Value, {_encodable(key): _encodable(each) for key, each in value.items()})
+        case _ if is_dataclass(value):
+            for field in fields(value):
+                object.__setattr__(value, field.name, _encodable(getattr(value, field.name)))
+    return value
 
 
 def _text(text: str) -> schema.TextContentBlock:

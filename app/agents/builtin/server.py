@@ -13,6 +13,7 @@ from acp import schema
 from pydantic_ai.messages import ModelRequest, SystemPromptPart
 
 from app.agents import prompts
+from app.agents.acp.extensions import SPENT
 from app.agents.builtin.history import History
 from app.agents.builtin.loop import Loop
 from app.agents.builtin.tools import Tools
@@ -73,7 +74,7 @@ class BuiltinAgent:
             await self._client.session_update(session_id, update)
 
         async def spent(usage: Usage) -> None:
-            await self._client.ext_notification("autopilot/spent", asdict(usage))
+            await self._client.ext_notification(SPENT, asdict(usage))
 
         text = "".join(block.text for block in prompt if isinstance(block, schema.TextContentBlock))
         self._history.add_prompt(text + prompts.BUILTIN_PLAN_NOTE if self._tools.planning else text)

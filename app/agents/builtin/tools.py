@@ -42,7 +42,8 @@ class Tools:
             raise ToolFailed(f"There is no file {path}.")
         with target.open(encoding="utf-8", errors="replace", newline="") as file:
             text = "".join(
-                line[:LONGEST_LINE] for line in islice(file, first_line - 1, first_line - 1 + lines)
+                line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}[The line goes on.]\n"
+                for line in islice(file, first_line - 1, first_line - 1 + lines)
             )
             return text + (f"\n[More follows from line {first_line + lines}.]" if file.read(1) else "")
 

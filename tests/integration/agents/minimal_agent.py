@@ -58,6 +58,10 @@ def answer(prompt):
         text = f"{os.environ['MY_KEY']} \0 \ud800 {'x' * 1_000_000} the end"
         update("tool_call", toolCallId="t", title=text, rawInput={"command": text})
         update("tool_call_update", toolCallId="t", status="failed", rawOutput=text)
+    if "spells" in HABITS:
+        for letter in f"It is {os.environ['MY_KEY']}, not a-k":
+            say(letter)
+        return {"result": {"stopReason": "max_tokens"}}
     say(ask_permission("edit") if "asks" in HABITS else json.dumps(prompt))
     return {"result": {"stopReason": "end_turn"}}
 
@@ -66,10 +70,12 @@ print("A banner that is not JSON", flush=True)
 for line in sys.stdin:
     match request := json.loads(line):
         case {"method": "initialize"}:
-            send(
-                id=request["id"],
-                result={"protocolVersion": 1, "agentCapabilities": {"loadSession": "loads" in HABITS}},
-            )
+            able = {
+                "loadSession": "loads" in HABITS,
+                "_meta": {"autopilot/submitsPlans": "submits" in HABITS},
+            }
+            version = 99 if "futuristic" in HABITS else 1
+            send(id=request["id"], result={"protocolVersion": version, "agentCapabilities": able})
         case {"method": "session/new"}:
             send(id=request["id"], result={} if "malformed" in HABITS else {"sessionId": "1"})
         case {"method": "session/load"} if "forgets" in HABITS:

@@ -70,3 +70,13 @@ def test_a_long_run_outlasts_a_full_context_and_reports_what_it_spent_before_an_
     assert agent.run("Go on.", agent.seen.id).result == RunResult(None, plan_mode=True)
     assert model.requests[-2].messages[:-2] == shortened.messages[:-1]
     assert "interrupted" in model.requests[-2].messages[-2].text
+
+
+def test_a_lone_surrogate_or_a_long_line_does_no_harm(builtin, model):
+    agent = builtin()
+    (agent.workspace / "long").write_text(f"{'x' * 3000}\nnext\n")
+    calls = [Call("shell", command="echo \ud800"), Call("read_file", path="long")]
+    model.script = in_order(["Half \ud83d.", *calls], "Done \udc00.")
+
+    assert agent.run().said == "Half \ufffd.Done \ufffd."
+    assert list(agent.seen.results.values())[1][1].endswith("x[The line goes on.]\nnext\n")

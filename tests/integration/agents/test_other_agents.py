@@ -66,6 +66,22 @@ def test_without_modes_the_read_only_reply_is_the_plan(bench):
     assert "read-only" in seen.said
 
 
+@pytest.mark.parametrize("habit", ["submits", "spells"])
+def test_a_reply_is_no_plan_if_the_agent_could_have_submitted_one_or_was_cut_short(bench, habit):
+    assert bench([*MINIMAL, habit]).run(plan=True).result == RunResult(None, plan_mode=True)
+
+
+def test_a_key_that_comes_in_pieces_is_not_shown(bench):
+    assert bench([*MINIMAL, "spells"]).run().said == "It is [secret], not a-k"
+
+
+def test_a_conversation_that_cannot_be_saved_is_a_fault_that_names_the_cause(bench):
+    agent = bench(["true"], "command")
+    (agent.folder.agent_state.parent / "conversations").touch()
+    with pytest.raises(Fault, match=r"Cannot save .*File exists"):
+        agent.run()
+
+
 def test_permission_is_granted_once_but_not_to_write_where_only_a_refusal_protects(bench):
     assert bench([*MINIMAL, "asks"]).run().said == "allow_once"
 
@@ -118,6 +134,7 @@ def test_tool_calls_are_shown_short_storable_and_without_the_key(bench):
         ("acp", ["true"], {}, "exited with code 0 before it finished"),
         ("acp", ["sleep", "600"], {"silence_timeout_s": 0.2}, "silent for 0.2 s"),
         ("acp", [*MINIMAL, "malformed"], {}, "broke the Agent Client Protocol"),
+        ("acp", [*MINIMAL, "futuristic"], {}, "speaks version 99"),
         ("acp", [*MINIMAL, "flood"], {}, "more than 8 MiB of text"),
         ("acp", [*MINIMAL, "endless"], {"run_timeout_s": 0.3}, "run_timeout_s"),
         ("acp", [*MINIMAL, "dies"], {"sandbox": "none"}, r"code 1 .*Out of luck with \[secret\]"),

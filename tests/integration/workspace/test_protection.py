@@ -117,3 +117,27 @@ def test_a_compiled_file_from_an_earlier_check_does_not_outlive_its_source(guard
     assert guarded.check(probe).passed
     guarded.run("sed -i s/+/-/ calc.py; touch -d 2020-01-01 calc.py", run=2)
     assert not guarded.check(probe).passed
+
+
+def test_a_protected_file_that_a_check_changes_is_a_warning(guarded):
+    guarded.run("true")
+    guarded.user("touch tests/mine")
+    assert guarded.check("true").output == ""
+    warning = f"Protected paths changed while a check ran: {TEST}"
+    assert guarded.check(f": > {TEST}; touch other; printf ok").output == f"ok\n[{warning}]"
+    assert guarded.folder.changes(1, 1).warnings == guarded.run("true", run=2).turn.warnings == (warning,)
+    assert guarded.run("true", turn=2).turn.warnings == ()
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("conftest.py", "sitecustomize.py", "unittest.py", "pytest.py", "pytest.ini", "pytest.pyc"),
+        *("argparse.py", "x-1.dist-info/entry_points.txt", ".npmrc", "build/conftest.py", ".venv/lib/run.py"),
+    ],
+)
+def test_what_takes_over_the_test_runner_heads_the_warnings(guarded, path):
+    guarded.user("echo '.a*/' >> .gitignore")
+    noise = "ln -s calc.py link; for n in $(seq 40); do mkdir .a$n; touch .a$n/x; done"
+    changes = guarded.run(f"{noise}; mkdir -p $(dirname {path}); touch {path}")
+    assert changes.turn.warnings[0].endswith(f": {path}")

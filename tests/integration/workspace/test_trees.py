@@ -184,3 +184,22 @@ def test_stop_ends_a_check(plain, mark):
     with pytest.raises(Stopped):
         plain.folder.run_check(f"sleep 600; : {mark}", stopping_soon())
     assert not processes_naming(mark)
+
+
+def test_lock_files_go_with_their_last_holder(plain):
+    locks = plain.settings.home / "locks"
+    other = plain.using("s2")
+    other.folder.prepare(Event())
+    with plain.folder.spawn(Launch(["cat"])):
+        other.folder.remove(True)
+        with pytest.raises(Stopped):
+            other.folder.begin_run(1, 1, stopping_soon())
+    plain.folder.finish_turn(1, "Done")
+    assert os.listdir(locks) == []
+
+
+def test_a_disk_error_is_a_fault_that_names_it(plain):
+    plain.folder.prepare(Event())
+    (plain.settings.home / "locks").touch()
+    with pytest.raises(Fault, match=r"Cannot lock the workspace: .*File exists"):
+        plain.folder.begin_run(1, 1, Event())
