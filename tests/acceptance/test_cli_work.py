@@ -225,6 +225,7 @@ def test_an_answer_resumes_a_goal_and_is_followed_to_the_goals_end(service):
     shell = Shell(service)
 
     assert "autopilot reply" in shell("goal", "Paint it.", expect=3)
+    assert shell("show").count("Red or blue?") == 1
     assert "Goal satisfied after 3 turns" in shell("reply", "Blue.")
 
 

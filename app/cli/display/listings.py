@@ -39,7 +39,7 @@ def describe_session(screen: Screen, session: Json, turns: Sequence[Json], goal:
         screen.field("Labels", ", ".join(f"{name}={value}" for name, value in session["metadata"].items()))
     last = turns[-1] if turns else None
     if goal:
-        _describe_goal(screen, goal)
+        _describe_goal(screen, goal, last)
     if last:
         _list_turns(screen, turns)
         if last["status"] == "finished":
@@ -55,7 +55,7 @@ def describe_session(screen: Screen, session: Json, turns: Sequence[Json], goal:
     screen.commands(*summaries.next_commands(session, last, goal, changed))
 
 
-def _describe_goal(screen: Screen, goal: Json) -> None:
+def _describe_goal(screen: Screen, goal: Json, last_turn: Json | None) -> None:
     screen.say()
     screen.field("Goal", goal["intent"])
     for label, lines in (("Criteria", goal["criteria"]), ("Checks", goal["checks"])):
@@ -63,7 +63,7 @@ def _describe_goal(screen: Screen, goal: Json) -> None:
             screen.field(label, "\n".join(lines))
     left = f"{goal['turns_remaining']} of {phrases.count(goal['turn_budget'], 'turn')} left"
     screen.field("Status", f"{goal['status']}, {left}", STYLES[goal["status"]])
-    if goal["paused_reason"]:
+    if goal["paused_reason"] not in (None, last_turn and last_turn["reason"]):  # the turn tells its own
         screen.field("Because", goal["paused_reason"])
     screen.field("Judge", goal["judge"])
     if goal["last_verdict"]:
