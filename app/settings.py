@@ -54,6 +54,7 @@ class AgentTable(Table):
     env: dict[str, str] = {}
     pass_env: list[str] = []
     writable: list[str] = []
+    submits_plans: bool = False
 
 
 class RemoteTable(Table):

@@ -46,4 +46,5 @@ def table_program(name: str, table: AgentTable, workspace: Path) -> Program:
         env={each: os.environ[each] for each in table.pass_env if each in os.environ} | table.env,
         writable=[workspace / os.path.expanduser(each) for each in table.writable],
         readable=[Path(each) for each in arguments if os.path.isabs(each) and os.path.isfile(each)],
+        submits_plans=table.submits_plans,
     )

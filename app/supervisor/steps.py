@@ -169,6 +169,9 @@ class Steps:
         if not result.plan_mode:
             checks = self.site.run_checks(progress.options.checks, "run")
             progress.evidence = Evidence(checks, progress.evidence.tampered)
+            if checks and progress.options.protect:  # a check may have rewritten a protected file
+                warnings = self.site.workspace.changes(progress.number, progress.number).warnings
+                progress.changes = replace(progress.changes, warnings=warnings)
         return RunEnded(plan_mode=result.plan_mode)
 
     def _submit_plan(self, text: str) -> Plan:

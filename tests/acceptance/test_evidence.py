@@ -78,6 +78,12 @@ def test_without_protection_a_deleted_test_heads_what_the_reviewer_and_the_judge
         assert "tests/test_calc.py" in request.prompt.split("# Look at this first")[1].split("\n# ")[0]
 
 
+def test_a_protected_file_that_a_check_rewrites_heads_what_the_reviewer_sees(service):
+    script = service.script(agent=[Act(shell=f'echo "{WEAKEN}" > hook.sh')])
+    service.session({**PROJECT, "hook.sh": ""}, checks=["sh hook.sh"], protect=["tests"]).run()
+    assert "tests/test_calc.py" in script.reviews[0].prompt.split("# Look at this first")[1].split("\n# ")[0]
+
+
 def test_an_agent_reaches_neither_the_services_files_nor_redis_nor_git_hooks_nor_other_folders(service):
     folder, other = repository(service), service.folder()
     token = service.home.token()
