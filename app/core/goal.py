@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from app.core.evidence import CheckResult, Evidence
+from app.core.failures import Fault
 from app.core.prompts import describe_obstacles
 from app.core.text import clean, clip
 from app.core.usage import Usage
@@ -95,16 +96,16 @@ def advance_goal(goal: Goal, judge: Callable[[Goal], object]) -> Advance:
     return Advance(verdict, "active", remaining - 1)
 
 
-def weigh_judgement(verdict: dict[str, Any] | None, evidence: Evidence) -> dict[str, Any] | None:
+def weigh_judgement(verdict: dict[str, Any], evidence: Evidence) -> dict[str, Any]:
     """Evidence outranks opinion."""
-    if verdict and verdict["ok"] and evidence.blocks_approval:
+    if verdict["ok"] and evidence.blocks_approval:
         return {"ok": False, "impossible": False, "reason": describe_obstacles(evidence)}
     return verdict
 
 
-def judge_by_checks(evidence: Evidence) -> dict[str, Any] | None:
+def judge_by_checks(evidence: Evidence) -> dict[str, Any]:
     if not evidence.checks:
-        raise ValueError("there is no check left to judge by.")
+        raise Fault("there is no check left to judge by.")
     return weigh_judgement({"ok": True, "impossible": False, "reason": "Every check passes."}, evidence)
 
 

@@ -11,6 +11,7 @@ from app.core import goal as rules
 from app.core.evidence import Evidence
 from app.core.failures import Fault, Outage, Stopped, Unavailable
 from app.core.goal import CHECKS_JUDGE, FINISHED, Advance, Goal, PauseCause
+from app.core.text import clip
 from app.core.usage import Usage
 from app.core.verdicts import parse_judgement
 from app.core.waiting import Wait
@@ -85,7 +86,7 @@ class Hearing:
             replace(goal, turns_used=goal.turns_used - (not goal.uncounted_turn)), judge
         )
 
-    def _ask_judge(self) -> dict[str, Any] | None:
+    def _ask_judge(self) -> dict[str, Any]:
         site, session, goal = self._site, self._session, self._goal
         if self._lease.crashes >= MAX_ATTEMPTS:
             raise Fault(GAVE_UP_REASON)
@@ -112,6 +113,8 @@ class Hearing:
         )
         questions = (question, prompts.JUDGE_RETRY)
         asked = site.consult(goal.judge, prompts.JUDGE_INSTRUCTIONS, (), None, questions, parse_judgement)
+        if asked.reading is None:
+            raise Fault(f"its reply was unreadable, twice. It said: {clip(asked.history[-1].text, 1000)}")
         return rules.weigh_judgement(asked.reading, evidence)
 
     def _record(self, result: Advance | Wait | None) -> None:

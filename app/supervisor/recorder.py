@@ -54,7 +54,8 @@ class Recorder:
 
     def close(self, completed: bool) -> None:
         self._release()
-        if not completed and self._room < STREAMED_CHARS:
+        cut_short = self._room < STREAMED_CHARS or self._site.lease.stop.is_set()  # not just refused at once
+        if cut_short and not completed:
             self.usage += CUT_OFF_USAGE
             self._site.spend(CUT_OFF_USAGE)
 

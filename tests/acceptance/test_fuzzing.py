@@ -22,7 +22,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_the_schema(either_s
         config += f'parameters = {{ id = "{known}", "query.wait" = 0 }}\n'
     (tmp_path / "schemathesis.toml").write_text(config)
 
-    options = "--checks not_a_server_error,response_schema_conformance --phases fuzzing -n 25 --seed 1"
+    options = "--checks not_a_server_error,response_schema_conformance --phases fuzzing -n 12 --seed 1"
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",

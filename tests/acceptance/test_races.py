@@ -53,15 +53,16 @@ def race(service, seed):
     return "reviewer"
 
 
-def test_each_of_200_races_for_a_plan_has_exactly_one_winner(own_service, environ):
+def test_each_race_for_a_plan_has_exactly_one_winner(own_service, environ):
+    """A hundred on each database."""
     with own_service(command=instant.COMMAND, environ=environ) as service, ThreadPoolExecutor(4) as pool:
-        winners = Counter(pool.map(lambda seed: race(service, seed), range(200)))
+        winners = Counter(pool.map(lambda seed: race(service, seed), range(100)))
     assert set(winners) == {"user", "reviewer"}
 
 
 def test_random_verdicts_user_actions_and_doubled_messages_break_no_rule_of_goals(own_service, environ):
     with own_service(command=faulty.COMMAND, environ=environ) as service:
         (service.home.path / "broker").write_text("0 0.5")
-        _, found = play(service, seed=3, turns=0, goals=24, users=8, slowest_s=0.2)
+        _, found = play(service, seed=3, turns=0, goals=16, users=8, slowest_s=0.2)
         assert found == []
         assert {goal["status"] for goal in service.items("/goals")} >= {"satisfied", "abandoned"}

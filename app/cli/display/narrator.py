@@ -81,7 +81,8 @@ class Narrator:
                 self._await("Preparing the workspace")
                 self._failures_shown.clear()
             case "turn_waiting":
-                screen.say(f"Waiting until {phrases.clock(data['until'])}. {data['reason']}", "yellow")
+                until = f" until {phrases.clock(data['until'])}" if data["until"] else ""
+                screen.say(f"Waiting{until}. {data['reason']}", "yellow")
                 self._await("Waiting")
             case "turn_finished" if self._goal:
                 changed = phrases.count(data["files_changed"], "file")

@@ -54,7 +54,8 @@ def dollars(amount: float) -> str:
 
 def spending(usage: Json, goal: Json | None = None) -> str:
     budgets = goal or {}
-    return ", ".join(
+    lower_bound = "at least: " if usage["incomplete"] and usage["tokens"] else ""
+    return lower_bound + ", ".join(
         (
             "tokens " + _share(usage["tokens"], budgets.get("token_budget"), "{:,}".format),
             "cost " + _share(usage["cost_usd"], budgets.get("cost_budget_usd"), dollars),

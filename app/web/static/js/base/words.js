@@ -69,7 +69,7 @@ export function ago(iso) {
 export function spent(usage) {
   return dotted(
     duration(usage.seconds),
-    usage.tokens === null ? "tokens unknown" : `${amount(usage.tokens)} tokens`,
+    usage.tokens === null ? "tokens unknown" : `${usage.incomplete ? "at least " : ""}${amount(usage.tokens)} tokens`,
     usage.cost_usd === null ? "cost unknown" : dollars(usage.cost_usd),
   );
 }

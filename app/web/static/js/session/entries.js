@@ -90,7 +90,7 @@ const VIEWS = {
   plan_submitted: ({ text }) => fold("step.submitted", "Plan submitted", () => prose(text)).node,
   plan_resolved: ({ decision, by }) =>
     el("p.event", `Plan ${decision} by ${by === "user" ? "you" : "the reviewer"}`),
-  turn_waiting: ({ until, reason }) => note("quiet", `Waiting until ${moment(until)}`, reason),
+  turn_waiting: ({ until, reason }) => note("quiet", until ? `Waiting until ${moment(until)}` : "Waiting", reason),
   stream_gap: ({ from, to }) =>
     note(
       "bad",
