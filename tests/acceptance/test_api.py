@@ -259,12 +259,12 @@ def test_a_finished_turn_is_counted_and_logged(service):
     assert json.loads(logged[-1])["session_id"] == turn["session_id"]
 
 
-def test_a_session_takes_only_so_many_queued_turns(own_service):
-    with own_service(settings="max_queued_turns = 2") as service:
-        service.script(agent=[running := Hold(Act())])
-        session = service.session()
+def test_a_session_takes_only_so_many_queued_turns(service):
+    service.script(agent=[running := Hold(Act())])
+    session = service.session()
+    session.send()
+    running.reached()
+    for _ in range(1000):
         session.send()
-        running.reached()
-        session.send(), session.send()
-        assert "max_queued_turns" in session.post("turns", 429, prompt="One too many.")["detail"]
-        assert len(session.turns()) == 3
+    assert "max_queued_turns" in session.post("turns", 429, prompt="One too many.")["detail"]
+    assert len(session.turns()) == 1001

@@ -10,16 +10,15 @@ from tests.support.service import processes_under
 from tests.support.waiting import eventually
 
 
-def test_a_dead_workers_run_resumes_its_conversation_told_of_the_interruption(own_service):
-    with own_service() as service:
-        script, _, session, turn = started_run(service)
-        kill_workers(service)
-        assert service.finished(turn)["outcome"] == "done"
-        first, resumed = script.runs
-        assert resumed.conversation == first.conversation
-        assert "interrupted" in resumed.prompt
-        assert "Build it." in resumed.prompt
-        assert len(session.frames("turn_started", "turn_finished")) == 2
+def test_a_dead_workers_run_resumes_its_conversation_told_of_the_interruption(service):
+    script, _, session, turn = started_run(service)
+    kill_workers(service)
+    assert service.finished(turn)["outcome"] == "done"
+    first, resumed = script.runs
+    assert resumed.conversation == first.conversation
+    assert "interrupted" in resumed.prompt
+    assert "Build it." in resumed.prompt
+    assert len(session.frames("turn_started", "turn_finished")) == 2
 
 
 def test_a_frozen_worker_loses_its_turn_and_its_agent_and_writes_nothing_once_thawed(own_service):

@@ -59,17 +59,16 @@ def test_while_redis_is_down_turns_and_cancels_are_accepted(own_service, tmp_pat
         assert not session.frames("stream_gap")
 
 
-def test_when_redis_loses_its_data_the_started_turn_goes_to_a_person_and_queued_ones_go_on(own_service):
-    with own_service() as service:
-        script, _, session, started = started_run(service)
-        queued = session.send("Next.")
-        seen = session.frames()[-1]["seq"]
-        service.redis().flushall()
-        assert [service.finished(each)["outcome"] for each in (started, queued)] == ["human", "done"]
-        assert [run.prompt.split()[0] for run in script.runs] == ["Build", "Next."]
-        (gap,) = session.frames("stream_gap")
-        assert gap["data"] == {"from": 1, "to": gap["seq"]}
-        assert gap["seq"] > seen
+def test_when_redis_loses_its_data_the_started_turn_goes_to_a_person_and_queued_ones_go_on(service):
+    script, _, session, started = started_run(service)
+    queued = session.send("Next.")
+    seen = session.frames()[-1]["seq"]
+    service.redis().flushall()
+    assert [service.finished(each)["outcome"] for each in (started, queued)] == ["human", "done"]
+    assert [run.prompt.split()[0] for run in script.runs] == ["Build", "Next."]
+    (gap,) = session.frames("stream_gap")
+    assert gap["data"] == {"from": 1, "to": gap["seq"]}
+    assert gap["seq"] > seen
 
 
 def test_while_the_database_is_down_the_api_says_so_and_loses_nothing(own_service, tmp_path):
@@ -88,18 +87,17 @@ def test_while_the_database_is_down_the_api_says_so_and_loses_nothing(own_servic
         assert (len(script.runs), len(script.reviews), len(session.turns())) == (1, 1, 1)
 
 
-def test_while_no_file_can_grow_the_api_says_so_and_loses_nothing(own_service):
-    with own_service() as service:
-        _, held, session, turn = started_run(service)
-        (web,) = service.processes("web")[0].children()
-        unlimited = web.rlimit(resource.RLIMIT_FSIZE)
-        web.rlimit(resource.RLIMIT_FSIZE, (0, unlimited[1]))
-        session.post("turns", 503, prompt="Refused.")
-        assert readiness(service) == (503, "down", "ok")
-        web.rlimit(resource.RLIMIT_FSIZE, unlimited)
-        held.release()
-        assert service.finished(turn)["outcome"] == session.run()["outcome"] == "done"
-        assert len(session.turns()) == 2
+def test_while_no_file_can_grow_the_api_says_so_and_loses_nothing(service):
+    _, held, session, turn = started_run(service)
+    (web,) = service.processes("web")[0].children()
+    unlimited = web.rlimit(resource.RLIMIT_FSIZE)
+    web.rlimit(resource.RLIMIT_FSIZE, (0, unlimited[1]))
+    session.post("turns", 503, prompt="Refused.")
+    assert readiness(service) == (503, "down", "ok")
+    web.rlimit(resource.RLIMIT_FSIZE, unlimited)
+    held.release()
+    assert service.finished(turn)["outcome"] == session.run()["outcome"] == "done"
+    assert len(session.turns()) == 2
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
