@@ -63,7 +63,9 @@ class Wakefulness:
             self._inhibitor = subprocess.Popen(
                 self._command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
             )
-        elif self._inhibitor and not awake:
+        elif self._inhibitor and awake:
+            self._inhibitor.poll()  # it ends at once where there is no session bus
+        elif self._inhibitor:
             self._inhibitor.communicate()
             self._inhibitor = None
 

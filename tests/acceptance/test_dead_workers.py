@@ -4,7 +4,7 @@ import threading
 
 from tests.chaos.checker import breaches
 from tests.chaos.users import Diary
-from tests.support.mishaps import STUBBORN, kill_workers, started_run
+from tests.support.mishaps import STUBBORN, busy_worker, kill_workers, started_run
 from tests.support.scripts import Act, Hold
 from tests.support.service import processes_under
 from tests.support.waiting import eventually
@@ -27,7 +27,7 @@ def test_a_frozen_worker_loses_its_turn_and_its_agent_and_writes_nothing_once_th
         session = service.session()
         turn = session.send()
         eventually((session.folder / "started").exists)
-        holder = next(worker for worker in service.processes("worker") if worker.children())
+        holder = busy_worker(service)
         holder.suspend()
         try:
             assert service.finished(turn)["outcome"] == "done"

@@ -10,6 +10,7 @@ from itertools import pairwise
 from tests.benchmarks.load import cpu_seconds, megabytes, percentile, spread
 from tests.benchmarks.scale import make_sessions
 from tests.benchmarks.systems import ours
+from tests.support.mishaps import busy_worker
 from tests.support.scripts import NOT_YET, Act, Hold
 from tests.support.service import AUTOPILOT, receive_until
 
@@ -90,7 +91,7 @@ def recovery(postgres, repeats):
         service.script(agent=[held := Hold(Act()), resumed := Hold(Act())])
         turn = service.session().send()
         held.reached()
-        holder = next(worker for worker in service.processes("worker") if worker.children())
+        holder = busy_worker(service)
         time.sleep(5)  # a launcher is slow to restart a worker that dies young
         seconds = seconds_of(lambda: (fault(holder), resumed.reached()))
         resumed.release()

@@ -1,10 +1,17 @@
 """What the tests of crashes, outages and stops share."""
 
 from tests.support.scripts import Act, Hold
+from tests.support.service import processes_under
 
 STUBBORN = (
     "setsid sh -c 'trap \"\" TERM; touch started; while :; do sleep 1; done' >/dev/null 2>&1 & sleep 600"
 )
+
+
+def busy_worker(service):
+    """The worker whose agent is running."""
+    agents = processes_under(service.root / "tools")
+    return next(each for each in service.processes("worker") if set(each.children(True)) & set(agents))
 
 
 def kill_workers(service):
