@@ -1,7 +1,9 @@
 """Redis, the database and the broker going wrong."""
 
 import resource
+import signal
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -14,6 +16,12 @@ from tests.support.service import processes_under
 from tests.support.waiting import eventually
 
 
+def signal_all(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):  # a short-lived helper may have ended
+            process.send_signal(number)
+
+
 def test_a_healthy_run_survives_a_redis_restart_and_the_machines_sleep(own_service):
     with own_service(settings="workers = 2\nlease_s = 2") as service:
         script, held, session, turn = started_run(service)
@@ -22,11 +30,9 @@ def test_a_healthy_run_survives_a_redis_restart_and_the_machines_sleep(own_servi
         eventually(lambda: service.http.get("/readyz").json()["workers"] == 2 and not redis.is_running())
 
         everything = psutil.Process(service.launcher.pid).children(recursive=True)
-        for process in everything:
-            process.suspend()
+        signal_all(everything, signal.SIGSTOP)
         time.sleep(3)  # the fault itself: longer than the lease
-        for process in everything:
-            process.resume()
+        signal_all(everything, signal.SIGCONT)
 
         def beats():
             return int(service.redis().hget(f"autopilot:{{{session.id}}}:live", "beat"))
