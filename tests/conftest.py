@@ -1,3 +1,4 @@
+import signal
 from contextlib import contextmanager
 
 import pytest
@@ -7,6 +8,9 @@ from tests.support.servers import Postgres
 from tests.support.service import Service
 
 DATABASES = ("sqlite", "postgres")
+
+# A shell's `&` ignores SIGINT, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

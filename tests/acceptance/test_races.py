@@ -37,7 +37,8 @@ def race(service, seed):
     outcome = service.finished(turn)["outcome"]
 
     resolved = [each["data"] for each in session.frames("plan_resolved") if each["data"]["generation"] == 1]
-    acted = bool(session.frames("autopilot_plan_accepted", "autopilot_prompted"))
+    verdicts = session.frames("autopilot_plan_accepted", "autopilot_prompted")
+    acted = any(each["turn_id"] == turn["id"] for each in verdicts)  # an accept's own turn is reviewed too
     seen = (resolved, outcome, acted, len(session.turns()))
     if reply.status_code == 202:
         by_user = {"generation": 1, "decision": f"{decision}ed", "by": "user"}
