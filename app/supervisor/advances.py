@@ -90,7 +90,7 @@ class Hearing:
         site, session, goal = self._site, self._session, self._goal
         if self._lease.crashes >= MAX_ATTEMPTS:
             raise Fault(GAVE_UP_REASON)
-        site.workspace.prepare(self._lease.stop)
+        site.prepare()
         commands = tuple(dict.fromkeys((*session.options.checks, *goal.checks)))
         tampered = site.workspace.tampered()
         self._evidence = evidence = Evidence(site.run_checks(commands, "goal"), tampered)

@@ -112,8 +112,7 @@ class Steps:
 
     def _prepare(self) -> None:
         progress = self._progress
-        with self.site.timed():
-            self.site.workspace.prepare(self._lease.stop)
+        self.site.prepare()
         known = {check.command for check in progress.known_checks}
         new = [command for command in progress.options.checks if command not in known]
         progress.known_checks += self.site.run_checks(new, "baseline")

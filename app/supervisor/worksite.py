@@ -60,9 +60,17 @@ class Worksite:
         finally:
             self.spend(Usage(seconds=time.monotonic() - started))
 
+    def prepare(self) -> None:
+        def show(command: str) -> None:
+            self.lease.emit(Frame("setup_start", {"command": self.safe(command)}))
+
+        with self.timed():
+            self.workspace.prepare(self.lease.stop, show)
+
     def run_checks(self, commands: Sequence[str], stage: str) -> tuple[CheckResult, ...]:
         results = []
         for command in commands:
+            self.lease.emit(Frame("check_start", {"command": command, "stage": stage}))
             with self.timed():
                 result = self.workspace.run_check(command, self.lease.stop)
             output = self.safe(result.output)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -84,7 +84,7 @@ class Folder:
         return spawn(self._layout, self._gate, launch, stop or self._stop, user)
 
     @disk_errors("prepare the workspace")
-    def prepare(self, stop: Event) -> None:
+    def prepare(self, stop: Event, on_setup: Callable[[str], None] = lambda _: None) -> None:
         layout = self._layout
         try:
             admitted = check_disk(layout.settings, layout.options)
@@ -95,7 +95,7 @@ class Folder:
         layout.create()
         self._refuse_if_moved(admitted)
         if layout.isolated:
-            self._set_up_clone(stop)
+            self._set_up_clone(stop, on_setup)
 
     def begin_run(self, turn: int, run: int, stop: Event) -> None:
         self._stop = stop
@@ -199,11 +199,12 @@ class Folder:
                 f"The workspace now leads to {admitted.workspace}. Put it back, or start a new session."
             )
 
-    def _set_up_clone(self, stop: Event) -> None:
+    def _set_up_clone(self, stop: Event, on_setup: Callable[[str], None]) -> None:
         Clone(self._layout).create(stop)
         for number, command in enumerate(self._layout.options.setup):
             done = self._layout.state / f"setup-{number}.done"
             if not done.exists():
+                on_setup(command)
                 result = self._shell(command, stop)
                 if not result.passed:
                     output = clip(result.output, 4000)

@@ -1,5 +1,6 @@
 """What the supervisor and the agents need from a session's folder."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
 from typing import Protocol
@@ -27,8 +28,11 @@ class Workspace(Protocol):
     every call is safe to repeat. Calls raise Fault with the cause, or Stopped soon after `stop` is set.
     """
 
-    def prepare(self, stop: Event) -> None:
-        """Before each turn: see that the folder and the sandbox are usable; clone and set up once."""
+    def prepare(self, stop: Event, on_setup: Callable[[str], None] = ...) -> None:
+        """Before each turn: see that the folder and the sandbox are usable; clone and set up once.
+
+        `on_setup` is told each setup command as it starts.
+        """
 
     def begin_run(self, turn: int, run: int, stop: Event) -> None:
         """End any process tree that a dead worker left here, and snapshot. A repeat keeps the first."""
