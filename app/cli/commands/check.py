@@ -12,11 +12,24 @@ from app.cli.exit_codes import Exit
 from app.core.failures import Stopped
 
 
-@click.command()
+class CheckCommand(click.Command):
+    """Flags after CMD's first word are CMD's own, unless that word is a whole command in quotes."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.allow_interspersed_args = False
+        words = self.make_parser(ctx).parse_args(list(args))[0]["words"]
+        ctx.allow_interspersed_args = isinstance(words, tuple) and any(" " in word for word in words[:1])
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=CheckCommand)
 @click.argument("words", metavar="CMD", nargs=-1, required=True)
 @options.place_options
 def check(words: tuple[str, ...], flags: SessionFlags) -> None:
-    """Try a check in the sandbox, with no agent and no service."""
+    """Try a check in the sandbox, with no agent and no service.
+
+    Put these options before CMD, or CMD in quotes.
+    """
     from dataclasses import replace
 
     from app.cli.display import phrases

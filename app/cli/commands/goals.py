@@ -1,6 +1,6 @@
 """`goal`, and what can be done to one."""
 
-import difflib
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -85,8 +85,12 @@ def goal(
 
     It ends when a judge finds it met or impossible, or the turns are used up. Other budgets pause it.
     """
-    if intent and (meant := difflib.get_close_matches(intent, actions.commands, n=1, cutoff=0.8)):
-        raise click.UsageError(f"{intent!r} is no intent. Did you mean `autopilot goal {meant[0]}`?")
+    # ASCII, since some scripts write whole sentences without a space.
+    if intent and re.fullmatch(r"\w[\w-]*", intent.strip(), re.ASCII):
+        raise click.UsageError(
+            f"{intent!r} is no action, and one word is no intent. "
+            f"The actions are {', '.join(actions.commands)}. `autopilot show` shows the goal."
+        )
     body = {"intent": read_prompt(intent, file, "intent"), "judge": judge, **terms}
     body["checks"] = flags.fields.get("checks")
     if flags.continues:  # the session keeps its own checks

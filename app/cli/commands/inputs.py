@@ -4,6 +4,8 @@ import io
 import json
 import os
 import re
+import select
+import stat
 import sys
 from collections.abc import Callable, Mapping
 from typing import BinaryIO
@@ -11,6 +13,7 @@ from typing import BinaryIO
 import click
 
 NO_LIMIT = "none"
+PIPE_PATIENCE_S = 2
 
 
 def amount(units: Mapping[str, int], examples: str, whole: bool = True) -> Callable[[str], float | str]:
@@ -38,10 +41,28 @@ def read_prompt(argument: str | None, file: BinaryIO | None, what: str = "prompt
         raise click.UsageError(f"Give the {what} as an argument or with --file, not both.")
     if argument == "-" or (argument is None and not file and sys.stdin and not sys.stdin.isatty()):
         file = sys.stdin.buffer
+    elif _is_piped() and not (file and os.path.sameopenfile(file.fileno(), sys.stdin.fileno())):
+        click.echo(
+            f"Standard input is not read, since the {what} was given. To send both, pipe both.", err=True
+        )
     text = read_text(file) if file else argument or ""
     if not text.strip():
         raise click.UsageError(f"There is no {what}. Give it as an argument, with --file, or through a pipe.")
     return text.strip()
+
+
+def read_feedback(argument: str | None) -> str | None:
+    """It is optional, so a script's pipe that stays open and silent must not hold the command up."""
+    if argument is not None:
+        return argument and read_prompt(argument, None, "feedback")
+    if not _is_piped():
+        return None
+    if select.select([sys.stdin], [], [], PIPE_PATIENCE_S)[0]:
+        return read_text(sys.stdin.buffer).strip()
+    click.echo(
+        "Standard input is silent, so there is no feedback. `-` as the feedback waits for it.", err=True
+    )
+    return None
 
 
 def read_text(file: BinaryIO) -> str:
@@ -80,6 +101,15 @@ def read_label(given: str) -> tuple[str, str]:
     if not (name and has_value):
         raise click.UsageError(f"--meta takes NAME=VALUE, not {given!r}.")
     return name, value
+
+
+def _is_piped() -> bool:
+    """Whether standard input holds text, or may yet. Never blocks, and takes none of it."""
+    if not sys.stdin or stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode):  # a terminal, or /dev/null
+        return False
+    poll = select.poll()
+    poll.register(sys.stdin, select.POLLIN)
+    return all(events & select.POLLIN for _, events in poll.poll(0))
 
 
 def _is_variable_name(name: str) -> bool:

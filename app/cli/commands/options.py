@@ -83,14 +83,15 @@ def _gather_session(given: dict[str, Any]) -> SessionFlags:
         "workspace": _workspace(given.pop("workspace")),
         "allow": [os.path.abspath(os.path.expanduser(path)) for path in given.pop("allow")],
         "metadata": dict(map(read_label, given.pop("meta", ()))),
-        "plan_approval": given.pop("approve_plans", False) and "human",
+        "plan_approval": {True: "human", False: "auto"}.get(given.pop("approve_plans", None)),
     }
     fields = {
         name: list(value) if isinstance(value, tuple) else value for name, value in fields.items() if value
     }
-    for field, flag in (("autopilot", "no_review"), ("sandbox", "no_sandbox")):
-        if given.pop(flag, False):
-            fields[field] = False
+    if (review := given.pop("review", None)) is not None:
+        fields["autopilot"] = review
+    if given.pop("no_sandbox"):
+        fields["sandbox"] = False
     session = given.pop("session", None)
     return SessionFlags(fields, env, session, given.pop("continues", False) or session is not None)
 
@@ -143,8 +144,8 @@ session_options = gathered(
     click.option("--agent", metavar="NAME", help="claude, codex, opencode, builtin or your own."),
     click.option("--reviewer", metavar="NAME", help="A model or an agent."),
     click.option("--max-rounds", type=click.IntRange(1), metavar="N", help="Reviews a turn. Default: 3."),
-    click.option("--no-review", is_flag=True, help="End each turn after its first run."),
-    click.option("--approve-plans", is_flag=True, help="Only you may accept a plan."),
+    click.option("--review/--no-review", default=None, help="Without, a turn ends after its first run."),
+    click.option("--approve-plans/--no-approve-plans", default=None, help="With, only you accept a plan."),
     click.option("-c", "--continue", "continues", is_flag=True, help="Use this folder's latest session."),
     click.option("-s", "--session", metavar="ID", help="Use that session."),
     *_place,

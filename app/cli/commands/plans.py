@@ -3,7 +3,7 @@
 import click
 
 from app.cli.commands import options
-from app.cli.commands.inputs import read_prompt
+from app.cli.commands.inputs import read_feedback
 from app.cli.commands.options import Output
 from app.cli.exit_codes import Exit
 from app.core.failures import Fault
@@ -33,8 +33,8 @@ def accept(session: str | None, generation: int | None, output: Output) -> None:
 @generation_option
 @options.output_options
 def reject(feedback: str | None, session: str | None, generation: int | None, output: Output) -> None:
-    """Drop the plan. With FEEDBACK, the agent revises it."""
-    _decide("reject", session, generation, feedback and read_prompt(feedback, None, "feedback"), output)
+    """Drop the plan. With FEEDBACK, given or piped, the agent revises it."""
+    _decide("reject", session, generation, read_feedback(feedback), output)
 
 
 def _decide(verb: str, session: str | None, meant: int | None, feedback: str | None, output: Output) -> None:
