@@ -1,5 +1,6 @@
 """Following work to its end. The stream shows it, but the record says when it is over: frames can be lost."""
 
+import shlex
 import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext, suppress
@@ -38,6 +39,8 @@ class Follower:
         self._narrator = None if as_json else Narrator(self._screen, work.goal)
         self._plan_shown: int | None = None
         self._ended_turn: str | None = None
+        self._queued_at_last_look: str | None = None
+        self._delay_explained = False
 
     def follow(self, interrupt: Event | None = None) -> NoReturn:
         """With `interrupt`, Ctrl-C cancels the work. Without, it only stops the watching."""
@@ -69,6 +72,23 @@ class Follower:
                     with suppress(ServiceDown):
                         if self._is_over():
                             return
+                        if not is_milestone:
+                            self._explain_delay()
+
+    def _explain_delay(self) -> None:
+        """Once, if two looks find the same turn due and not taken. The service cannot tell why."""
+        if self._delay_explained:
+            return
+        session = self._api.get(self._path)
+        turn = self._api.get(f"/turns/{session['turn_id']}") if session["turn_id"] else None
+        queued = turn["id"] if turn and turn["status"] == "queued" else None
+        if queued and queued == self._queued_at_last_look:
+            self._delay_explained = True
+            self._note(
+                f"No worker has taken the turn yet: those of the pool {session['pool']!r} are busy, or "
+                f"it has none. `autopilot worker --pool {shlex.quote(session['pool'])}` starts one."
+            )
+        self._queued_at_last_look = queued
 
     def _catch_up(self) -> None:
         for frame in self._stream.rest() if not self._heard_the_end() else ():

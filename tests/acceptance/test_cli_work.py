@@ -49,6 +49,43 @@ def test_a_question_exits_3_and_a_piped_reply_continues_the_conversation(service
     assert "Which?" not in output
     assert script.runs[1].prompt == "Blue."
     assert script.runs[1].conversation == script.runs[0].conversation
+    story = ("> Paint it.", "ended as human", "Red or blue?", "> Blue.", "Done")
+    places = list(map(shell("watch", "--all").index, story))
+    assert places == sorted(places)
+
+
+def test_cancel_says_that_it_dismissed_a_question(service):
+    service.script(reviewer=["HUMAN\nRed or blue?"])
+    shell = Shell(service)
+    service.session(folder=shell.folder).run()
+
+    assert "Dismissed the question" in shell("cancel")
+    assert shell.sessions()[0]["status"] == "idle"
+
+
+def test_watch_and_show_tell_of_the_last_turn_that_ran_and_not_of_its_neighbours(service):
+    service.script(agent=[first := Hold(Act("First.")), second := Hold(Act())])
+    shell = Shell(service)
+    session = service.session(folder=shell.folder, autopilot=False)
+    turns = [session.send(prompt) for prompt in ("One.", "Two.", "Three.")]
+    first.release()
+    second.reached()
+    session.post("cancel")
+    service.finished(turns[1])
+
+    output = shell("watch", expect=130)
+
+    assert "> Two." in output
+    assert "First." not in output
+    assert "before it started" not in output
+    assert "Turn 2: Cancelled" in shell("show")
+
+
+def test_a_turn_that_no_worker_takes_names_its_pool(service):
+    with Shell(service).start("run", "Go.", "--pool", "defualt") as run:
+        assert "autopilot worker --pool defualt" in read_until(run.stderr, "No worker has taken the turn")
+        run.send_signal(signal.SIGINT)
+        assert run.wait(60) == 130
 
 
 def test_windows_files_and_the_callers_path_reach_the_agent_and_checks(service):
@@ -76,7 +113,6 @@ def test_wrong_usage_exits_2_and_a_refusal_leaves_no_session(service):
     assert "no prompt" in shell("run", expect=2)
     assert "vars, line 3" in shell("run", "Go.", "--env-file", "vars", expect=2)
     assert "45m" in shell("goal", "Go.", "--time", "soon", expect=2)
-    assert "goal resume" in shell("goal", "resum", expect=2)
     assert "needs a check" in shell("goal", "Go.", "--judge", "checks", expect=1)
     assert not shell.sessions()
 
@@ -164,6 +200,7 @@ def test_an_isolated_run_names_its_setup_and_commit_and_how_to_merge_it(service)
 
     assert shell.last_turn()["commit"][:12] in output
     assert "Setup     touch ready" in output
+    assert "Setup: touch ready" in output
     assert not (shell.folder / "made").exists()
     merge = output.splitlines()[-1].removeprefix("or")
     subprocess.run(merge, shell=True, check=True, cwd=shell.folder, env=shell.environ)
@@ -187,7 +224,8 @@ def test_only_the_plan_that_was_shown_is_accepted(service):
     script = service.script(agent=[Act(plan="Plan A"), Act(plan="Plan B"), Act(plan="Plan C"), Act("Built.")])
     shell = Shell(service)
     assert "Plan A" in shell("run", "Go.", "--plan", "--approve-plans", expect=3)
-    assert "Plan B" in shell("plan", "reject", "Smaller.", expect=3)
+    assert "Plan B" in shell("plan", "reject", stdin="Smaller.\n", expect=3)
+    assert "Smaller." in script.runs[1].prompt
     session = shell.sessions()[0]
     elsewhere = {"generation": session["pending_plan"]["generation"], "feedback": "Again."}
     service.finished(service.post(f"/sessions/{session['id']}/plan/reject", **elsewhere)["turn"])

@@ -33,7 +33,10 @@ def latest_session(api: Api, workspace: str | None = None) -> Json | None:
 
 
 def latest_turn(api: Api, session: Json) -> Json | None:
-    return api.first(f"/sessions/{session['id']}/turns", order="newest")
+    """One that was dropped from the queue counts only if there is no other."""
+    path = f"/sessions/{session['id']}/turns"
+    kept = (turn for turn in api.items(path, order="newest", limit=10) if not _was_dropped(turn))
+    return next(kept, None) or api.first(path, order="newest")
 
 
 def numbered_turn(api: Api, session: Json, number: int) -> Json:
@@ -56,3 +59,7 @@ def goal_behind(api: Api, session: Json, turn: Json) -> Json | None:
         if goal["status"] == "active" or goal_id == turn["goal_id"]:
             return goal
     return None
+
+
+def _was_dropped(turn: Json) -> bool:
+    return turn["outcome"] in ("cancelled", "superseded") and not turn["started_at"]

@@ -6,7 +6,6 @@ import click
 
 from app.cli.commands import options
 from app.cli.display.inert import escaped
-from app.cli.exit_codes import Exit
 from app.core.failures import Fault
 
 LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -42,8 +41,8 @@ def rollback(session: str | None, turn: int | None) -> None:
     """
     from app.cli.client.api import Api
     from app.cli.client.lookup import find_session, numbered_turn
-    from app.cli.display import phrases
     from app.cli.display.screen import Screen
+    from app.cli.display.summaries import sum_up_rollback
 
     api, screen = Api.connect(start=True), Screen()
     found = find_session(api, session)
@@ -60,13 +59,7 @@ def rollback(session: str | None, turn: int | None) -> None:
             "To go further back, name an earlier turn from `autopilot show`."
         )
     result = api.post(f"{path}/rollback", turn_id=target["id"])
-    screen.say(f"Rolled back to before turn {target['number']}.", "bold")
-    screen.field("Restored", phrases.files(result["files"], result["files_changed"]))
-    if result["reason"]:
-        screen.say(result["reason"], "yellow")
-    undo = f"autopilot rollback {phrases.short_id(found)} --turn {result['number']}"
-    screen.field("To undo", undo, "cyan")
-    raise SystemExit(Exit.NOT_ACHIEVED if result["reason"] else Exit.DONE)
+    raise SystemExit(sum_up_rollback(screen, found, target, result))
 
 
 def _print_coloured(patch: bytes) -> None:

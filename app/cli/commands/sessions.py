@@ -43,7 +43,7 @@ def ls(here: bool, status: str | None, meta: tuple[str, ...], limit: int, as_jso
 def show(session: str | None, as_json: bool) -> None:
     """Show a session: its turns, goal, plan and what it needs."""
     from app.cli.client.api import Api
-    from app.cli.client.lookup import find_session
+    from app.cli.client.lookup import find_session, latest_turn
     from app.cli.client.shown_plans import note_shown
     from app.cli.display.listings import describe_session
     from app.cli.display.screen import Screen, print_json
@@ -55,7 +55,7 @@ def show(session: str | None, as_json: bool) -> None:
     if as_json:
         print_json({**found, "turns": turns, "goal": goal})
     else:
-        describe_session(Screen(), found, turns, goal)
+        describe_session(Screen(), found, turns, latest_turn(api, found), goal)
     if plan := found["pending_plan"]:
         note_shown(api.home, found["id"], plan["generation"])
 

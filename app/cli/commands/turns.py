@@ -65,7 +65,7 @@ def watch(session: str | None, from_start: bool, as_json: bool) -> None:
         raise Fault("The session has no turn to watch. `autopilot reply` sends one.")
     goal = goal_behind(api, found, turn)
     introduce(Screen(stderr=as_json), found, goal)
-    after = 0 if from_start else position(api, found["id"], before=turn["created_at"])
+    after = 0 if from_start else position(api, found["id"], before=turn["started_at"] or turn["created_at"])
     work = Work(goal=goal) if goal and turn["status"] == "finished" else Work(turn, goal)
     Follower(api, found, work, after, as_json).follow()
 
@@ -73,7 +73,10 @@ def watch(session: str | None, from_start: bool, as_json: bool) -> None:
 @click.command()
 @options.session_argument
 def cancel(session: str | None) -> None:
-    """Stop the running turn, drop queued ones and pause the goal."""
+    """Stop the running turn, drop queued ones and pause the goal.
+
+    It also dismisses a question.
+    """
     from app.cli.client.api import Api
     from app.cli.client.lookup import find_session
     from app.cli.display.phrases import short_id
@@ -82,8 +85,12 @@ def cancel(session: str | None) -> None:
     api, screen = Api.connect(start=True), Screen()
     found = find_session(api, session)
     after = api.post(f"/sessions/{found['id']}/cancel")
-    if found["status"] not in ("running", "waiting"):
-        screen.say(f"Nothing was running in {short_id(found)}.")
+    if found["status"] == "needs_human" and not found["pending_plan"]:
+        paused = " Its goal stays paused until you resume it." if after["goal_id"] else ""
+        screen.say(f"Dismissed the question in {short_id(found)}.{paused}")
+    elif found["status"] not in ("running", "waiting"):
+        plan = " Its plan still waits for your decision." if after["pending_plan"] else ""
+        screen.say(f"Nothing was running in {short_id(found)}.{plan}")
     elif after["turn_id"] and not api.get(f"/turns/{after['turn_id']}", wait=CANCEL_WAIT_S)["outcome"]:
         screen.say(f"The cancel is stored, but no worker has stopped {short_id(found)} yet.")
     else:

@@ -32,12 +32,13 @@ def list_sessions(screen: Screen, sessions: Sequence[Json]) -> None:
         )
 
 
-def describe_session(screen: Screen, session: Json, turns: Sequence[Json], goal: Json | None) -> None:
+def describe_session(
+    screen: Screen, session: Json, turns: Sequence[Json], last: Json | None, goal: Json | None
+) -> None:
     summaries.introduce(screen, session)
     screen.field("Status", *_state(session["status"]))
     if session["metadata"]:
         screen.field("Labels", ", ".join(f"{name}={value}" for name, value in session["metadata"].items()))
-    last = turns[-1] if turns else None
     if goal:
         _describe_goal(screen, goal, last)
     if last:

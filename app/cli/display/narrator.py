@@ -1,5 +1,6 @@
 """Frames as a story. The service speaks at the margin; all that the agent says is indented."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,18 +12,28 @@ from rich.text import Text
 
 from app.cli.client.api import Json
 from app.cli.display import phrases
-from app.cli.display.inert import inert
+from app.cli.display.inert import inert, one_line
 from app.cli.display.screen import Screen
 
 INDENT = "  "
 LONGEST_LINE = 4000
 OUTPUT_LINES = 6
+AFTER_A_CHECK = {
+    "baseline": "Preparing the workspace",
+    "run": "Checking the work",
+    "goal": "Judging the goal",
+}
+REMEMBERED_CHARS = 256 * 1024  # as long as a plan may be by default
 
 
 class Narrator:
     def __init__(self, screen: Screen, goal: Json | None) -> None:
         self._screen, self._goal = screen, goal
         self._unfinished_line = ""
+        self._said: deque[str] = deque(maxlen=REMEMBERED_CHARS)  # in this run, without whitespace
+        self._turn_id: str | None = None
+        self._origin: str | None = None
+        self._ending: Json | None = None
         self._tools: dict[str, str] = {}
         self._failures_shown: set[str] = set()
         self._heading: str | None = None
@@ -44,6 +55,10 @@ class Narrator:
 
     def tell(self, frame: Json) -> None:
         kind, data = frame["type"], frame["data"]
+        if kind not in ("turn_queued", "turn_finished"):
+            self._turn_id = frame["turn_id"] or self._turn_id
+        elif frame["turn_id"] != self._turn_id:
+            return  # it is queued, or was dropped from the queue
         if kind == "text_delta":
             self._write(data["text"])
         elif kind != "thinking_delta":
@@ -57,7 +72,10 @@ class Narrator:
             case "run_start":
                 doing = "planning" if data["plan_mode"] else "working"
                 self._head(f"Agent, {doing}{' again after an interruption' if data['resumed'] else ''}")
+                if data["purpose"] == "request" and self._origin == "user":
+                    screen.brief(data["prompt"], "dim", f"{INDENT}> ", "dim")
                 self._await(f"The agent is {doing}")
+                self._said.clear()
             case "run_end":
                 self._tools.clear()
                 self._await("Checking the work")
@@ -69,6 +87,8 @@ class Narrator:
                 screen.brief(
                     f"{self._tools.get(data['id'], '')[:30]} failed: {last_line}", "dim", "  ! ", "red"
                 )
+            case "plan_submitted" if "".join(data["text"].split()) in "".join(self._said):
+                self._head("Plan submitted, as written above")
             case "plan_submitted":
                 self._head("Plan")
                 screen.say(data["text"].strip(), lead=INDENT)
@@ -79,15 +99,24 @@ class Narrator:
             case "turn_started":
                 self._head(f"Turn {data['number']} {phrases.ORIGINS.get(data['origin'], '')}", "bold blue")
                 self._await("Preparing the workspace")
+                self._origin = data["origin"]
                 self._failures_shown.clear()
             case "turn_waiting":
+                self._tell_ending()
                 until = f" until {phrases.clock(data['until'])}" if data["until"] else ""
                 screen.say(f"Waiting{until}. {data['reason']}", "yellow")
                 self._await("Waiting")
-            case "turn_finished" if self._goal:
-                changed = phrases.count(data["files_changed"], "file")
-                self._head(f"The turn ended as {data['outcome']}, with {changed} changed", "dim")
-                self._await("Judging the goal")
+            case "turn_finished":
+                self._ending = data
+                is_judged = self._goal and self._goal["status"] == "active"
+                if is_judged and not data["reason"]:
+                    self._tell_ending()
+                self._await("Judging the goal" if is_judged else "Waiting for the turn to start")
+            case "setup_start":
+                screen.brief(data["command"], "", f"{INDENT}Setup: ", "dim")
+                self._await(f"Setting up: {data['command']}")
+            case "check_start":
+                self._await(f"Checking: {data['command']}")
             case "check_result":
                 self._check(data)
             case "autopilot_review_start":
@@ -120,6 +149,7 @@ class Narrator:
             self._head(heading)
         state = phrases.check_state(code, baseline=stage == "baseline")
         screen.say(f"{check['command']}: {state}", "", *(("  ✗ ", "red") if code else ("  ✓ ", "green")))
+        self._await(AFTER_A_CHECK[stage])
         repeats = stage == "goal" and check["command"] in self._failures_shown
         if code and not repeats:
             self._failures_shown.add(check["command"])
@@ -137,14 +167,25 @@ class Narrator:
             self._screen.say(reason, "", f"{INDENT}Not yet: ", "yellow")
             self._screen.say(phrases.spending(goal["usage"], goal), "dim", INDENT)
 
+    def _tell_ending(self) -> None:
+        """Put off until the story goes on. If it does not, the closing summary tells it."""
+        ending, self._ending = self._ending, None
+        if ending:
+            changed = phrases.count(ending["files_changed"], "file")
+            self._head(f"The turn ended as {ending['outcome']}, with {changed} changed", "dim")
+            if ending["reason"]:
+                self._screen.say(ending["reason"].strip(), lead=INDENT)
+
     def _head(self, heading: str, style: str = "bold") -> None:
+        self._tell_ending()
         self._heading = heading
         self._screen.say(f"\n{heading}", style)
 
     def _await(self, activity: str) -> None:
-        self._spinner.update(text=Text(activity, "dim"))
+        self._spinner.update(text=Text(one_line(activity[:200]), "dim"))
 
     def _write(self, text: str) -> None:
+        self._said.extend("".join(text.split()))
         whole, newline, self._unfinished_line = (self._unfinished_line + text).rpartition("\n")
         if newline:
             self._screen.say(whole.removesuffix("\r"), lead=INDENT)

@@ -77,6 +77,20 @@ def sum_up_goal(screen: Screen, goal: Json, turns: Sequence[Json]) -> None:
         screen.say("It stays abandoned. A retry starts a new goal in the same conversation.")
 
 
+def sum_up_rollback(screen: Screen, session: Json, target: Json, turn: Json) -> Exit:
+    failed = turn["outcome"] == "error"
+    if failed:
+        screen.say(f"The rollback to before turn {target['number']} failed.", "bold red")
+    else:
+        screen.say(f"Rolled back to before turn {target['number']}.", "bold")
+        screen.field("Restored", phrases.files(turn["files"], turn["files_changed"]))
+    if turn["reason"]:
+        screen.say(turn["reason"], "yellow")
+    # Even one that failed may have changed some files.
+    screen.field("To undo", f"autopilot rollback {phrases.short_id(session)} --turn {turn['number']}", "cyan")
+    return Exit.ERROR if failed else Exit.NOT_ACHIEVED if turn["reason"] else Exit.DONE
+
+
 def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: bool) -> list[str]:
     name = phrases.short_id(session)
     diff = [f"autopilot diff {name}"] if changed else []

@@ -1,0 +1,97 @@
+"""What the terminal says for frames and records."""
+
+import pytest
+
+from app.cli.display import phrases, summaries
+from app.cli.display.narrator import Narrator
+from app.cli.display.screen import Screen
+
+RUN = {"run": 1, "purpose": "request", "plan_mode": True, "resumed": False, "prompt": "Paint\nit."}
+PLAN = {"generation": 1, "text": "1. Sand it.\n2. Paint it."}
+USAGE = {"tokens": 1200, "cost_usd": None, "seconds": 3, "incomplete": False}
+CHECK = {"command": "pytest", "stage": "goal"}
+
+
+class Listener:
+    def __init__(self, capsys):
+        self.narrator, self._capsys = Narrator(Screen(), None), capsys
+
+    def __call__(self, kind, turn_id="one", **data):
+        self.narrator.tell({"type": kind, "data": data, "turn_id": turn_id})
+        return self._capsys.readouterr().out
+
+    def spinner(self):
+        Screen().console.print(self.narrator._footer())
+        return self._capsys.readouterr().out[2:].strip()
+
+
+@pytest.fixture
+def tell(capsys):
+    return Listener(capsys)
+
+
+def ending(outcome, reason):
+    return {"outcome": outcome, "reason": reason, "rounds": 1, "files_changed": 0, "usage": USAGE}
+
+
+def test_a_plan_is_printed_unless_its_own_run_streamed_it(tell):
+    tell("run_start", **RUN)
+    for text in ("I looked.\n\n1. Sa", "nd it.  \r\n", "2. Paint it.\n"):
+        tell("text_delta", text=text)
+    assert tell("plan_submitted", **PLAN) == "\nPlan submitted, as written above\n"
+
+    tell("run_start", **RUN)
+    tell("text_delta", text="1. Sand it.\n")
+    assert tell("plan_submitted", **PLAN) == "\nPlan\n  1. Sand it.\n  2. Paint it.\n"
+
+
+def test_a_running_command_is_named_inertly_and_only_while_it_runs(tell):
+    assert tell("setup_start", command="npm ci\n\x1b[2J") == "  Setup: npm ci \\x1b[2J\n"
+    assert tell.spinner() == "Setting up: npm ci \\x1b[2J"
+    assert tell("check_start", **CHECK) == ""
+    assert tell.spinner() == "Checking: pytest"
+    tell("check_result", **CHECK, exit_code=0, output="")
+    assert tell.spinner() == "Judging the goal"
+
+
+def test_a_turns_end_is_told_when_another_follows_and_a_dropped_turns_never(tell):
+    tell("turn_started", number=1, origin="user")
+    assert "  > Paint it.\n" in tell("run_start", **RUN)
+    assert tell("turn_finished", **ending("error", "Out of luck.")) == ""
+    assert tell("turn_finished", "two", **ending("cancelled", "Cancelled before it started.")) == ""
+
+    told = tell("turn_started", "three", number=3, origin="continuation")
+
+    assert "ended as error, with 0 files changed\n  Out of luck.\n\nTurn 3" in told
+    assert "Paint" not in tell("run_start", "three", **RUN)
+
+
+def test_a_wait_with_no_known_end_gives_only_its_reason(tell):
+    assert (
+        tell("turn_waiting", until=None, reason="The folder is in use.") == "Waiting. The folder is in use.\n"
+    )
+
+
+def test_usage_of_a_run_that_was_cut_off_is_a_lower_bound():
+    cut_off = USAGE | {"incomplete": True}
+
+    assert phrases.spending(USAGE) == "tokens 1,200, cost unknown, time 3 s"
+    assert phrases.spending(cut_off) == "at least: tokens 1,200, cost unknown, time 3 s"
+    assert phrases.spending(cut_off | {"tokens": None}) == "tokens unknown, cost unknown, time 3 s"
+
+
+@pytest.mark.parametrize(
+    ("outcome", "headline", "code"),
+    [
+        ("error", "The rollback to before turn 1 failed.", 1),
+        ("unreviewed", "Rolled back to before turn 1.", 4),
+    ],
+)
+def test_a_rollback_that_went_wrong_says_how_far_and_how_to_undo_it(capsys, outcome, headline, code):
+    turn = {"number": 2, "files": [], **ending(outcome, "The disk is full.")}
+
+    assert summaries.sum_up_rollback(Screen(), {"id": "abcdef1234"}, {"number": 1}, turn) == code
+
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0] == headline
+    assert lines[-2:] == ["The disk is full.", "To undo   autopilot rollback abcdef12 --turn 2"]
