@@ -1,6 +1,7 @@
 """What a person does in the console, in a real browser."""
 
 import re
+from urllib.parse import unquote
 
 from playwright.sync_api import expect
 
@@ -31,6 +32,13 @@ def test_the_token_leaves_the_address_and_a_wrong_one_is_named_at_its_field(serv
     tab.page.go_back()
     assert TOKEN not in tab.page.url
 
+    odd = "a/b= (c),%41"
+    protocol = tab.page.evaluate(
+        "async (odd) => (await import('/static/js/base/socket.js')).bearer(odd)", odd
+    )
+    assert re.fullmatch(r"[\w.%]+", protocol)
+    assert unquote(protocol) == f"bearer.{odd}"
+
 
 def test_a_plan_is_sent_back_then_accepted(service, tab):
     long_plan = "Plan A.\n" + "- A step.\n" * 100
@@ -52,24 +60,34 @@ def test_a_plan_is_sent_back_then_accepted(service, tab):
     assert "Make it smaller." in script.runs[1].prompt
 
 
-def test_feedback_on_a_plan_that_someone_else_decided_first_is_kept(service, tab):
+def test_feedback_on_a_plan_that_someone_else_replaced_or_decided_first_is_kept(service, tab):
     tab.tolerate("409")
-    service.script(agent=[Act(plan="Plan A.")])
+    service.script(agent=[Act(plan="Plan A."), Act(plan="Plan B.")])
     session = service.session(plan_approval="human")
     session.run(plan=True)
 
     def lose_the_race(route):
-        session.post("plan/reject", generation=1)
+        session.post("plan/reject", generation=service.get(session.path)["pending_plan"]["generation"])
         route.continue_()
 
     tab.page.route("**/plan/accept", lose_the_race)
     tab.open(service, session)
     tab.field("Feedback").fill("Mind the cache.")
+    held = []  # so that the page never sees the session between the two plans
+    tab.page.route(
+        f"**/v1{session.path}", lambda route: route.continue_() if held is None else held.append(route)
+    )
+    session.run(plan=True)
+    routes, held = held, None
+    for route in routes:
+        route.continue_()
+    expect(tab.page.locator("#notice")).to_contain_text(re.compile("newer plan.*still in the box"))
+    expect(tab.region("Pending plan")).to_contain_text("Plan B.")
     tab.button("Accept plan").click()
 
     expect(tab.page.locator("#notice")).to_contain_text("already decided")
     expect(tab.field("Reply")).to_have_value("Mind the cache.")
-    assert len(session.turns()) == 1
+    assert len(session.turns()) == 2
 
 
 def test_a_question_appears_live_and_is_answered_by_keyboard_on_a_phone(service, browser):
@@ -94,25 +112,63 @@ def test_a_question_appears_live_and_is_answered_by_keyboard_on_a_phone(service,
 
 
 def test_cancel_ends_the_running_turn_and_the_queued_one_and_spares_the_draft(service, tab):
-    service.script(agent=[working := Hold(Act())])
-    session = service.session()
-    turns = [session.send(), session.send("Then this.")]
-    working.reached()
+    session = service.session(checks=["true", "sleep 170"])
+    turns = [session.send()]
     tab.open(service, session)
+    activity = tab.page.locator(".activity")
+    expect(activity).to_contain_text(re.compile("sleep 170.*checking · before the work"))
+    turns.append(session.send("Then this."))
     expect(tab.page.locator(".queue")).to_contain_text("Then this.")
+    expect(activity).to_be_visible()
     tab.field("Reply").fill("Half a thought")
     tab.button("Cancel").click()
 
     expect(tab.page.locator(".turn > summary .badge")).to_have_text(["Cancelled", "Cancelled"])
     expect(tab.page.locator(".heading .badge")).to_have_text("Cancelled")
     expect(tab.button("Cancel")).to_be_hidden()
+    expect(activity).to_be_hidden()
     assert [service.finished(turn)["outcome"] for turn in turns] == ["cancelled", "cancelled"]
     tab.page.reload()
     expect(tab.field("Reply")).to_have_value("Half a thought")
 
 
+def test_a_setup_a_wait_with_no_known_end_and_usage_that_was_cut_off_are_put_in_words(service, tab):
+    tab.page.goto(f"{service.url}/")
+
+    def drawn(view, entry):
+        module = "await import('/static/js/session/entries.js')"
+        return tab.page.evaluate(f"async (entry) => ({module}).{view}.textContent", entry)
+
+    setup = {"type": "setup_start", "data": {"command": "npm ci"}}
+    assert drawn("activityView(entry)", setup) == "…npm cisetting up"
+    waiting = {"type": "turn_waiting", "until": None, "reason": "The folder is in use."}
+    assert drawn("entryView(entry).node", waiting) == "WaitingThe folder is in use."
+    usage = {"tokens": 1200, "cost_usd": None, "seconds": 3, "incomplete": True}
+    ending = {"type": "turn_finished", "turn": {}, "outcome": "cancelled", "usage": usage}
+    assert "at least 1.2K tokens" in drawn("entryView(entry).node", ending)
+
+
+def test_a_reply_typed_anew_after_a_lost_answer_runs_and_its_question_is_dismissed(service, tab):
+    tab.tolerate("net::ERR_FAILED")
+    service.script(reviewer=["ALL_CLEAR", "HUMAN\nWhich port?"])
+    session = service.session()
+    tab.page.route("**/turns", lambda route: (route.fetch(), route.abort()), times=1)
+    tab.open(service, session)
+    tab.field("Reply").fill("Go on.")
+    tab.button("Send").click()
+    expect(tab.page.locator(".reply").get_by_role("alert")).to_contain_text("did not answer")
+    tab.field("Reply").clear()
+    tab.field("Reply").fill("Go on.")
+    tab.button("Send").click()
+
+    tab.button("Dismiss the question").click()
+    expect(tab.region("Why you are needed")).to_be_hidden()
+    expect(tab.page.locator(".heading .badge")).to_have_text("Idle")
+    assert [turn["outcome"] for turn in session.turns()] == ["done", "human"]
+
+
 def test_markup_from_an_agent_is_only_ever_text(service, tab):
-    act = Act(say=MARKUP, shell="cp page.html '<img src=y>.html'; cat page.html")
+    act = Act(say=MARKUP, shell="cp page.html '<img src=y>.html'; echo a\u2066b > z\u202ey; cat page.html")
     service.script(agent=[act], reviewer=[f"HUMAN\n{MARKUP}"])
     session = service.session({"page.html": MARKUP})
     session.run(MARKUP)
@@ -123,8 +179,8 @@ def test_markup_from_an_agent_is_only_ever_text(service, tab):
     expect(tab.page.locator(".step pre").last).to_have_text(MARKUP)
 
     tab.link("Changes").click()
-    expect(tab.page.locator(".file code")).to_have_text("<img src=y>.html")
-    expect(tab.page.locator(".file ins")).to_have_text(MARKUP)
+    expect(tab.page.locator(".file code")).to_have_text(["<img src=y>.html", r"z\u202ey"])
+    expect(tab.page.locator(".file ins")).to_have_text([MARKUP, r"a\u2066b"])
     expect(injected).to_have_count(0)
     tab.link("Autopilot").click()
     expect(tab.region("Needs you")).to_contain_text(MARKUP)
@@ -152,6 +208,7 @@ def test_a_turns_diff_is_shown_and_rolled_back(service, tab):
     tab.button("Roll back").click()
     tab.confirm("Roll back")
     expect(tab.region("Timeline")).to_contain_text("Rolled back")
+    expect(tab.region("Checks").get_by_role("img")).to_have_accessible_name("No result")
     assert (session.folder / "a.txt").read_text() == "two\n"
 
 

@@ -46,18 +46,21 @@ export async function request(method, path, { body, key, signal, bearer = token(
 export const get = (path, signal) => request("GET", path, { signal });
 
 // A POST whose fate is unknown keeps its key, so that sending it again cannot do the work twice.
-const unsettledKeys = new Map();
+const unsettled = new Map();
+
+/** The next POST to `path` is new work, even if it reads like the last. */
+export const startAfresh = (path) => unsettled.delete(path);
 
 export async function post(path, body = {}) {
-  const signature = `${path} ${JSON.stringify(body)}`;
-  const key = unsettledKeys.get(signature) ?? newKey();
-  unsettledKeys.set(signature, key);
+  const signature = JSON.stringify(body);
+  if (unsettled.get(path)?.signature !== signature) unsettled.set(path, { signature, key: newKey() });
+  const { key } = unsettled.get(path);
   try {
     const reply = await request("POST", path, { body, key });
-    unsettledKeys.delete(signature);
+    startAfresh(path);
     return reply;
   } catch (problem) {
-    if (problem.isRefusal) unsettledKeys.delete(signature);
+    if (problem.isRefusal) startAfresh(path);
     throw problem;
   }
 }

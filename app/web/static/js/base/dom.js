@@ -15,9 +15,14 @@ export function el(selector, ...children) {
 
 export function fill(node, ...children) {
   node.replaceChildren();
-  for (const child of children.flat(Infinity)) if (child) node.append(child);
+  for (const child of children.flat(Infinity))
+    if (child) node.append(typeof child === "string" ? spelledOut(child) : child);
   return node;
 }
+
+/** The marks that reorder text could make code or a path read as another. */
+const spelledOut = (text) =>
+  text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
 
 const shown = new WeakMap();
 

@@ -5,7 +5,10 @@ const GONE = 4404;
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 5000;
 const STEADY_MS = 5000;
-const UNFIT_TOKEN = "Not live: a websocket cannot carry this token. Use only letters, digits, - and _.";
+
+/** As a subprotocol, which cannot hold the parentheses that `encodeURIComponent` leaves. */
+export const bearer = (secret) =>
+  `bearer.${encodeURIComponent(secret).replaceAll("(", "%28").replaceAll(")", "%29")}`;
 
 const troubles = new Map();
 
@@ -27,14 +30,7 @@ export function follow({ path, onFrame, onOpen, onDrop, onGone }) {
   function connect() {
     hangUp();
     const started = performance.now();
-    try {
-      socket = new WebSocket(`${location.origin.replace("http", "ws")}/v1${path()}`, [
-        "v1",
-        `bearer.${encodeURIComponent(token())}`,
-      ]);
-    } catch {
-      return report(follower, UNFIT_TOKEN);
-    }
+    socket = new WebSocket(`${location.origin.replace("http", "ws")}/v1${path()}`, ["v1", bearer(token())]);
     socket.onmessage = (message) => onFrame(JSON.parse(message.data));
     socket.onopen = () => {
       report(follower, null);

@@ -1,6 +1,6 @@
 // The diff of one turn or of the whole session, and rolling back.
 import { goTo } from "../base/address.js";
-import { Problem, get, post } from "../base/api.js";
+import { Problem, get, post, startAfresh } from "../base/api.js";
 import { askFirst } from "../base/dialog.js";
 import { button, el, fill, refill } from "../base/dom.js";
 import { count } from "../base/words.js";
@@ -28,6 +28,7 @@ export function changesPanel(sessionId, transcript) {
 
   function confirmRollback() {
     const { id, number } = rollbackTarget();
+    startAfresh(`${path}/rollback`);
     askFirst(
       `Roll back to before turn ${number}?`,
       `What turn ${number} and every later turn wrote is reverted. The rollback is a turn too, so it can be undone.`,

@@ -26,6 +26,11 @@ export function checkView({ command, exit_code: code, output: text, stage }) {
   return fold("step.check", summary, () => output(text || "No output.")).node;
 }
 
+export function activityView({ type, data }) {
+  const what = type === "setup_start" ? "setting up" : dotted("checking", CHECK_STAGE[data.stage]);
+  return el("p.unrun", mark("busy", "Running"), el("code", data.command), el("span.meta", what));
+}
+
 function toolView(entry) {
   const sign = el("span");
   const details = () => [entry.input && output(entry.input), output(entry.result?.output || "No output.")];

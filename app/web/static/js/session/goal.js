@@ -1,5 +1,5 @@
 // The session's latest goal: its budgets, and what can be done to it.
-import { post, request } from "../base/api.js";
+import { post, request, startAfresh } from "../base/api.js";
 import { askFirst, openDialog } from "../base/dialog.js";
 import { badge, button, el, refill } from "../base/dom.js";
 import { field, lines } from "../base/form.js";
@@ -40,6 +40,7 @@ export function goalCard(sessionId, onChanged) {
   );
 
   function setGoal() {
+    startAfresh(`/sessions/${sessionId}/goals`);
     const submit = (values) =>
       post(`/sessions/${sessionId}/goals`, {
         intent: values.intent,
@@ -87,6 +88,7 @@ export function goalCard(sessionId, onChanged) {
 
 function describe(goal) {
   const { usage } = goal;
+  const measured = (name, used, limit, format) => budget(name, used, limit, format, usage.incomplete);
   const remark = goal.paused_reason ?? goal.last_verdict?.reason;
   return [
     el("div.intent", prose(goal.intent)),
@@ -96,8 +98,8 @@ function describe(goal) {
         goal.criteria.map((criterion) => el("li", criterion)),
       ),
     budget("Turns", goal.turns_used, goal.turn_budget, String),
-    budget("Tokens", usage.tokens, goal.token_budget, amount),
-    budget("Cost", usage.cost_usd, goal.cost_budget_usd, dollars),
+    measured("Tokens", usage.tokens, goal.token_budget, amount),
+    measured("Cost", usage.cost_usd, goal.cost_budget_usd, dollars),
     budget("Time", usage.seconds, goal.time_budget_s, duration),
     remark &&
       el(
@@ -108,8 +110,9 @@ function describe(goal) {
   ];
 }
 
-function budget(name, used, limit, format) {
-  const reading = `${used === null ? "unknown" : format(used)}${limit === null ? "" : ` of ${format(limit)}`}`;
+function budget(name, used, limit, format, isLowerBound = false) {
+  const spent = used === null ? "unknown" : `${isLowerBound ? "at least " : ""}${format(used)}`;
+  const reading = `${spent}${limit === null ? "" : ` of ${format(limit)}`}`;
   const attributes = { max: limit, value: used, "aria-label": name, "aria-valuetext": reading };
   const bar =
     limit !== null &&

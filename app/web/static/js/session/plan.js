@@ -5,6 +5,9 @@ import { Form, field, submitButton } from "../base/form.js";
 import { notify, speak } from "../base/notices.js";
 import { prose } from "../base/prose.js";
 
+const REPLACED = "A newer plan has replaced the one that you were reading.";
+const OLD_FEEDBACK = " Your feedback is still in the box, unsent.";
+
 /** Feedback whose plan has gone is handed to `onOrphaned`. */
 export function planCard(sessionId, { onAppeared, onDecided, onOrphaned }) {
   let plan = null;
@@ -52,6 +55,7 @@ export function planCard(sessionId, { onAppeared, onDecided, onOrphaned }) {
     if (plan && plan.generation !== before) {
       fill(text, prose(plan.text));
       onAppeared();
+      if (before > settledGeneration) notify(REPLACED + (feedback.trim() ? OLD_FEEDBACK : ""));
     }
     reject.textContent = feedback.trim() ? "Send back" : "Reject";
     if (!plan && feedback.trim()) {

@@ -1,10 +1,18 @@
 // The box that sends a turn, under the question if there is one.
-import { post } from "../base/api.js";
+import { post, startAfresh } from "../base/api.js";
 import { el, refill } from "../base/dom.js";
 import { Form, field, submitButton } from "../base/form.js";
+import { actionButton } from "../base/notices.js";
 import { prose } from "../base/prose.js";
 
 export function replyBox(sessionId, onSent) {
+  const turns = `/sessions/${sessionId}/turns`;
+  let lastSent = "";
+  const dismiss = actionButton("Dismiss the question", async () => {
+    await post(`/sessions/${sessionId}/cancel`);
+    box.focus();
+    onSent();
+  });
   const question = el("section.question", { "aria-label": "Why you are needed", tabindex: 0, hidden: true });
   const form = new Form(
     { draft: `reply ${sessionId}`, submit },
@@ -20,9 +28,12 @@ export function replyBox(sessionId, onSent) {
   box.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.node.requestSubmit();
   });
+  // Once a reply is taken out of the box, typing it again is no retry.
+  box.addEventListener("input", () => box.value.startsWith(lastSent) || startAfresh(turns));
 
   async function submit({ prompt, plan }) {
-    await post(`/sessions/${sessionId}/turns`, { prompt, plan });
+    lastSent = prompt;
+    await post(turns, { prompt, plan });
     form.removeSent("prompt", prompt);
     form.set({ plan: false });
     onSent();
@@ -31,7 +42,8 @@ export function replyBox(sessionId, onSent) {
   function show(session) {
     const reason = session.pending_plan ? null : session.attention;
     question.hidden = !reason;
-    refill(question, reason, () => reason && [el("p.label", "Needs you"), prose(reason)]);
+    refill(question, reason, () => reason && [el("p.label", "Needs you"), prose(reason), dismiss]);
+    dismiss.hidden = session.status !== "needs_human"; // or it would cancel the answer
     if (session.pending_plan) box.placeholder = "Drop the plan and reply…";
     else box.placeholder = session.turn_id ? "Queue the next turn…" : "Reply to the agent…";
   }

@@ -2,7 +2,7 @@
 import { badge, el, fold, refill } from "../base/dom.js";
 import { prose } from "../base/prose.js";
 import { count, moment } from "../base/words.js";
-import { entryView, outcomeOf } from "./entries.js";
+import { activityView, entryView, outcomeOf } from "./entries.js";
 import { Tail } from "./tail.js";
 
 const SECTIONS_SHOWN = 40;
@@ -39,10 +39,13 @@ export function timeline(transcript, sessionId) {
       ? turnView(section, entriesOf, () => transcript.sections.slice(-SECTIONS_OPEN).includes(section))
       : interludeView(entriesOf(section));
   const sections = new Tail(transcript.sections, { size: SECTIONS_SHOWN, noun: "turns", view });
+  const activity = el("div.activity");
   const queue = el("div.queue");
 
   function update(following) {
     sections.update(following);
+    const running = transcript.activity;
+    refill(activity, running, () => running && activityView(running));
     const next = [...transcript.queued].slice(0, QUEUED_SHOWN);
     const rest = transcript.queued.size - next.length;
     refill(queue, [next.map((turn) => turn.id), rest], () => [
@@ -51,7 +54,7 @@ export function timeline(transcript, sessionId) {
     ]);
   }
 
-  return { node: el("div.timeline", sections.nodes, queue), update };
+  return { node: el("div.timeline", sections.nodes, activity, queue), update };
 }
 
 function interludeView(entries) {
@@ -92,9 +95,9 @@ function turnView(turn, entriesOf, isRecent) {
   return { node, update };
 }
 
-function statusOf({ origin, outcome, entries }) {
+function statusOf({ origin, outcome, isWaiting }) {
   if (outcome) return outcomeOf(origin, outcome);
-  return entries.at(-1)?.type === "turn_waiting" ? ["Waiting", "quiet"] : ["In progress", "busy"];
+  return isWaiting ? ["Waiting", "quiet"] : ["In progress", "busy"];
 }
 
 function requestView({ origin, prompt }) {

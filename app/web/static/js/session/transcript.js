@@ -10,6 +10,8 @@ export class Transcript {
   queued = new Set();
   /** The latest result of each command. */
   checks = new Map();
+  /** The start frame of the setup command or check that is running. */
+  activity = null;
   #turns = new Map();
   #running = null;
   #openCalls = new Map();
@@ -28,6 +30,8 @@ export class Transcript {
       this.#sectionOf(turn).entries.push(entry);
       return entry;
     };
+    if (turn) turn.isWaiting = type === "turn_waiting";
+    if (this.activity && ends(this.activity, frame)) this.activity = null;
     switch (type) {
       case "turn_queued":
         Object.assign(turn, {
@@ -39,6 +43,7 @@ export class Transcript {
         break;
       case "turn_started":
         this.#running = Object.assign(this.#sectionOf(turn), data, { at: frame.at });
+        if (data.origin === "rollback") this.checks.clear(); // they were about files that are gone
         break;
       case "turn_finished":
         this.#finish(turn, data.outcome, data.files_changed);
@@ -70,6 +75,10 @@ export class Transcript {
         this.#openCalls.delete(data.id);
         break;
       }
+      case "setup_start":
+      case "check_start":
+        this.activity = frame;
+        break;
       case "check_result":
         this.checks.set(data.command, append());
         break;
@@ -124,6 +133,12 @@ export class Transcript {
     }
     return section;
   }
+}
+
+/** A command that fails or is cancelled has no frame for that, so any news of the same work ends it. */
+function ends(activity, { type, turn_id: turnId }) {
+  if (type === "turn_queued") return false;
+  return type === "stream_gap" || !activity.turn_id || activity.turn_id === turnId;
 }
 
 function revise(entry, changes) {
