@@ -1,7 +1,7 @@
 """What the supervisor needs from whoever works and whoever reviews."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Event
 from typing import Protocol
 
@@ -14,6 +14,7 @@ class RunRequest:
     prompt: str
     conversation: str | None  # the one to resume; None starts a new one
     plan_mode: bool
+    secrets: Sequence[str] = field(default=(), repr=False)  # blanked, beside the agent's own keys
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +24,10 @@ class RunResult:
 
 
 class RunObserver(Protocol):
-    """Told of a run as it goes, from any thread, so that a failed run still leaves its traces."""
+    """Told of a run as it goes, from any thread, so that a failed run still leaves its traces.
+
+    All text is fit to be stored and shown.
+    """
 
     def conversation(self, conversation: str) -> None:
         """The conversation's id, before the prompt is sent. It is saved before this returns."""

@@ -1,6 +1,7 @@
 """How to start an agent, and what one run asks of it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -34,6 +35,7 @@ class Job:
     prompt: str
     role: Role
     recap: str | None = None  # replaces the prompt and the transcript if the conversation cannot be resumed
+    secrets: Sequence[str] = field(default=(), repr=False)
 
 
 def table_program(name: str, table: AgentTable, workspace: Path) -> Program:

@@ -52,11 +52,13 @@ class Report:
         self._latest.clear()
 
     def tool_call(self, call_id: str, title: str, kind: str, arguments: str) -> None:
+        self.flush()
         self._observer.tool_call(
             self.safe(call_id, LONGEST_TITLE), self.safe(title, LONGEST_TITLE), kind, self.safe(arguments)
         )
 
     def tool_result(self, call_id: str, failed: bool, output: str) -> None:
+        self.flush()
         self._observer.tool_result(self.safe(call_id, LONGEST_TITLE), failed, self.safe(output))
 
     def spent(self, usage: Usage) -> None:

@@ -28,7 +28,7 @@ class ProgramAgent:
     prepare: Callable[[Role, Event], Program]  # may install, so it is called only when a run starts
 
     def run(self, request: RunRequest, observer: RunObserver, stop: Event) -> RunResult:
-        job = Job(request.prompt, "plan" if request.plan_mode else "work")
+        job = Job(request.prompt, "plan" if request.plan_mode else "work", secrets=request.secrets)
         return self._run(self.prepare(job.role, stop), job, request.conversation, observer, stop)[0]
 
     def ask(
@@ -52,7 +52,7 @@ class ProgramAgent:
             raise Stopped
         records = self.folder.agent_state.parent / "conversations"  # where no agent can write
         conversation = Conversation.open(records, resumed)
-        report = Report(program.name, observer, self._secrets(program))
+        report = Report(program.name, observer, self._secrets(program, job))
         argv, stdin = (
             command_line(program, job, conversation) if program.kind == "command" else (program.argv, b"")
         )
@@ -87,8 +87,8 @@ class ProgramAgent:
             report.flush()
         return self._run(program, job, conversation.id, observer, stop)
 
-    def _secrets(self, program: Program) -> list[str]:
-        secrets = {*model_keys(self.settings), *secret_values(program.env)}
+    def _secrets(self, program: Program, job: Job) -> list[str]:
+        secrets = {*model_keys(self.settings), *secret_values(program.env), *job.secrets}
         return sorted(secrets, key=len, reverse=True)
 
 

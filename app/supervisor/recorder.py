@@ -2,7 +2,7 @@
 
 from app.core.digest import Excerpt
 from app.core.frames import Frame
-from app.core.text import clip, undecided_tail
+from app.core.text import clip
 from app.core.usage import CUT_OFF_USAGE, Usage
 from app.live.lease import DELTA_CHARS
 from app.supervisor.progress import Progress
@@ -17,33 +17,30 @@ class Recorder:
     def __init__(self, site: Worksite, progress: Progress) -> None:
         self._site, self._progress = site, progress
         self._room = STREAMED_CHARS
-        self._held = self._held_kind = ""
         self.usage = Usage()
         self.activity = Excerpt()
         self.activity.add(progress.activity)
         self.words = Excerpt(LAST_WORDS_CHARS)
 
     def conversation(self, conversation: str) -> None:
-        self._progress.conversation, self._progress.prompt_sent = self._site.safe(conversation), True
+        self._progress.conversation, self._progress.prompt_sent = conversation, True
         self._site.lease.commit(self._progress.dump(), self._progress.task)
 
     def text(self, text: str) -> None:
+        self.activity.add(text)
+        self.words.add(text)
         self._stream("text_delta", text)
 
     def thinking(self, text: str) -> None:
         self._stream("thinking_delta", text)
 
     def tool_call(self, call_id: str, title: str, kind: str, arguments: str) -> None:
-        self._release()
-        call_id, title, kind, arguments = map(self._site.safe, (call_id, title, kind, arguments))
         self.activity.add(f"\n[tool call] {clip(title, 200)} {clip(arguments, 400)}\n")
         self.words.add("\n")
         data = {"id": call_id, "title": title, "kind": kind, "input": arguments}
         self._emit(Frame("tool_call", data), len(title) + len(arguments))
 
     def tool_result(self, call_id: str, failed: bool, output: str) -> None:
-        self._release()
-        call_id, output = map(self._site.safe, (call_id, output))
         self.activity.add(f"[tool {'failed' if failed else 'result'}] {clip(output, 600)}\n")
         self._emit(Frame("tool_result", {"id": call_id, "failed": failed, "output": output}), len(output))
 
@@ -53,29 +50,12 @@ class Recorder:
         self._site.lease.save_soon(self._progress.dump(), self._progress.task)
 
     def close(self, completed: bool) -> None:
-        self._release()
         cut_short = self._room < STREAMED_CHARS or self._site.lease.stop.is_set()  # not just refused at once
         if cut_short and not completed:
             self.usage += CUT_OFF_USAGE
             self._site.spend(CUT_OFF_USAGE)
 
     def _stream(self, kind: str, text: str) -> None:
-        """A secret arrives in pieces, so what may be the start of one is held back."""
-        if kind != self._held_kind:
-            self._release()
-        text = self._site.safe(self._held + text)
-        decided = len(text) - undecided_tail(text, self._site.secrets)
-        self._held_kind, self._held = kind, text[decided:]
-        self._pass_on(kind, text[:decided])
-
-    def _release(self) -> None:
-        held, self._held = self._held, ""
-        self._pass_on(self._held_kind, held)
-
-    def _pass_on(self, kind: str, text: str) -> None:
-        if kind == "text_delta":
-            self.activity.add(text)
-            self.words.add(text)
         for start in range(0, len(text), DELTA_CHARS):
             piece = text[start : start + DELTA_CHARS]
             self._emit(Frame(kind, {"text": piece}), len(piece))

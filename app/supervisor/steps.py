@@ -140,7 +140,7 @@ class Steps:
         recorder, result = Recorder(site, progress), None
         try:
             with site.timed():
-                request = RunRequest(prompt, progress.conversation, run.plan_mode)
+                request = RunRequest(prompt, progress.conversation, run.plan_mode, site.secrets)
                 result = site.crew.agent(progress.options.agent).run(request, recorder, stop)
         finally:
             recorder.close(completed=result is not None)
@@ -152,7 +152,7 @@ class Steps:
         limit = self._service.settings.max_prompt_bytes
         if result.plan and len(result.plan) > limit:
             raise Fault(f"The agent's plan is over the limit of {limit} bytes (max_prompt_bytes).")
-        return replace(result, plan=site.safe(result.plan) if result.plan else None)
+        return result
 
     def _note_changes(self, run: Run) -> None:
         progress = self._progress
