@@ -18,7 +18,7 @@ from app.supervisor.service import Service
 from app.supervisor.turns import cancel
 
 LEASE_PATIENCE_S = 8
-_REFUSALS = {kind.__name__.encode(): kind for kind in (Conflict, Invalid, NotFound, Unavailable)}
+_FAILURES = {kind.__name__.encode(): kind for kind in (Conflict, Invalid, NotFound, Unavailable, Fault)}
 
 log = structlog.get_logger()
 
@@ -59,9 +59,8 @@ def run_errand(service: Service, session_id: str, errand_id: str, name: str, arg
         reply = f"Conflict {clean(str(fault))}".encode()
     except Exception as error:
         log.exception("errand_failed", session_id=session_id, errand=name)
-        reply = (
-            f"Unavailable The worker failed with {type(error).__name__}. Its log has the details.".encode()
-        )
+        # Not Unavailable: a client would repeat that, and with it a half-done rollback.
+        reply = f"Fault The worker failed with {type(error).__name__}. Its log has the details.".encode()
     errands.answer(service.redis, errand_id, reply)
 
 
@@ -70,7 +69,7 @@ def _ask(service: Service, session: Session, name: str, argument: str) -> bytes:
     errands.post(service.redis, session.id, session.pool, errand_id, f"{name} {argument}")
     kind, _, body = errands.await_answer(service.redis, errand_id, session.pool).partition(b" ")
     if kind != b"ok":
-        raise _REFUSALS[kind](body.decode())
+        raise _FAILURES[kind](body.decode())
     return body
 
 
