@@ -1,8 +1,8 @@
 """Finds what a crash, an outage or a lost message left undone. Its cost follows live work, not history."""
 
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from threading import Thread
 
 import structlog
 
@@ -26,8 +26,7 @@ class Rescuer:
         self._leases = LeaseWatch(service.redis, service.settings.lease_s, service.keeper.holds)
         self._unarchived_since: dict[tuple[str, int], float] = {}
         # Archiving is slow next to a survey, and must not hold up the watch on leases.
-        self._archiver = ThreadPoolExecutor(1, "archiver")
-        self._archiving: Future[None] | None = None
+        self._archiver = Thread()
         self.work_is_live = False
 
     def rescue(self) -> None:
@@ -53,8 +52,9 @@ class Rescuer:
                 with suppress(NotFound):
                     relay(service, service.store.get(Session, session.id))
         ripe = self._ripe(pairs)
-        if ripe and (self._archiving is None or self._archiving.done()):
-            self._archiving = self._archiver.submit(self._archive, ripe)
+        if ripe and not self._archiver.is_alive():
+            self._archiver = Thread(target=self._archive, args=[ripe], name="archiver", daemon=True)
+            self._archiver.start()
 
     def _ripe(self, pairs: list[tuple[Watched, Standing]]) -> list[Watched]:
         """Sessions that have stayed idle since the last pass, or whose unarchived frames are many or old."""
