@@ -7,6 +7,9 @@ import os
 
 def main() -> None:
     gc.disable()  # collecting during these imports frees nothing, and costs a good part of the start
+    import pydantic
+
+    pydantic.BaseModel.model_config["defer_build"] = True  # the SDKs declare far more models than a run uses
     import acp
 
     from app.agents.builtin.server import BuiltinAgent
