@@ -1,7 +1,8 @@
 # Every target sets up what it needs: uv in .tools, and Python and the packages in .venv.
 PYTHON ?= python3
-WORKERS ?= 4
+WORKERS ?= 5
 BIN := .venv/bin
+unexport PYTHONDONTWRITEBYTECODE
 COMPILE := $(PYTHON) scripts/bootstrap.py uv pip compile --quiet --universal --no-header --no-annotate \
 	--python-version 3.11
 
@@ -19,7 +20,7 @@ demo: setup ## Watch the service mend a small project
 
 test: setup ## Run the tests; ARGS go to pytest
 	@$(BIN)/python -m scripts.install_programs tests
-	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder -ra $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder -ra $(ARGS)
 
 lint: setup ## Check style, types and imports
 	$(BIN)/ruff check .

@@ -1,22 +1,48 @@
+import json
 import signal
 from contextlib import contextmanager
 
 import pytest
 
 from tests.support.model_server import ModelServer
-from tests.support.servers import Postgres
+from tests.support.servers import Postgres, free_port
 from tests.support.service import Service
 
 DATABASES = ("sqlite", "postgres")
+OTHER_ORIGIN = f"http://127.0.0.1:{free_port()}"
+SHARED_SETTINGS = f"shutdown_grace_s = 1.5\nallowed_origins = {json.dumps([OTHER_ORIGIN])}"
+SLOWEST_GROUPS = ("postgres", "test_crash_points", "test_outages", "test_dead_workers")
 
 # A shell's `&` ignores SIGINT, and the programs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A server takes seconds to start, so the tests that can share one go to the same process."""
+
+    def group_of(item):
+        if "postgres" in getattr(getattr(item, "callspec", None), "params", {}).values():
+            return "postgres"
+        return item.path.stem if item.path.parent.name in ("acceptance", "unit") else None
+
+    for item in items:
+        if group := group_of(item):
+            item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: (*SLOWEST_GROUPS, group_of(item)).index(group_of(item)))
 
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
     with Postgres(tmp_path_factory.mktemp("postgres")) as server:
         yield server
+
+
+def database_environ(request):
+    """For a fixture whose parameter is one of DATABASES: the variables that give a service a new one."""
+    if request.param == "sqlite":
+        return {}
+    return {"AUTOPILOT_DATABASE_URL": request.getfixturevalue("postgres").new_database()}
 
 
 @contextmanager
@@ -28,7 +54,7 @@ def running(root, **options):
 
 @pytest.fixture(scope="session")
 def shared_sqlite(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("sqlite")) as service:
+    with running(tmp_path_factory.mktemp("sqlite"), settings=SHARED_SETTINGS) as service:
         yield service
 
 
@@ -41,7 +67,7 @@ def shared_postgres(tmp_path_factory, postgres):
 
 @pytest.fixture
 def service(shared_sqlite):
-    """A running service that other tests have used, and will."""
+    """A running service that other tests have used, and will. A test may break what mends itself."""
     yield shared_sqlite
     shared_sqlite.settle()
 
@@ -51,9 +77,3 @@ def either_service(request):
     shared = request.getfixturevalue(f"shared_{request.param}")
     yield shared
     shared.settle()
-
-
-@pytest.fixture
-def own_service(tmp_path):
-    """`with own_service(**options) as service`: one that the test may break."""
-    return lambda **options: running(tmp_path, **options)

@@ -109,21 +109,20 @@ def test_a_proxy_never_sees_loopback_traffic(service, stranger):
     assert not was_called(stranger)
 
 
-def test_the_stream_outlives_a_restart_and_ends_although_redis_lost_frames(own_service):
-    with own_service() as service:
-        service.script(agent=[first := Hold(Act())], reviewer=[review := Hold("ALL_CLEAR")])
-        with Shell(service).start("run", "Go.", "--json") as run:
-            lines = read_until(run.stdout, "run_start")
-            service.processes("web")[0].kill()
-            first.release()
-            lines += read_until(run.stdout, "autopilot_review_start")
-            review.reached()
-            service.stop(signal.SIGINT)
-            shutil.rmtree(service.home.path / "redis")
-            service.start()
-            lines += run.stdout.read()
+def test_the_stream_outlives_a_restart_and_ends_although_redis_lost_frames(service):
+    service.script(agent=[first := Hold(Act())], reviewer=[review := Hold("ALL_CLEAR")])
+    with Shell(service).start("run", "Go.", "--json") as run:
+        lines = read_until(run.stdout, "run_start")
+        service.processes("web")[0].kill()
+        first.release()
+        lines += read_until(run.stdout, "autopilot_review_start")
+        review.reached()
+        service.stop(signal.SIGINT)
+        shutil.rmtree(service.home.path / "redis")
+        service.start()
+        lines += run.stdout.read()
 
-            assert run.wait(60) == 3
+        assert run.wait(60) == 3
     frames = [json.loads(line) for line in lines.splitlines()]
     kinds, numbers = [frame["type"] for frame in frames], [frame["seq"] for frame in frames]
     gap = kinds.index("stream_gap")

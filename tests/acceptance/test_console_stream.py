@@ -8,39 +8,38 @@ from tests.support.scripts import Act, Hold
 browser, tab = fixtures.browser, fixtures.tab
 
 
-def test_a_killed_web_process_costs_no_frame_and_what_redis_lost_is_shown_as_a_gap(own_service, tab):
+def test_a_killed_web_process_costs_no_frame_and_what_redis_lost_is_shown_as_a_gap(service, tab):
     tab.tolerate("net::ERR_", "WebSocket connection", "503")
-    with own_service() as service:
-        unseen, cut_off = Hold(Act(say="Two.")), Hold(Act())
-        service.script(
-            agent=[Act(say="One."), unseen, Act(say="Three."), cut_off],
-            reviewer=["PROMPT\nGo on.", "ALL_CLEAR"],
-        )
-        session = service.session()
-        session.send()
-        tab.open(service, session)
-        said = tab.page.locator(".said")
-        expect(said).to_have_text(["One."])
+    unseen, cut_off = Hold(Act(say="Two.")), Hold(Act())
+    service.script(
+        agent=[Act(say="One."), unseen, Act(say="Three."), cut_off],
+        reviewer=["PROMPT\nGo on.", "ALL_CLEAR"],
+    )
+    session = service.session()
+    session.send()
+    tab.open(service, session)
+    said = tab.page.locator(".said")
+    expect(said).to_have_text(["One."])
 
-        (web,) = service.processes("web")
-        for process in (web, *web.children()):
-            process.kill()
-        unseen.release()
-        expect(tab.page.locator("#connection")).to_have_text("Reconnecting…")
-        tab.field("Reply").fill("Typed while away.")
-        expect(tab.page.locator(".ending")).to_contain_text("Done")
-        expect(tab.page.locator("#connection")).to_be_empty()
-        tab.button("Send").click()
-        expect(said).to_have_text(["One.", "Two.", "Three."])
-        expect(tab.page.locator(".ending")).to_have_count(2)
+    (web,) = service.processes("web")
+    for process in (web, *web.children()):
+        process.kill()
+    unseen.release()
+    expect(tab.page.locator("#connection")).to_have_text("Reconnecting…")
+    tab.field("Reply").fill("Typed while away.")
+    expect(tab.page.locator(".ending")).to_contain_text("Done")
+    expect(tab.page.locator("#connection")).to_be_empty()
+    tab.button("Send").click()
+    expect(said).to_have_text(["One.", "Two.", "Three."])
+    expect(tab.page.locator(".ending")).to_have_count(2)
 
-        session.send("Be cut off.")
-        cut_off.reached()
-        service.redis().flushall()
-        expect(tab.region("Why you are needed")).to_contain_text("Redis lost its data")
-        tab.page.reload()
-        expect(tab.region("Timeline")).to_contain_text("Part of the timeline is lost")
-        expect(tab.page.locator(".turn").last).to_contain_text("Be cut off.")
+    session.send("Be cut off.")
+    cut_off.reached()
+    service.redis().flushall()
+    expect(tab.region("Why you are needed")).to_contain_text("Redis lost its data")
+    tab.page.reload()
+    expect(tab.region("Timeline")).to_contain_text("Part of the timeline is lost")
+    expect(tab.page.locator(".turn").last).to_contain_text("Be cut off.")
 
 
 def test_a_reply_whose_answer_was_lost_is_kept_and_runs_once_when_sent_again(service, tab):

@@ -1,6 +1,5 @@
 """The examples in docs/api.md, taken from the page and run as they stand."""
 
-import json
 import re
 import subprocess
 import sys
@@ -8,9 +7,11 @@ import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
+from tests.conftest import OTHER_ORIGIN
 from tests.support import browser as fixtures
 from tests.support.scripts import Act
 from tests.support.service import TOKEN
@@ -37,9 +38,10 @@ def output_of(service, *command, folder=None):
 def other_origin(tmp_path):
     (site := tmp_path / "site").mkdir()
     (site / "index.html").write_text(f'<link rel="icon" href="data:,"><script>{example("js")}</script>')
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site)) as server:
+    address = ("127.0.0.1", urlsplit(OTHER_ORIGIN).port)
+    with ThreadingHTTPServer(address, partial(SimpleHTTPRequestHandler, directory=site)) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
+        yield OTHER_ORIGIN
         server.shutdown()
 
 
@@ -58,15 +60,14 @@ def test_the_python_listener_prints_the_agents_text_and_the_outcome(service):
     assert printed == "Hello from the agent.\ndone\n"
 
 
-def test_the_browser_listener_gets_every_frame_on_a_page_of_an_allowed_origin(own_service, other_origin, tab):
-    with own_service(settings=f"allowed_origins = {json.dumps([other_origin])}") as service:
-        session = service.session()
-        tab.page.goto(other_origin)
-        tab.page.evaluate(
-            "(given) => { window.seen = []; listen(...given, (frame) => seen.push(frame)) }",
-            [service.url, TOKEN, session.id],
-        )
-        session.run()
-        eventually(lambda: tab.page.evaluate("seen.at(-1)?.type") == "turn_finished")
-        assert tab.page.evaluate("seen") == session.frames()
-        tab.page.close()
+def test_the_browser_listener_gets_every_frame_on_a_page_of_an_allowed_origin(service, other_origin, tab):
+    session = service.session()
+    tab.page.goto(other_origin)
+    tab.page.evaluate(
+        "(given) => { window.seen = []; listen(...given, (frame) => seen.push(frame)) }",
+        [service.url, TOKEN, session.id],
+    )
+    session.run()
+    eventually(lambda: tab.page.evaluate("seen.at(-1)?.type") == "turn_finished")
+    assert tab.page.evaluate("seen") == session.frames()
+    tab.page.close()

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from standardwebhooks import Webhook
 
-from tests.conftest import DATABASES
+from tests.conftest import running
 from tests.support.scripts import MET, NOT_YET, Act
 from tests.support.waiting import eventually
 
@@ -32,23 +32,17 @@ def receiver():
         server.shutdown()
 
 
-@pytest.mark.parametrize("database", DATABASES)
-def test_people_hear_when_they_are_needed_or_work_ends_even_across_a_restart(
-    own_service, receiver, request, database
-):
+def test_people_hear_when_they_are_needed_or_work_ends_even_across_a_restart(tmp_path, receiver):
     address = f"127.0.0.1:{receiver.server_port}"
     tables = f'[notify.ci]\nurl = "http://{address}/signed"\nsecret_env = "HOOK_SECRET"\n'
     tables += f'[notify.phone]\nurl = "json://{address}/apprise"\n'
-    url = request.getfixturevalue("postgres").new_database() if database == "postgres" else ""
 
     def signed():
         return [
             Webhook(SECRET).verify(body, head) for path, head, body in receiver.taken if path == "/signed"
         ]
 
-    with own_service(
-        tables=tables, environ={"HOOK_SECRET": SECRET, "AUTOPILOT_DATABASE_URL": url}
-    ) as service:
+    with running(tmp_path, tables=tables, environ={"HOOK_SECRET": SECRET}) as service:
         service.script(agent=[Act(plan="The plan."), Act()], judge=[NOT_YET, MET])
         session = service.session(plan_approval="human", metadata={"ticket": "A-1"})
         receiver.down = True

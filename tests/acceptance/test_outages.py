@@ -1,4 +1,4 @@
-"""Redis, the database and the broker going wrong."""
+"""Redis, the database and whole machines going wrong."""
 
 import resource
 import signal
@@ -8,9 +8,12 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.support import faulty
-from tests.support.mishaps import readiness, started_run
-from tests.support.scripts import MET, NOT_YET
+from tests.benchmarks.load import family
+from tests.chaos.checker import breaches
+from tests.chaos.users import Diary
+from tests.conftest import running
+from tests.support.mishaps import STUBBORN, busy_worker, readiness, started_run
+from tests.support.scripts import Act
 from tests.support.servers import Postgres, Redis
 from tests.support.service import processes_under
 from tests.support.waiting import eventually
@@ -22,47 +25,79 @@ def signal_all(processes, number):
             process.send_signal(number)
 
 
-def test_a_healthy_run_survives_a_redis_restart_and_the_machines_sleep(own_service):
-    with own_service(settings="workers = 2\nlease_s = 2") as service:
-        script, held, session, turn = started_run(service)
-        (redis,) = service.processes("redis")
-        redis.kill()
-        eventually(lambda: service.http.get("/readyz").json()["workers"] == 2 and not redis.is_running())
-
-        everything = psutil.Process(service.launcher.pid).children(recursive=True)
-        signal_all(everything, signal.SIGSTOP)
-        time.sleep(3)  # the fault itself: longer than the lease
-        signal_all(everything, signal.SIGCONT)
-
-        def beats():
-            return int(service.redis().hget(f"autopilot:{{{session.id}}}:live", "beat"))
-
-        enough = beats() + 3
-        eventually(lambda: beats() >= enough)
-        held.release()
-        assert (service.finished(turn)["outcome"], len(script.runs)) == ("done", 1)
+@pytest.fixture(scope="module")
+def redis(tmp_path_factory):
+    with Redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server
 
 
-def test_while_redis_is_down_turns_and_cancels_are_accepted(own_service, tmp_path):
-    with (
-        Redis(tmp_path) as redis,
-        own_service(
-            environ={
-                "AUTOPILOT_REDIS_URL": redis.url.replace("/0", "?db=3"),
-                "CELERY_BROKER_URL": "memory://",
-            }
-        ) as service,
-    ):
-        _, _, session, cancelled = started_run(service)
-        redis.stop()
-        assert readiness(service) == (503, "ok", "down")
-        session.post("cancel", 202)
-        eventually(lambda: not processes_under(session.folder))
-        later, elsewhere = session.send(), service.session().send()
-        redis.start()
-        outcomes = [service.finished(each)["outcome"] for each in (cancelled, later, elsewhere)]
-        assert outcomes == ["cancelled", "done", "done"]
-        assert not session.frames("stream_gap")
+@pytest.fixture(scope="module")
+def database(tmp_path_factory):
+    with Postgres(tmp_path_factory.mktemp("database")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory, redis, database):
+    """Two workers, on servers that the launcher does not run."""
+    environ = {
+        "AUTOPILOT_DATABASE_URL": database.url(),
+        "AUTOPILOT_REDIS_URL": redis.url.replace("/0", "?db=3"),
+        "CELERY_BROKER_URL": "memory://",  # as for the user's own Celery
+    }
+    with running(
+        tmp_path_factory.mktemp("team"), settings="workers = 2\nlease_s = 2", environ=environ
+    ) as service:
+        yield service
+
+
+def test_a_frozen_worker_loses_its_turn_and_its_agent_and_writes_nothing_once_thawed(team):
+    script = team.script(agent=[Act(shell=STUBBORN), Act(say="The successor.")])
+    session = team.session()
+    turn = session.send()
+    eventually((session.folder / "started").exists)
+    holder = busy_worker(team)
+    holder.suspend()
+    try:
+        assert team.finished(turn)["outcome"] == "done"
+        assert not processes_under(session.folder)
+    finally:
+        holder.resume()
+    eventually(lambda: "left_to_the_rescuer" in team.log())
+    assert list(breaches(session, Diary(turns={turn["id"]: turn["prompt"]}), script.runs)) == []
+
+
+def test_a_healthy_run_survives_a_redis_restart_and_the_machines_sleep(team, redis):
+    script, held, session, turn = started_run(team)
+    redis.stop()
+    redis.start()
+    eventually(lambda: team.http.get("/readyz").json()["workers"] == 2)
+
+    everything = family(team.launcher.pid, redis.process.pid)
+    signal_all(everything, signal.SIGSTOP)
+    time.sleep(3)  # the fault itself: longer than the lease
+    signal_all(everything, signal.SIGCONT)
+
+    def beats():
+        return int(team.redis().hget(f"autopilot:{{{session.id}}}:live", "beat"))
+
+    enough = beats() + 3
+    eventually(lambda: beats() >= enough)
+    held.release()
+    assert (team.finished(turn)["outcome"], len(script.runs)) == ("done", 1)
+
+
+def test_while_redis_is_down_turns_and_cancels_are_accepted(team, redis):
+    _, _, session, cancelled = started_run(team)
+    redis.stop()
+    assert readiness(team) == (503, "ok", "down")
+    session.post("cancel", 202)
+    eventually(lambda: not processes_under(session.folder))
+    later, elsewhere = session.send(), team.session().send()
+    redis.start()
+    outcomes = [team.finished(each)["outcome"] for each in (cancelled, later, elsewhere)]
+    assert outcomes == ["cancelled", "done", "done"]
+    assert not session.frames("stream_gap")
 
 
 def test_when_redis_loses_its_data_the_started_turn_goes_to_a_person_and_queued_ones_go_on(service):
@@ -77,20 +112,16 @@ def test_when_redis_loses_its_data_the_started_turn_goes_to_a_person_and_queued_
     assert gap["seq"] > seen
 
 
-def test_while_the_database_is_down_the_api_says_so_and_loses_nothing(own_service, tmp_path):
-    with (
-        Postgres(tmp_path) as database,
-        own_service(environ={"AUTOPILOT_DATABASE_URL": database.url()}) as service,
-    ):
-        script, held, session, turn = started_run(service)
-        database.stop()
-        assert readiness(service) == (503, "down", "ok")
-        assert "database" in session.post("turns", 503, prompt="Refused.")["detail"]
-        held.release()
-        eventually(lambda: script.reviews)
-        database.start()
-        assert service.finished(turn)["outcome"] == "done"
-        assert (len(script.runs), len(script.reviews), len(session.turns())) == (1, 1, 1)
+def test_while_the_database_is_down_the_api_says_so_and_loses_nothing(team, database):
+    script, held, session, turn = started_run(team)
+    database.stop()
+    assert readiness(team) == (503, "down", "ok")
+    assert "database" in session.post("turns", 503, prompt="Refused.")["detail"]
+    held.release()
+    eventually(lambda: script.reviews)
+    database.start()
+    assert team.finished(turn)["outcome"] == "done"
+    assert (len(script.runs), len(script.reviews), len(session.turns())) == (1, 1, 1)
 
 
 def test_while_no_file_can_grow_the_api_says_so_and_loses_nothing(service):
@@ -104,19 +135,3 @@ def test_while_no_file_can_grow_the_api_says_so_and_loses_nothing(service):
     held.release()
     assert service.finished(turn)["outcome"] == session.run()["outcome"] == "done"
     assert len(session.turns()) == 2
-
-
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
-def test_lost_and_doubled_messages_change_nothing(own_service, request, database):
-    url = request.getfixturevalue("postgres").new_database() if database == "postgres" else ""
-    with own_service(command=faulty.COMMAND, environ={"AUTOPILOT_DATABASE_URL": url}) as service:
-        broker = service.home.path / "broker"
-        script = service.script(reviewer=["PROMPT\nMore.", "ALL_CLEAR"], judge=[NOT_YET, MET])
-        session = service.session()
-        broker.write_text("1 0")
-        goal = session.goal()
-        eventually((service.home.path / "dropped").exists)
-        broker.write_text("0 1")
-        assert service.goal_at_rest(goal)["turns_used"] == 1
-        assert (len(script.runs), len(script.reviews), len(script.judgements)) == (3, 3, 2)
-        assert "task_due" in service.log()

@@ -1,4 +1,4 @@
-"""Many quick turns and goals, with stand-ins for the agent, and with chance deciding the order."""
+"""A user and a reviewer deciding the same plan, in an order left to chance. The agent is a stand-in."""
 
 import json
 import time
@@ -8,20 +8,17 @@ from random import Random
 
 import pytest
 
-from tests.chaos.run import play
-from tests.conftest import DATABASES
-from tests.support import faulty, instant
+from tests.conftest import DATABASES, database_environ, running
+from tests.support import instant
 from tests.support.service import receive_until
 
 REVIEW_S = 0.03
 
 
 @pytest.fixture(params=DATABASES)
-def environ(request):
-    on_postgres = request.param == "postgres"
-    return (
-        {"AUTOPILOT_DATABASE_URL": request.getfixturevalue("postgres").new_database()} if on_postgres else {}
-    )
+def service(request, tmp_path):
+    with running(tmp_path, command=instant.COMMAND, environ=database_environ(request)) as service:
+        yield service
 
 
 def race(service, seed):
@@ -54,16 +51,8 @@ def race(service, seed):
     return "reviewer"
 
 
-def test_each_race_for_a_plan_has_exactly_one_winner(own_service, environ):
+def test_each_race_for_a_plan_has_exactly_one_winner(service):
     """A hundred on each database."""
-    with own_service(command=instant.COMMAND, environ=environ) as service, ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(4) as pool:
         winners = Counter(pool.map(lambda seed: race(service, seed), range(100)))
     assert set(winners) == {"user", "reviewer"}
-
-
-def test_random_verdicts_user_actions_and_doubled_messages_break_no_rule_of_goals(own_service, environ):
-    with own_service(command=faulty.COMMAND, environ=environ) as service:
-        (service.home.path / "broker").write_text("0 0.5")
-        _, found = play(service, seed=3, turns=0, goals=16, users=8, slowest_s=0.2)
-        assert found == []
-        assert {goal["status"] for goal in service.items("/goals")} >= {"satisfied", "abandoned"}

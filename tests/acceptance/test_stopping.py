@@ -7,36 +7,35 @@ import httpx
 import psutil
 import pytest
 
+from tests.conftest import running
 from tests.support.mishaps import STUBBORN
 from tests.support.scripts import MET, NOT_YET, Act, Hold
 from tests.support.service import processes_under
 from tests.support.waiting import eventually
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
-def test_a_goal_and_a_wait_for_quota_carry_on_after_the_whole_service_stops(own_service, request, database):
-    url = request.getfixturevalue("postgres").new_database() if database == "postgres" else ""
-    with own_service(environ={"AUTOPILOT_DATABASE_URL": url}) as service:
-        reset, midway = time.time() + 7, Hold(Act())
-        limit = Act(limit_until=reset)
-        script = service.script(agent=[limit, limit, Act(), midway, Act()], judge=[NOT_YET, MET])
-        waiting, cancelled = service.session(), service.session()
-        for session in (waiting, cancelled):
-            session.send()
-            session.await_status("waiting")
-        goal = service.session().goal()
-        midway.reached()
-        assert service.stop(signal.SIGKILL if url else signal.SIGINT) == (-9 if url else 0)
-        eventually(lambda: not processes_under(service.root))
+def test_a_goal_and_a_wait_for_quota_carry_on_after_the_whole_service_stops(either_service):
+    service, killed = either_service, "AUTOPILOT_DATABASE_URL" in either_service.environ
+    reset, midway = time.time() + 7, Hold(Act())
+    limit = Act(limit_until=reset)
+    script = service.script(agent=[limit, limit, Act(), midway, Act()], judge=[NOT_YET, MET])
+    waiting, cancelled = service.session(), service.session()
+    for session in (waiting, cancelled):
+        session.send()
+        session.await_status("waiting")
+    goal = service.session().goal()
+    midway.reached()
+    assert service.stop(signal.SIGKILL if killed else signal.SIGINT) == (-9 if killed else 0)
+    eventually(lambda: not processes_under(service.root))
 
-        service.start()
-        cancelled.post("cancel")
-        assert service.goal_at_rest(goal)["status"] == "satisfied"
-        turn = service.finished(waiting.turns()[0])
-        assert (turn["outcome"], turn["rounds"]) == ("done", 1)
-        assert time.time() > reset
-        runs = [sum(run.folder == str(each.folder) for run in script.runs) for each in (waiting, cancelled)]
-        assert runs == [2, 1]
+    service.start()
+    cancelled.post("cancel")
+    assert service.goal_at_rest(goal)["status"] == "satisfied"
+    turn = service.finished(waiting.turns()[0])
+    assert (turn["outcome"], turn["rounds"]) == ("done", 1)
+    assert time.time() > reset
+    runs = [sum(run.folder == str(each.folder) for run in script.runs) for each in (waiting, cancelled)]
+    assert runs == [2, 1]
 
 
 @pytest.mark.parametrize("sandbox", [True, False])
@@ -52,16 +51,16 @@ def test_cancel_leaves_no_process_even_a_stubborn_one(service, sandbox):
     assert service.get(f"/turns/{turn['id']}")["files"] == ["started"]
 
 
-def test_up_binds_loopback_restarts_what_dies_and_leaves_nothing_after_ctrl_c(own_service):
-    with own_service() as service:
+def test_up_binds_loopback_restarts_what_dies_and_leaves_nothing_after_ctrl_c(tmp_path):
+    with running(tmp_path) as service:
         everything = psutil.Process(service.launcher.pid).children(recursive=True)
         sockets = [
             each for process in everything for each in process.net_connections() if each.status == "LISTEN"
         ]
         assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
-        for part in ("web", "flower"):
+        for part in ("web", "flower", "redis"):
             service.processes(part)[0].kill()
-        eventually(lambda: service.log().count("Restarted") == 2)
+        eventually(lambda: service.log().count("Restarted") == 3)
         assert httpx.get(service.flower_url, trust_env=False, timeout=60).status_code == 401
 
         service.script(agent=[Act(shell=STUBBORN)])

@@ -23,6 +23,15 @@ async def make_sessions(service, count, **env):
     return list(zip(lines, await asyncio.gather(*map(share, range(len(lines)))), strict=True))
 
 
+def afresh(postgres, repeats, measure):
+    """Each of the measure's results, as a series over new services."""
+    runs = []
+    for _ in range(repeats):
+        with ours(postgres) as service:
+            runs.append(asyncio.run(measure(service)))
+    return zip(*runs, strict=True)
+
+
 def in_flight(postgres, repeats):
     async def burst(service):
         shares = await make_sessions(service, 1000, STEP_S=1)
@@ -40,11 +49,7 @@ def in_flight(postgres, repeats):
             await asyncio.gather(hear_all(socket), *(send_all(*share) for share in shares))
             return time.perf_counter() - started, megabytes(*part(service, "worker"))
 
-    runs = []
-    for _ in range(repeats):
-        with ours(postgres) as service:
-            runs.append(asyncio.run(burst(service)))
-    seconds, memory = zip(*runs, strict=True)
+    seconds, memory = afresh(postgres, repeats, burst)
     yield "1,000 sessions in flight", f"{spread(seconds)} s; workers {spread(memory, 0)} MB"
 
 
@@ -70,11 +75,7 @@ def fan_out(postgres, repeats):
         await hearing
         return percentile(delays, 0.99) * 1000, megabytes(*part(service, "web"))
 
-    runs = []
-    for _ in range(repeats):
-        with ours(postgres) as service:
-            runs.append(asyncio.run(stream(service)))
-    delays, memory = zip(*runs, strict=True)
+    delays, memory = afresh(postgres, repeats, stream)
     yield "2,000 listeners", f"p99 {spread(delays, 0)} ms; web {spread(memory, 0)} MB"
 
 

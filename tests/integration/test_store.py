@@ -151,3 +151,16 @@ def test_a_postgresql_that_asks_for_no_password_is_refused_while_the_sandbox_is_
         with pytest.raises(Fault, match="without a password"):
             parts.migrate(Settings(home=tmp_path, database_url=server.url()))
         parts.migrate(Settings(home=tmp_path, database_url=server.url(), sandbox="none"))
+
+
+def test_a_notification_is_claimed_once_and_is_due_again_until_it_is_removed(store):
+    session = add_session(store)
+    with store.change(session.id) as ledger:
+        ledger.add(Notification(new_id(), session.id, "phone", "{}", due_at=1))
+    (due,) = store.due_notifications()
+    assert [store.claim_notification(due, retry_at=2**40) for _ in range(2)] == [True, False]
+    assert store.due_notifications() == []
+    store.put_off_notification(due, retry_at=2)
+    assert store.due_notifications() == [replace(due, due_at=2, tries=1)]
+    store.remove_notification(due)
+    assert store.due_notifications() == []

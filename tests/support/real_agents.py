@@ -98,7 +98,9 @@ def real_agent(name: str, folder: Path, model_url: str) -> RealAgent:
         **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost"),
     }
     own = {"claude": _claude, "codex": _codex, "opencode": _opencode}[name](home, model_url)
-    return RealAgent(name, environ | own, {"agent": name, "env": {"npm_config_offline": "true"}})
+    # In a run of seconds, Bun's optimising compilers only cost time.
+    env = {"npm_config_offline": "true", "BUN_JSC_useDFGJIT": "0", "BUN_JSC_useOMGJIT": "0"}
+    return RealAgent(name, environ | own, {"agent": name, "env": env})
 
 
 def private_environ(folder: Path) -> dict[str, str]:

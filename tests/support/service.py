@@ -166,7 +166,7 @@ class Service(Client):
         }
         self.environ = private_environ(root) | own | {"AUTOPILOT_FLOWER_PORT": "0"} | (environ or {})
         self.sessions, self._folders, self._script = [], itertools.count(), Script()
-        self.launcher = None
+        self.launcher, self._logged_before = None, 0
 
     def start(self):
         self.home.service_file.unlink(missing_ok=True)
@@ -186,8 +186,8 @@ class Service(Client):
 
     def __exit__(self, *_):
         self._script.release_all()
-        self.stop()
         self.http.close()
+        self.stop()
 
     def script(self, **replies):
         self._script.release_all()
@@ -214,9 +214,11 @@ class Service(Client):
         for session in busy:
             eventually(lambda each=session: not self.get(f"/sessions/{each['id']}")["turn_id"])
         self.script()
+        self._logged_before += len(self.log())
 
     def log(self):
-        return self.home.log_file.read_text()
+        """Since the last test."""
+        return self.home.log_file.read_text()[self._logged_before :]
 
     def redis(self):
         return redis.Redis.from_url(

@@ -3,9 +3,9 @@ import time
 
 def eventually(condition, timeout=30, what=None):
     """The condition's first true value."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.01
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"still not so after {timeout} s: {what or condition}")
-        time.sleep(0.02)
+        time.sleep(pause := min(pause * 1.3, 0.15))
     return value

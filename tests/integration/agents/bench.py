@@ -93,4 +93,4 @@ def wait_until(condition, run):
     while not condition():
         assert not run.done(), f"the run ended first: {run.exception()!r}"
         assert time.monotonic() < deadline
-        time.sleep(0.01)
+        time.sleep(0.1)
