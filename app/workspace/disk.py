@@ -1,4 +1,4 @@
-"""Making and removing whole folders, and what to say when the disk refuses."""
+"""Small jobs on files and whole folders, and what to say when the disk refuses."""
 
 import os
 import shutil
@@ -29,6 +29,15 @@ def drafted(folder: Path) -> Iterator[Path]:
             draft.rename(folder)
     finally:
         remove_folder(draft)
+
+
+def read_text(file: Path) -> str:
+    """The start of a file of settings. Empty unless it is a plain file that can be read."""
+    with suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as opened:
+                return os.fsdecode(opened.read(2**20))
+    return ""
 
 
 def remove_folder(folder: Path) -> None:

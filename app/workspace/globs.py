@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
-from pathspec import GitIgnoreSpec
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+from app.workspace.rules import Rules, lineage
 
 DEPENDENCY_FOLDERS = frozenset({"node_modules", ".venv", "venv", ".tox", ".nox", "site-packages"})
 
-_MAX_STARS = 4
 _DROPPING = re.compile(
     r"(^|/)(__pycache__(/[^/]+\.pyc(\.\d+)?)?|\.coverage(\.[^/]+\.\d+\.\w+)?"
     r"|(\.pytest_cache|\.mypy_cache|\.ruff_cache|\.hypothesis)/.*(?<!\.py)"
@@ -23,20 +20,6 @@ def is_dropping(path: str) -> bool:
     return bool(_DROPPING.search(path))
 
 
-def compile_globs(lines: Iterable[str]) -> GitIgnoreSpec:
-    """Like git, this skips a line that makes no sense."""
-    patterns = []
-    for line in filter(_is_tame, lines):
-        with suppress(ValueError, re.error):
-            patterns.append(GitIgnoreSpecPattern(line[1:] if line.startswith("./") else line))
-    return GitIgnoreSpec(patterns)
-
-
-def _is_tame(line: str) -> bool:
-    """Each further star multiplies the time that a match can take, and agents write .gitignore files."""
-    return 0 < len(line) < 1000 and len(re.findall(r"\*+", line)) <= _MAX_STARS
-
-
 def literal(path: str) -> str:
     """The glob for exactly this path and what lies under it."""
     return "/" + re.sub(r"([\\*?\[\] ])", r"\\\1", path)
@@ -47,9 +30,7 @@ def glob_problem(glob: str) -> str | None:
         return "holds a control character"
     if ".." in glob.split("/") or glob.startswith("~"):
         return "leads out of the workspace"
-    if glob and not _is_tame(glob):
-        return f"is too long or has more than {_MAX_STARS} wildcards"
-    if glob in (".", "./") or not any(each.include is not None for each in compile_globs([glob]).patterns):
+    if glob == "." or not _compile([glob]):
         return "can match nothing"
     return None
 
@@ -59,22 +40,30 @@ class Globs:
 
     def __init__(self, globs: Iterable[str]) -> None:
         globs = list(globs)
-        self._all = compile_globs(globs)
-        self._naming_dependencies = compile_globs(
+        self._all = _compile(globs)
+        self._naming_dependencies = _compile(
             glob for glob in globs if DEPENDENCY_FOLDERS.intersection(glob.split("/"))
         )
 
     def match(self, path: str) -> bool:
-        path = path.replace("\n", "?")  # the patterns' wildcards stop at a line break
-        if not self._all.patterns or not self._all.match_file(path):
+        if not self._all:
             return False
-        parts = path.split("/")
-        for depth, name in enumerate(parts[:-1], 1):
+        steps = lineage(path)
+        for depth, name in enumerate(path.split("/")[:-1], 1):
             if name in DEPENDENCY_FOLDERS:
-                folder = "/".join(parts[:depth])
-                return self._all.match_file(folder) or self._naming_dependencies.match_file(path)
-        return True
+                named = _covers(self._naming_dependencies, steps) or _covers(self._all, steps[:depth])
+                return named and _covers(self._all, steps)
+        return _covers(self._all, steps)
 
     def match_link(self, path: str) -> bool:
         """A link may stand for a folder, so `tests/` and `tests/**` cover one named `tests`."""
         return self.match(path) or self.match(f"{path}/\x01")
+
+
+def _compile(globs: Iterable[str]) -> Rules:
+    return Rules(glob[1:] if glob.startswith("./") else glob for glob in globs)
+
+
+def _covers(rules: Rules, steps: list[str]) -> bool:
+    """Unlike in git, `!tests/new` makes an exception to `tests`."""
+    return bool(rules) and next((each for each in map(rules.verdict, steps[::-1]) if each is not None), False)

@@ -1,21 +1,22 @@
 """Which paths are ignored: watched like any other, but their content is never shown."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
 from platformdirs.unix import Unix
 
 from app.core.failures import Fault
+from app.workspace.disk import read_text
 from app.workspace.git import git_line
-from app.workspace.globs import DEPENDENCY_FOLDERS, compile_globs
+from app.workspace.globs import DEPENDENCY_FOLDERS
 from app.workspace.repository import find_repository
+from app.workspace.rules import Rules, lineage, parent
+from app.workspace.toolchains import is_environment
 
 # These hold in a folder without any rules too. A project's own `!name` overrides them.
 _USUAL = (
-    *(f"{name}/" for name in sorted(DEPENDENCY_FOLDERS)),
+    *(f"{name}/" for name in sorted(DEPENDENCY_FOLDERS - {"venv"})),
     *("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", "*.egg-info/"),
     *(".coverage", ".coverage.*", ".DS_Store"),
     *(".env", ".env.*", "!.env.example", "!.env.sample", "!.env.template"),
@@ -25,24 +26,38 @@ OuterRules = list[tuple[str, str]]  # the workspace's path as a file of rules se
 
 
 class IgnoreRules:
-    def __init__(self, outer: OuterRules, rules_in: Callable[[str], str]) -> None:
-        """`rules_in` gives the text of a folder's .gitignore. Folders end in a slash; the top is ""."""
+    """A folder's path ends in a slash; the top is ""."""
+
+    def __init__(self, root: Path, outer: OuterRules, rules_in: Callable[[str], str] | None = None) -> None:
+        """`rules_in` gives the text of a folder's .gitignore, in place of the one on disk."""
+        self._root = root
         self._outer = [(prefix, _compile(text)) for prefix, text in [*outer, ("", "\n".join(_USUAL))]]
-        self._rules_in = rules_in
-        self._inner: dict[str, GitIgnoreSpec] = {}
+        self._rules_in = rules_in or self._on_disk
+        self._inner: dict[str, Rules] = {}
 
     def ignore(self, path: str) -> bool:
-        """Whether the nearest rule for this path ignores it. A folder's path ends in a slash."""
-        verdicts = (rules.check_file(relative).include for rules, relative in self._applying(path))
-        return next((verdict for verdict in verdicts if verdict is not None), False)
+        """Whether the nearest rule for this path ignores it, whatever holds for the folders above."""
+        for rules, relative in self._applying(path):
+            if (verdict := rules.verdict(relative)) is not None:
+                return verdict
+        # Source code goes by this name too.
+        return f"/{path}".endswith("/venv/") and is_environment(self._root / path)
 
-    def _applying(self, path: str) -> Iterator[tuple[GitIgnoreSpec, str]]:
+    def cover(self, path: str) -> bool:
+        """Whether this path or a folder above it is ignored."""
+        return any(map(self.ignore, lineage(path)))
+
+    def _on_disk(self, folder: str) -> str:
+        file = self._root / folder / ".gitignore"
+        return "" if file.is_symlink() else read_text(file)
+
+    def _applying(self, path: str) -> Iterator[tuple[Rules, str]]:
         folder = path
         while folder:
-            folder = folder[: folder.rfind("/", 0, -1) + 1]
+            folder = parent(folder)
             if folder not in self._inner:
                 self._inner[folder] = _compile(self._rules_in(folder))
-            if self._inner[folder].patterns:
+            if self._inner[folder]:
                 yield self._inner[folder], path[len(folder) :]
         for prefix, rules in self._outer:
             yield rules, prefix + path
@@ -56,17 +71,9 @@ def outer_rules(root: Path) -> OuterRules:
     top = repository.top
     files = [(each, each / ".gitignore") for each in root.parents if each.is_relative_to(top)]
     files += [(top, repository.common_dir / "info" / "exclude"), (top, _users_rules(root))]
-    found = [("" if base == root else f"{root.relative_to(base)}/", read_rules(file)) for base, file in files]
+    found = [("" if base == root else f"{root.relative_to(base)}/", read_text(file)) for base, file in files]
     # A repository that ignores the whole workspace, as one of dotfiles does, says nothing about its inside.
-    return [(prefix, text) for prefix, text in found if not (prefix and _compile(text).match_file(prefix))]
-
-
-def read_rules(file: Path) -> str:
-    with suppress(OSError):
-        if file.is_file():
-            with file.open("rb") as opened:
-                return os.fsdecode(opened.read(2**20))
-    return ""
+    return [(at, text) for at, text in found if not (at and any(map(_compile(text).verdict, lineage(at))))]
 
 
 def _users_rules(root: Path) -> Path:
@@ -75,5 +82,5 @@ def _users_rules(root: Path) -> Path:
     return Unix("git").user_config_path / "ignore"
 
 
-def _compile(text: str) -> GitIgnoreSpec:
-    return compile_globs(text.removeprefix("\ufeff").splitlines())
+def _compile(text: str) -> Rules:
+    return Rules(line.removesuffix("\r") for line in text.removeprefix("\ufeff").split("\n"))

@@ -24,7 +24,7 @@ from app.workspace.entries import (
 )
 from app.workspace.git import git_paths
 from app.workspace.globs import Globs, is_dropping
-from app.workspace.ignoring import IgnoreRules, read_rules
+from app.workspace.ignoring import IgnoreRules
 from app.workspace.ledger import Ledger, Listing
 from app.workspace.repository import find_repository
 from app.workspace.touched import Moment, touched_folders
@@ -48,7 +48,7 @@ class Scan:
         self._protected = protected
         self._by_run = by_run
         self._afresh = afresh
-        self._rules = IgnoreRules(ledger.state.outer_rules, self._rules_in)
+        self._rules = IgnoreRules(root, ledger.state.outer_rules, self._rules_before if by_run else None)
         self.started = Moment.now()
         self.listings: dict[str, Listing] = {}
         self.edits: list[Edit] = []
@@ -139,11 +139,8 @@ class Scan:
             return True
         return (bool(within) or self._rules.ignore(path)) and path not in self._tracked
 
-    def _rules_in(self, folder: str) -> str:
-        if self._by_run:
-            return os.fsdecode(self._ledger.content(self._ledger.listing(folder).get(".gitignore")))
-        file = self._root / folder / ".gitignore"
-        return "" if file.is_symlink() else read_rules(file)
+    def _rules_before(self, folder: str) -> str:
+        return os.fsdecode(self._ledger.content(self._ledger.listing(folder).get(".gitignore")))
 
     @cached_property
     def _tracked(self) -> frozenset[str]:
@@ -151,7 +148,7 @@ class Scan:
         if self._by_run or not find_repository(self._root):
             return frozenset()
         try:
-            return frozenset(git_paths("ls-files", cwd=self._root))
+            return frozenset(git_paths("ls-files", "--recurse-submodules", cwd=self._root))
         except Fault:  # a repository that git refuses is a folder like any other
             return frozenset()
 

@@ -53,11 +53,11 @@ def is_what_it_claims(path: Path, real: Path) -> bool:
     if real.name == path.name:
         return True
     if real.is_dir():
-        return _is_environment(real)
+        return is_environment(real)
     return real.is_file() and (os.access(real, os.X_OK) or not real.is_relative_to(Path.home().resolve()))
 
 
-def _is_environment(folder: Path) -> bool:
+def is_environment(folder: Path) -> bool:
     return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
 
 
@@ -69,7 +69,7 @@ def _installation(folder: Path, work: Path) -> Iterator[Path]:
         return
     if packages := [each for each in folder.parents if each.name == "node_modules"]:
         yield packages[-1]
-    elif _is_environment(prefix):
+    elif is_environment(prefix):
         yield prefix
     elif folder.name == "bin" and prefix != Path.home():
         yield from (prefix / name for name in ("lib", "lib64", "libexec", "include"))

@@ -9,6 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from app.workspace.rules import parent
+
 _SLACK_NS = 2 * 10**9  # the coarsest tick of a file system
 _MAX_SEARCHES = 4
 _MAX_STARTS = 500
@@ -41,7 +43,7 @@ def touched_folders(root: Path, subfolders: Sequence[str], since: Moment) -> set
         folder = f"{path[2:]}/"
         while folder and folder not in folders:
             folders.add(folder)
-            folder = folder[: folder.rfind("/", 0, -1) + 1]
+            folder = parent(folder)
     return folders
 
 
