@@ -11,6 +11,7 @@ from pathlib import Path
 
 from app.agents import npm
 from app.agents.program import Program, Role
+from app.workspace.policy import PRIVATE_STATE
 
 CLAUDE_ADAPTER = ("@agentclientprotocol/claude-agent-acp", "0.117.1")
 CODEX_ADAPTER = ("@agentclientprotocol/codex-acp", "2.14.1")
@@ -45,6 +46,8 @@ class Preset:
 
 def claude(role: Role) -> Program:
     state = _state_folder("CLAUDE_CONFIG_DIR", ".claude")
+    for name in PRIVATE_STATE:  # the sandbox can cover only what exists
+        (state / name).mkdir(exist_ok=True)
     # It names MCP servers, which are commands.
     account = (state if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
     env = _variables(r"(ANTHROPIC|CLAUDE|DISABLE)_\w+|MAX_THINKING_TOKENS|API_TIMEOUT_MS")

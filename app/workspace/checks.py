@@ -44,15 +44,20 @@ def run_shell(
     timeout_s: float,
     stop: Event,
 ) -> CheckResult:
-    output = _Ends()
+    output, errors = _Ends(), _Ends()
     # One stream keeps output and errors in their order.
     launch = Launch(["/bin/sh", "-c", f"exec 2>&1; {command}"], pipe_input=False)
     try:
         with spawn(launch) as tree:
-            if _drain(tree, output, time.monotonic() + timeout_s, stop):
-                return CheckResult(command, tree.wait(), output.text())
+            ended = _drain(tree, output, errors, time.monotonic() + timeout_s, stop)
+            code = tree.wait() if ended else None
     except Fault as fault:
         return CheckResult(command, CANNOT_START, clean(str(fault))[:_HEAD_BYTES])
+    # The command's own errors go to its output, so these come from what starts it.
+    if code and errors.text().startswith("bwrap: "):
+        raise Fault(f"The sandbox cannot start: {errors.text().strip()}")
+    if code is not None:
+        return CheckResult(command, code, errors.text() + output.text())
     if stop.is_set():
         raise Stopped
     return CheckResult(
@@ -60,17 +65,17 @@ def run_shell(
     )
 
 
-def _drain(tree: ProcessTree, output: _Ends, deadline: float, stop: Event) -> bool:
+def _drain(tree: ProcessTree, output: _Ends, errors: _Ends, deadline: float, stop: Event) -> bool:
     """Whether the command ended by itself."""
     with selectors.DefaultSelector() as pipes:
-        pipes.register(tree.stdout, selectors.EVENT_READ)
-        pipes.register(tree.stderr, selectors.EVENT_READ)
+        pipes.register(tree.stdout, selectors.EVENT_READ, output)
+        pipes.register(tree.stderr, selectors.EVENT_READ, errors)
         while not stop.is_set() and time.monotonic() < deadline:
             if not pipes.get_map() and tree.poll() is not None:
                 return True
             for pipe, _ in pipes.select(0.05 if pipes.get_map() else 0.005):
                 if chunk := os.read(pipe.fd, 2**16):
-                    output.add(chunk)
+                    pipe.data.add(chunk)
                 else:
                     pipes.unregister(pipe.fileobj)
     return False

@@ -1,12 +1,14 @@
 """The service's own calls to git."""
 
 import os
+import re
 import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from threading import Event
 
@@ -15,9 +17,19 @@ from app.core.text import clean, clip
 from app.workspace.disk import disk_errors
 
 _TIMEOUT_S = 3600
+_OLDEST = (2, 32)  # before it, git ignores the variables that switch hooks and the user's settings off
 _RUN_NOTHING = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "protocol.ext.allow": "never"}
 _NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}
 _USERS_VARIABLES = ("GIT_SSH", "GIT_SSL", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+
+
+def git_problem() -> str | None:
+    """Why git cannot be used here and how to mend it. None if it can."""
+    try:
+        _check_version(os.environ.get("PATH"))
+    except Fault as fault:
+        return str(fault)
+    return None
 
 
 @disk_errors("run git")
@@ -31,6 +43,8 @@ def git(
     stop: Event | None = None,
 ) -> bytes:
     """The output of one command. Only `as_user` reads the user's settings, and no hook ever runs."""
+    if problem := git_problem():
+        raise Fault(problem)
     with tempfile.TemporaryFile() as source:
         source.writelines(feed)
         source.seek(0)
@@ -63,6 +77,28 @@ def git_paths(*arguments: str, cwd: Path) -> list[str]:
     """The paths that a command lists in one of the user's repositories."""
     command, *rest = arguments
     return os.fsdecode(git(command, "-z", *rest, cwd=cwd, as_user=True)).split("\0")[:-1]
+
+
+def users_path(key: str, cwd: Path) -> str:
+    """The path that the user's settings give for a key, or else ""."""
+    with suppress(Fault):
+        fields = git_paths("config", "--show-scope", "--path", "--get-all", key, cwd=cwd)
+        found = [path for scope, path in zip(fields[::2], fields[1::2], strict=True) if scope != "command"]
+        return found[-1] if found else ""
+    return ""
+
+
+@cache
+def _check_version(search_path: str | None) -> None:
+    """A pass is cached for each PATH. A failure is not, so installing git needs no restart."""
+    remedy = "Install git {}.{} or later.".format(*_OLDEST)
+    try:
+        answer = subprocess.run(["git", "version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Fault(f"Cannot run git ({error}). {remedy}") from error
+    version = tuple(map(int, re.findall(rb"\d+", answer.stdout)[:2]))
+    if version < _OLDEST:
+        raise Fault(f"git is too old ({answer.stdout.decode(errors='replace').strip()}). {remedy}")
 
 
 def _environment(as_user: bool, config: Mapping[str, str]) -> dict[str, str]:

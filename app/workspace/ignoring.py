@@ -1,14 +1,12 @@
 """Which paths are ignored: watched like any other, but their content is never shown."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from platformdirs.unix import Unix
 
-from app.core.failures import Fault
 from app.workspace.disk import read_text
-from app.workspace.git import git_line
+from app.workspace.git import users_path
 from app.workspace.globs import DEPENDENCY_FOLDERS
 from app.workspace.repository import find_repository
 from app.workspace.rules import Rules, lineage, parent
@@ -77,9 +75,7 @@ def outer_rules(root: Path) -> OuterRules:
 
 
 def _users_rules(root: Path) -> Path:
-    with suppress(Fault):
-        return root / git_line("config", "--path", "core.excludesFile", cwd=root, as_user=True)
-    return Unix("git").user_config_path / "ignore"
+    return root / (users_path("core.excludesFile", root) or Unix("git").user_config_path / "ignore")
 
 
 def _compile(text: str) -> Rules:

@@ -18,6 +18,7 @@ class Mounts:
     def __init__(self) -> None:
         self._rules: dict[Path, Access] = {}
         self._links: dict[Path, Path] = {}
+        self._substitutes: dict[Path, Path] = {}
 
     def add(self, access: Access, paths: Iterable[Path]) -> None:
         for path in filter(os.path.exists, paths):
@@ -48,11 +49,17 @@ class Mounts:
             self._rules[parent] = Access.WRITE
         self._rules[path] = Access.READ
 
+    def substitute(self, file: Path, copy: Path) -> None:
+        """Show `copy` in place of a file that would be seen."""
+        real = Path(os.path.realpath(file))
+        if self.access(real) is not Access.EMPTY:
+            self._rules[real], self._substitutes[real] = Access.READ, copy
+
     def arguments(self) -> list[str]:
         arguments = []
         for path, access in sorted(self._rules.items()):
             if access is not Access.EMPTY:
-                arguments += [access.value, str(path), str(path)]
+                arguments += [access.value, str(self._substitutes.get(path, path)), str(path)]
             elif path.is_dir():
                 arguments += [access.value, str(path)]
             else:

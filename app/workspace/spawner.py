@@ -11,9 +11,9 @@ from app.core.failures import Fault
 from app.workspace.disk import disk_errors
 from app.workspace.environment import session_environment
 from app.workspace.gate import Gate
+from app.workspace.git_guards import git_folders, hook_folders, settings_without_credentials
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
-from app.workspace.ledger import open_ledger
 from app.workspace.mounts import Access, Mounts
 from app.workspace.placeholders import held_in_place, link_restored
 from app.workspace.policy import mounts_for
@@ -42,7 +42,10 @@ def _start(
             if problem := sandbox_problem(layout.settings):
                 raise Fault(problem)
             mounts = mounts_for(layout, launch, command.env, Path(command.argv[0]), user)
-            locks += _freeze([*_repositories(layout), *launch.frozen], mounts, running)
+            repositories = git_folders(layout)
+            locks += _freeze([*repositories, *hook_folders(layout.work), *launch.frozen], mounts, running)
+            for file, copy in settings_without_credentials(layout, repositories):
+                mounts.substitute(file, copy)
             command = starting.enter_context(confined(command, mounts))
         tree = ProcessTree(command, starting.enter_context(gate.bell()), locks, launch.pipe_input)
         running.callback(tree.close)
@@ -62,13 +65,6 @@ def _command(layout: Layout, launch: Launch) -> Command:
     if program is None:
         raise Fault(f"Cannot find the program {name!r}. Install it, or put its folder on PATH.")
     return Command([program, *arguments], env | {"PWD": str(cwd)}, cwd)
-
-
-def _repositories(layout: Layout) -> list[Path]:
-    """Hooks and settings in a `.git` would run outside the sandbox, the next time that the user runs git."""
-    with open_ledger(layout.ledger) as ledger:
-        nested = [layout.work / each for each in ledger.state.repositories]
-    return [layout.work / ".git", *filter(os.path.exists, nested)]
 
 
 def _freeze(paths: Sequence[Path], mounts: Mounts, running: ExitStack) -> list[int]:

@@ -17,6 +17,7 @@ import app
 from app.core.failures import Fault
 from app.home import Home
 from app.workspace.launch import Launch
+from app.workspace.mounts import Mounts
 from app.workspace.sandbox import sandbox_problem
 from tests.integration.workspace.project import sh, write
 
@@ -180,6 +181,36 @@ def test_an_agent_cannot_make_a_plain_folder_a_repository(plain):
 def test_the_users_nested_repositories_are_read_only(plain):
     plain.user("git init -q vendor")
     plain.run("! touch vendor/.git/planted && ! mv vendor moved")
+
+
+def test_hooks_among_the_projects_files_are_read_only(project):
+    project.user("git config core.hooksPath .husky/_; mkdir -p .husky/_")
+    project.run("! touch .husky/_/pre-commit && ! mv .husky moved && touch .husky/pre-commit")
+
+
+def test_credentials_in_gits_settings_are_hidden(project):
+    project.user(
+        "git remote add origin https://me:hush@example.com/a; git config http.extraHeader 'Key: hush'"
+    )
+    for path in (project.root, project.root / "tests"):
+        seen = project.using(workspace=str(path)).agent("git config -l")
+        assert "https://example.com/a" in seen
+        assert "hush" not in seen
+
+
+def test_scripts_that_the_users_own_agent_runs_are_out_of_reach(plain, home):
+    write(home, {".claude/shell-snapshots/a.sh": "mine"})
+    script = "cd ~/.claude/shell-snapshots; echo new >> a.sh; cat a.sh"
+    assert plain.agent(script, writable=[home / ".claude"]) == "new"
+    assert (home / ".claude/shell-snapshots/a.sh").read_text() == "mine"
+
+
+def test_a_mount_that_fails_is_a_fault_and_no_failed_check(plain, home, monkeypatch):
+    assert plain.check("echo 'bwrap: nested' >&2; exit 1").exit_code == 1
+    assert "yntax error" in plain.check("(").output
+    monkeypatch.setattr(Mounts, "arguments", lambda _: ["--bind", str(home / "gone"), "/gone"])
+    with pytest.raises(Fault, match=r"sandbox cannot start.*gone"):
+        plain.check("true")
 
 
 def test_git_works_in_a_subfolder_and_in_a_linked_worktree(project, home):

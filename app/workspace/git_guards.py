@@ -1,0 +1,43 @@
+"""What the sandbox must keep from a program in the user's repositories: their hooks and their credentials."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from app.workspace.disk import read_text
+from app.workspace.git import users_path
+from app.workspace.layout import Layout
+from app.workspace.ledger import open_ledger
+from app.workspace.repository import find_repository
+
+_CREDENTIAL = re.compile(r"(?:(?<=http://)|(?<=https://))[^/\s]+@|\bextraheader[ \t]*=.*", re.IGNORECASE)
+
+
+def git_folders(layout: Layout) -> list[Path]:
+    """Hooks and settings in these would run outside the sandbox, the next time that the user runs git."""
+    with open_ledger(layout.ledger) as ledger:
+        nested = [layout.work / each for each in ledger.state.repositories]
+    return [layout.work / ".git", *filter(os.path.exists, nested)]
+
+
+def hook_folders(work: Path) -> list[Path]:
+    """The hooks may lie among the project's files, as husky's do, and be ignored there."""
+    repository = find_repository(work)
+    if repository is None:
+        return []
+    hooks = repository.top / (users_path("core.hooksPath", work) or repository.common_dir / "hooks")
+    return [] if work.resolve().is_relative_to(os.path.realpath(hooks)) else [hooks]
+
+
+def settings_without_credentials(layout: Layout, folders: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
+    """Each file of settings that holds some, and a copy that does not."""
+    repository = find_repository(layout.work)
+    for folder in {*folders, *([repository.common_dir] if repository else [])}:
+        for file in (folder / "config", *folder.glob("modules/*/config"), *folder.glob("modules/*/*/config")):
+            text, found = _CREDENTIAL.subn("", read_text(file))
+            if found:
+                copy = layout.state / f"git-settings-{hashlib.sha256(bytes(file)).hexdigest()[:16]}"
+                copy.write_bytes(os.fsencode(text))
+                yield file, copy
