@@ -45,6 +45,9 @@ def check_disk(settings: Settings, options: SessionOptions) -> SessionOptions:
         if repository.top != folder:
             fix = f"Use {repository.top} as the workspace, or leave `isolated` off."
             raise Invalid(f"Only a whole repository can be cloned. {fix}", "isolated")
+        if any(repository.common_dir.glob("objects/pack/*.promisor")):
+            fix = "Clone it again without --filter, name its URL, or leave `isolated` off."
+            raise Invalid(f"{folder} is a partial clone, which lacks part of its history. {fix}", "isolated")
     return replace(options, workspace=str(folder))
 
 

@@ -3,33 +3,33 @@
 Commits are made in a bare repository that only the service writes; the clone borrows its objects.
 """
 
-import os
+import json
 import shutil
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
 from app.core.failures import Fault
 from app.core.text import clean
-from app.workspace import fast_import
-from app.workspace.disk import drafted
+from app.workspace.disk import disk_errors, drafted
 from app.workspace.git import git, git_line, git_paths
 from app.workspace.globs import Globs
-from app.workspace.ignoring import outer_rules
+from app.workspace.ignoring import IgnoreRules, outer_rules
 from app.workspace.interface import Published
 from app.workspace.layout import Layout
 from app.workspace.remotes import git_with_remote
+from app.workspace.staging import clone_tree, source_tree, with_changes
 
 _START = "refs/autopilot/start"  # the commit before the first turn
 _HANDED_BACK = "refs/autopilot/handed-back"
-_DRAFT = "refs/autopilot/draft"
+_IDENTITY = {"user.name": "Autopilot", "user.email": "autopilot@localhost"}
 
 
 class Clone:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._store = layout.repository
+        self._baseline = self._store / "baseline.json"
         self._branch = f"autopilot/{layout.session_id}"
         self._ref = f"refs/heads/{self._branch}"
 
@@ -41,12 +41,22 @@ class Clone:
         if not layout.work.exists():
             with drafted(layout.work) as work:
                 git("clone", "-q", "--shared", "-b", self._branch, self._store, work, cwd=work, stop=stop)
-                if layout.source and layout.options.copy:
-                    _copy_ignored(layout.source, work, Globs(layout.options.copy))
+                if layout.source:
+                    _take_ignored(layout.source, work, Globs(layout.options.copy))
 
-    def commit(self, paths: Iterable[str], message: str) -> None:
-        """Commit these paths as they now are in the clone."""
-        _commit(self._store, self._ref, self._layout.work, paths, message)
+    def record_baseline(self) -> None:
+        """What `copy` and `setup` left may be secret, and no reviewer sees it, so commits leave it out."""
+        if not self._baseline.exists():
+            draft = self._baseline.with_suffix(".draft")
+            tip = self._refs()[self._ref]
+            draft.write_text(json.dumps([tip, *clone_tree(self._store, self._layout.work, tip)]))
+            draft.replace(self._baseline)
+
+    def commit(self, message: str) -> None:
+        """Commit the clone as it now is."""
+        if not self._baseline.exists():  # no run has begun
+            return
+        _commit(self._store, self._ref, self._tree(), message)
         # So that `git status` in the clone is right. Neither command runs anything from its settings.
         tip, git_dir = self._refs()[self._ref], self._layout.work / ".git"
         with suppress(Fault):
@@ -85,6 +95,17 @@ class Clone:
                 return None
         return tip
 
+    def has_uncommitted_work(self) -> bool:
+        if not (self._baseline.exists() and self._layout.work.exists()):
+            return False
+        return self._tree() != git_line("rev-parse", f"{self._ref}^{{tree}}", cwd=self._store)
+
+    @disk_errors("read the clone")
+    def _tree(self) -> str:
+        start, before, ignored = json.loads(self._baseline.read_text())
+        now, _ = clone_tree(self._store, self._layout.work, start, ignored)
+        return with_changes(self._store, start, before, now)
+
     def _fetch(self, store: Path, stop: Event) -> None:
         layout, options = self._layout, self._layout.options
         command = ("clone", "-q", "--bare", "--template=", "--", options.workspace, store)
@@ -101,7 +122,7 @@ class Clone:
             raise Fault(f"{options.workspace} has no commit named {wanted!r}. {fix}") from None
         git("update-ref", self._ref, start, cwd=store)
         if layout.source and options.ref is None:
-            _commit(store, self._ref, layout.source, _uncommitted(layout.source), "Uncommitted changes")
+            _commit(store, self._ref, source_tree(store, layout.source, start), "Uncommitted changes")
         git("update-ref", _START, self._ref, cwd=store)
 
     def _refs(self) -> dict[str, str]:
@@ -109,45 +130,24 @@ class Clone:
         return dict(line.split() for line in git_line(*listing, cwd=self._store).splitlines())
 
 
-def _commit(store: Path, ref: str, folder: Path, paths: Iterable[str], message: str) -> None:
-    parent = git_line("rev-parse", ref, cwd=store)
-    files = _files(folder.resolve(), sorted(set(paths)))
-    stream = (part for each in (fast_import.commit(_DRAFT, clean(message), parent), files) for part in each)
-    git("fast-import", "--quiet", "--force", "--date-format=now", cwd=store, feed=stream)
-    commit, *trees = git_line(
-        "rev-parse", _DRAFT, f"{_DRAFT}^{{tree}}", f"{parent}^{{tree}}", cwd=store
-    ).split()
-    if trees[0] != trees[1]:
-        git("update-ref", ref, commit, parent, cwd=store)
+def _commit(store: Path, ref: str, tree: str, message: str) -> None:
+    parent, parents_tree = git_line("rev-parse", ref, f"{ref}^{{tree}}", cwd=store).split()
+    if tree != parents_tree:
+        feed = [clean(message).encode()]
+        commit = git("commit-tree", "-p", parent, tree, cwd=store, feed=feed, config=_IDENTITY)
+        git("update-ref", ref, commit.decode().strip(), parent, cwd=store)
 
 
-def _files(folder: Path, paths: list[str]) -> Iterator[bytes]:
-    """Sorted paths put a file's deletion before the files of a folder that took its name."""
-    for path in paths:
-        file = folder / path
-        behind_link = Path(os.path.realpath(file.parent)) != file.parent
-        mode = 0 if behind_link or not os.path.lexists(file) else file.lstat().st_mode
-        if fast_import.git_can_hold(path, mode):
-            content = os.readlink(bytes(file)) if file.is_symlink() else file.read_bytes()
-            yield from fast_import.write(path, mode, content)
-        elif ".git" not in path.lower().split("/"):
-            yield fast_import.delete(path)
-
-
-def _uncommitted(source: Path) -> list[str]:
-    status = ("status", "--porcelain", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
-    return [line[3:] for line in git_paths(*status, cwd=source) if not line.endswith("/")]
-
-
-def _copy_ignored(source: Path, work: Path, wanted: Globs) -> None:
-    ignored = git_paths("ls-files", "--others", "--ignored", "--exclude-standard", cwd=source)
-    for path in filter(wanted.match, ignored):
+def _take_ignored(source: Path, work: Path, wanted: Globs) -> None:
+    """The source's rules that a clone does not get, and the wanted ones of its ignored files."""
+    outer = outer_rules(source)
+    (work / ".git" / "info").mkdir(exist_ok=True)
+    with (work / ".git" / "info" / "exclude").open("a", errors="surrogateescape") as file:
+        file.writelines(f"{text}\n" for _, text in reversed(outer))
+    untracked = git_paths("ls-files", "--others", cwd=source) if wanted else []
+    for path in filter(IgnoreRules(source, outer).cover, filter(wanted.match, untracked)):
         target = work / path
         if not path.endswith("/") and target.parent.resolve().is_relative_to(work.resolve()):
             target.parent.mkdir(parents=True, exist_ok=True)
             target.unlink(missing_ok=True)
             shutil.copy2(source / path, target, follow_symlinks=False)
-    # The source may ignore them by rules that a clone does not get.
-    (work / ".git" / "info").mkdir(exist_ok=True)
-    with (work / ".git" / "info" / "exclude").open("a", errors="surrogateescape") as rules:
-        rules.writelines(f"{each}\n" for _, each in outer_rules(source))

@@ -22,6 +22,7 @@ class Entry(NamedTuple):
     kept: bool = False  # the ledger has the content
     ignored: bool = False
     within: str = ""  # the outermost ignored folder around it
+    spare: bool = False  # kept only for a rollback
 
     @property
     def is_plain_folder(self) -> bool:
@@ -52,7 +53,12 @@ class Edit(NamedTuple):
     @property
     def bulk_folder(self) -> str:
         """The ignored folder that stands for this path, if the path is not followed by itself."""
-        return "" if self.kept else max(side.within for side in self.sides)
+        followed = all(side.kept and not side.spare for side in self.sides)
+        return "" if followed else max(side.within for side in self.sides)
+
+    @property
+    def reversible(self) -> bool:
+        return self.sides[0].kept
 
 
 def same(one: Entry | None, other: Entry | None) -> bool:

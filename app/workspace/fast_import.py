@@ -10,21 +10,15 @@ def git_can_hold(path: str, mode: int) -> bool:
     return ".git" not in parts and (stat.S_ISREG(mode) or (stat.S_ISLNK(mode) and ".gitmodules" not in parts))
 
 
-def commit(ref: str, message: str, parent: str | None = None) -> Iterator[bytes]:
+def commit(ref: str) -> Iterator[bytes]:
     yield f"commit {ref}\ncommitter Autopilot <autopilot@localhost> now\n".encode()
-    yield from _data(message.encode())
-    if parent:
-        yield f"from {parent}\n".encode()
+    yield from _data(b"")
 
 
 def write(path: str, mode: int, content: bytes) -> Iterator[bytes]:
     git_mode = b"120000" if stat.S_ISLNK(mode) else b"100755" if mode & stat.S_IXUSR else b"100644"
     yield b"M %s inline %s\n" % (git_mode, _quoted(path))
     yield from _data(content)
-
-
-def delete(path: str) -> bytes:
-    return b"D %s\n" % _quoted(path)
 
 
 def _data(content: bytes) -> tuple[bytes, ...]:

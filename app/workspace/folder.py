@@ -145,13 +145,14 @@ class Folder:
         self._history.update(self._history.finish)
         if not (self._layout.isolated and self.path.exists()):
             return None
-        self._history.update(lambda ledger: self._commit(ledger, message))
-        return Clone(self._layout).publish()
+        clone = Clone(self._layout)
+        clone.commit(message)
+        return clone.publish()
 
     def diff(self, turn: int | None) -> bytes:
         with self._ledger() as ledger:
             rows = ledger.rows() if turn is None else ledger.rows(turn, turn)
-            return full_patch(ledger, net(row.edit for row in rows))
+            return full_patch(ledger, net(row.edit for row in rows), self.path)
 
     def rollback(self, turn: int, as_turn: int) -> tuple[Changes, tuple[str, ...]]:
         self._gate.clear_folder(Event())
@@ -173,6 +174,11 @@ class Folder:
             raise Conflict(
                 f"The session's clone holds the only copy of commit {commit[:12]}. "
                 f"Fetch it from {layout.repository}, or force the deletion."
+            )
+        if not force and Clone(layout).has_uncommitted_work():
+            raise Conflict(
+                "The session's clone has changed since its last commit. "
+                f"Copy what you need from {layout.work}, or force the deletion."
             )
         self._gate.clear_session(Event())
         self._gate.forget_locks()
@@ -210,14 +216,7 @@ class Folder:
                     output = clip(result.output, 4000)
                     raise Fault(f"The setup command `{command}` exited with {result.exit_code}:\n{output}")
                 done.touch()
-
-    def _commit(self, ledger: Ledger, message: str) -> None:
-        if rows := ledger.rows(ledger.state.committed_turn + 1):
-            paths = [row.edit.path for row in rows if not row.edit.ignored]
-            Clone(self._layout).commit(paths, message)
-            # The latest turn may be resumed, so it is looked at once more next time.
-            ledger.state.committed_turn = ledger.state.turn - 1
-            ledger.save()
+        Clone(self._layout).record_baseline()
 
 
 def _summary(ledger: Ledger, edits: Sequence[Edit]) -> Changes:

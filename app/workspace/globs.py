@@ -45,6 +45,9 @@ class Globs:
             glob for glob in globs if DEPENDENCY_FOLDERS.intersection(glob.split("/"))
         )
 
+    def __bool__(self) -> bool:
+        return bool(self._all)
+
     def match(self, path: str) -> bool:
         if not self._all:
             return False

@@ -50,7 +50,7 @@ class History:
         scan = self._scan_between_runs(ledger, stop)
         protection.reconsider(state, self._root)
         state.turn, state.run, state.phase, state.checking = turn, run, "open", False
-        state.scanned = scan.started
+        state.scanned, state.spared = scan.started, scan.spared
         ledger.save(scan.listings)
 
     def end(self, ledger: Ledger, turn: int, run: int) -> None:
@@ -127,7 +127,7 @@ class History:
         scan = self._scan_run(ledger, stop)
         edits = sweep(self._root, scan.edits)
         protection.blame(ledger.state, edits)
-        ledger.state.phase, ledger.state.scanned = "ended", scan.started
+        ledger.state.phase, ledger.state.scanned, ledger.state.spared = "ended", scan.started, scan.spared
         ledger.save(scan.listings, _worth_recording(edits))
 
     def _scan_run(self, ledger: Ledger, stop: Event) -> Scan:
@@ -166,6 +166,7 @@ def _differing(one: dict[str, Edit], other: dict[str, Edit]) -> list[str]:
 def _worth_recording(edits: Iterable[Edit]) -> Iterator[Edit]:
     seen: Counter[str] = Counter()
     for edit in sorted(edits):
-        seen[edit.bulk_folder] += 1
-        if not edit.bulk_folder or seen[edit.bulk_folder] <= _EXAMPLES_PER_IGNORED_FOLDER:
+        folder = "" if edit.reversible else edit.bulk_folder
+        seen[folder] += 1
+        if not folder or seen[folder] <= _EXAMPLES_PER_IGNORED_FOLDER:
             yield edit

@@ -69,7 +69,10 @@ class State:
     linked: list[str] = field(default_factory=list)  # what the user's protected links lead to
     suspects: dict[str, Suspect] = field(default_factory=dict)
     changed_by_checks: dict[str, int] = field(default_factory=dict)  # protected paths, and the latest turn
-    committed_turn: int = 0
+    spared: dict[str, int] = field(default_factory=dict)  # the room that each ignored folder's files take
+
+
+_FIELDS = set(vars(State()))  # another version may have saved more
 
 
 class Ledger:
@@ -79,7 +82,7 @@ class Ledger:
         self._unsaved_bytes = 0
         self._unsaved_secrets: list[tuple[str]] = []
         self._version, text = database.execute("SELECT version, json FROM state").fetchall()[0]
-        self.state = State(**json.loads(text))
+        self.state = State(**{name: value for name, value in json.loads(text).items() if name in _FIELDS})
         self.state.scanned = self.state.scanned and Moment(*self.state.scanned)
         self.state.suspects = {
             path: Suspect(*map(_entry, pair)) for path, pair in self.state.suspects.items()

@@ -10,6 +10,7 @@ from app.workspace import fast_import
 from app.workspace.entries import Edit, Entry, shown
 from app.workspace.git import git
 from app.workspace.ledger import Ledger
+from app.workspace.repository import find_repository
 
 MAX_DIFF = 16 * 2**20
 MAX_REVIEW_PATCH = 200_000
@@ -33,10 +34,14 @@ def review_patch(ledger: Ledger, edits: Sequence[Edit]) -> str:
     return notes + "".join(parts)
 
 
-def full_patch(ledger: Ledger, edits: Sequence[Edit]) -> bytes:
+def full_patch(ledger: Ledger, edits: Sequence[Edit], root: Path) -> bytes:
     """For `git apply`. It holds whole files only, and names at its top those that it leaves out."""
     chosen, left_out = _choose(ledger, sorted(edits, key=lambda edit: edit.size), len(edits))
-    parts = _file_patches(ledger, chosen, "--binary", "--no-renames")
+    # Git reads the paths from the repository's top, and silently skips those outside the current folder.
+    repository = find_repository(root)
+    inside = root.relative_to(repository.top) if repository else Path()
+    prefixes = (f"--src-prefix={'a' / inside}/", f"--dst-prefix={'b' / inside}/")
+    parts = _file_patches(ledger, chosen, "--binary", "--no-renames", *prefixes)
     room = MAX_DIFF - 2**17
     for index in sorted(range(len(parts)), key=lambda index: len(parts[index])):
         room -= len(parts[index])
@@ -85,7 +90,7 @@ def _file_patches(ledger: Ledger, edits: Sequence[Edit], *options: str) -> list[
         return []
 
     def tree(ref: str, files: list[tuple[str, Entry | None]]) -> Iterator[bytes]:
-        yield from fast_import.commit(ref, "")
+        yield from fast_import.commit(ref)
         for path, entry in files:
             if entry:
                 yield from fast_import.write(path, entry.mode, ledger.content(entry))

@@ -40,15 +40,16 @@ def git_with_remote(
     remote = remote_for(settings, url)
     if remote is None:
         raise Fault("The workspace's URL is not under the prefix of any [remotes.NAME] in autopilot.toml.")
+    config = {"safe.bareRepository": "all"}  # the one that it runs in is the service's own
     if remote.token_env is None:
-        git(*arguments, cwd=cwd, as_user=True, stop=stop)
+        git(*arguments, cwd=cwd, as_user=True, config=config, stop=stop)
         return
     token = os.environ.get(remote.token_env, "").strip()
     if not token:
         raise Fault(f"{remote.token_env} is not set. Give it the token for {remote.prefix} and restart.")
     basic = base64.b64encode(f"{remote.username}:{token}".encode()).decode()
     # A redirect would carry the header to a place that no prefix allows.
-    config = {"http.extraHeader": f"Authorization: Basic {basic}", "http.followRedirects": "false"}
+    config |= {"http.extraHeader": f"Authorization: Basic {basic}", "http.followRedirects": "false"}
     try:
         git(*arguments, cwd=cwd, as_user=True, config=config, stop=stop)
     except Fault as fault:

@@ -23,7 +23,8 @@ def plan_rollback(root: Path, rows: Sequence[Row]) -> tuple[list[Edit], set[str]
         original, settled = series[0].edit.before, series[-1].settled
         if same(original, settled):
             continue
-        if folder := series[-1].edit.bulk_folder:
+        folder = series[-1].edit.bulk_folder
+        if folder and not series[0].edit.reversible:
             lost.add(folder)
             continue
         now = read_now(root, path, settled)
@@ -32,7 +33,10 @@ def plan_rollback(root: Path, rows: Sequence[Row]) -> tuple[list[Edit], set[str]
         if (original and not original.kept) or (settled and stat.S_ISDIR(settled.mode)):
             lost.add(path)
         elif _edited_between(series) or not same(now, settled):
-            conflicts.append(path)
+            if folder:  # a build or a database that has moved on must not hold up the rest
+                lost.add(folder)
+            else:
+                conflicts.append(path)
         else:
             steps.append(Edit(path, now, original))
     leaving = {step.path for step in steps if step.after is None}

@@ -13,9 +13,18 @@ from typing import NamedTuple
 _MEMBER = rb"\[:([a-z]*):\]|\\?+(.)(?:-(?!\])\\?+(.))?"
 _TOKEN = re.compile(rb"\*+|\[[!^]?+(?:%s)(?:(?!\])(?:%s))*+\]|\\?." % (_MEMBER, _MEMBER), re.DOTALL)
 _CLASSES = {
-    **{b"alnum": rb"0-9A-Za-z", b"alpha": rb"A-Za-z", b"blank": rb" \t", b"cntrl": rb"\x00-\x1f\x7f"},
-    **{b"digit": rb"0-9", b"graph": rb"!-~", b"lower": rb"a-z", b"print": rb" -~", b"space": rb" \t\n\r"},
-    **{b"punct": rb"!-/:-@\[-`{-~", b"upper": rb"A-Z", b"xdigit": rb"0-9A-Fa-f"},
+    b"alnum": rb"0-9A-Za-z",
+    b"alpha": rb"A-Za-z",
+    b"blank": rb" \t",
+    b"cntrl": rb"\x00-\x1f\x7f",
+    b"digit": rb"0-9",
+    b"graph": rb"!-~",
+    b"lower": rb"a-z",
+    b"print": rb" -~",
+    b"space": rb" \t\n\r",
+    b"punct": rb"!-/:-@\[-`{-~",
+    b"upper": rb"A-Z",
+    b"xdigit": rb"0-9A-Fa-f",
 }
 _ANY_NAME = rb"[^/]++/"
 

@@ -5,6 +5,7 @@ Git is not asked what changed, so attributes, filters, nested repositories and i
 
 import os
 import stat
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from threading import Event
@@ -23,11 +24,17 @@ from app.workspace.entries import (
     unread,
 )
 from app.workspace.git import git_paths
-from app.workspace.globs import Globs, is_dropping
+from app.workspace.globs import DEPENDENCY_FOLDERS, Globs, is_dropping
 from app.workspace.ignoring import IgnoreRules
 from app.workspace.ledger import Ledger, Listing
 from app.workspace.repository import find_repository
 from app.workspace.touched import Moment, touched_folders
+
+# Small files in ignored folders are kept for a rollback, as far as a snapshot stays quick.
+_SPARE_ROOM = 32 * 2**20
+_SPARE_ROOM_PER_FOLDER = 8 * 2**20
+_LEAST_ROOM_PER_FILE = 16 * 2**10
+_NOT_SPARED = DEPENDENCY_FOLDERS | {".cache", ".gradle", ".next", "target"}
 
 
 class _Visit(NamedTuple):
@@ -51,6 +58,8 @@ class Scan:
         self._rules = IgnoreRules(root, ledger.state.outer_rules, self._rules_before if by_run else None)
         self.started = Moment.now()
         self.listings: dict[str, Listing] = {}
+        self.spared = Counter(ledger.state.spared)
+        self._spare_room = _SPARE_ROOM - self.spared.total()
         self.edits: list[Edit] = []
         self.links: list[str] = []  # those that are new, changed or judged anew
 
@@ -118,17 +127,36 @@ class Scan:
             ignored = self._ignored(path, is_folder, within)
         if stat.S_ISLNK(status.st_mode):
             self.links.append(path)
-        entry = read_folder(full, status) if is_folder else self._read_file(path, status, ignored, within)
+        if is_folder:
+            entry = read_folder(full, status)
+        else:
+            entry = self._read_file(path, status, ignored, within, known)
         return entry._replace(ignored=True, within=within) if ignored else entry
 
-    def _read_file(self, path: str, status: os.stat_result, ignored: bool, within: str) -> Entry:
+    def _read_file(
+        self, path: str, status: os.stat_result, ignored: bool, within: str, known: Entry | None
+    ) -> Entry:
         if ignored and is_dropping(path):
             return unread(status)
         limit = MAX_KEPT if not ignored else -1 if within else MAX_KEPT_IGNORED
         if status.st_size <= limit or self._protected.match(path):
             keep = self._ledger.keep_secret if ignored and not self._by_run else self._ledger.keep
             return read_file(f"{self._root}/{path}", status, keep)
+        if status.st_size <= MAX_KEPT_IGNORED and (
+            (known and known.kept) or self._spare(path, status, within)
+        ):
+            return read_file(f"{self._root}/{path}", status, self._ledger.keep)._replace(spare=True)
         return unread(status)
+
+    def _spare(self, path: str, status: os.stat_result, within: str) -> bool:
+        """Take room for a file in an ignored folder, if there is any."""
+        needed = max(status.st_size, _LEAST_ROOM_PER_FILE)
+        room = min(self._spare_room, _SPARE_ROOM_PER_FOLDER - self.spared[within])
+        if needed > room or not _NOT_SPARED.isdisjoint(path.split("/")):
+            return False
+        self.spared[within] += needed
+        self._spare_room -= needed
+        return True
 
     def _ignored(self, path: str, is_folder: bool, within: str) -> bool:
         if is_folder:

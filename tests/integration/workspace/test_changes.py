@@ -3,6 +3,7 @@ from threading import Event
 
 import pytest
 
+from app.core.failures import Fault
 from app.workspace import touched
 from app.workspace.patches import MAX_DIFF, MAX_REVIEW_PATCH
 from tests.integration.workspace.project import sh, write
@@ -71,6 +72,21 @@ def test_the_diff_applies_whatever_the_files_are_called_or_hold(plain, home):
     sh("git apply ../patch; diff -r --no-dereference . ../project; test -x calc.py", home / "copy")
     assert "line\\nbreak" in changes.run.files
     "".join((*changes.run.files, changes.run.patch)).encode()
+
+
+def test_the_diff_of_a_subfolder_applies_in_its_repository(project):
+    inner = project.using(workspace=str(project.root / "tests"))
+    inner.run("echo 1 > new")
+    (project.root / "patch").write_bytes(inner.folder.diff(1))
+    inner.user("git apply -R ../patch; test ! -e new; cd ..; git apply patch; test -e tests/new")
+
+
+def test_an_old_git_is_refused(plain, tmp_path, monkeypatch):
+    plain.run("touch new")
+    sh("echo '#!/bin/sh\necho git version 2.31.1' > git; chmod +x git", tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(Fault, match=r"2\.31\.1.*Install git 2\.32"):
+        plain.folder.diff(1)
 
 
 def test_huge_changes_are_bounded_and_hide_no_small_one(plain, home):

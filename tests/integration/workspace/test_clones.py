@@ -52,6 +52,56 @@ def test_each_turn_is_committed_and_fetched_back(isolated):
     assert isolated.user("git diff main autopilot/s1") == ""
 
 
+def committed(project, turn=1):
+    project.folder.finish_turn(turn, "Work")
+    return project.user("git diff --name-status main autopilot/s1").split()
+
+
+def test_the_users_ignored_files_reach_no_commit(isolated):
+    isolated.user(
+        """echo 1 > conf; git add conf; git commit -qm conf; git rm -q --cached conf; echo hush > conf
+        mkdir .git/info node_modules; printf 'conf\\nlocal' > .git/info/exclude
+        touch .env node_modules/a a.secret"""
+    )
+    project = isolated.using(copy=(".env", "a.secret"), setup=("touch .npmrc; echo token >> calc.py",))
+    project.run("test -e .env; : > .gitignore; touch local")
+    assert committed(project) == ["M", ".gitignore", "D", "conf"]
+
+
+def test_commits_go_through_gits_conversions(isolated):
+    isolated.user(
+        """printf '* text=auto eol=crlf\\nvault filter=up' > .gitattributes; git add .; git commit -qm rules
+        git config filter.up.clean 'tr a-z A-Z'; git config core.fileMode false
+        echo hush > vault; chmod +x calc.py; echo '# mine' >> calc.py"""
+    )
+    isolated.run("sed -i s/-/+/ calc.py")
+    isolated.folder.finish_turn(1, "Fix")
+    seen = isolated.user(
+        "git diff --numstat --summary main autopilot/s1 calc.py; git show autopilot/s1:vault"
+    )
+    assert seen.split() == ["2", "1", "calc.py", "HUSH"]
+
+
+def test_the_commit_is_the_tree_that_passed_without_what_it_ignores(isolated):
+    isolated.user("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib; git commit -qm lib")
+    script = "mkdir dist venv; touch dist/a b.key venv/m.py lib/x; printf 'dist/\\n*.key' >> .gitignore"
+    assert "b.key" in isolated.run(script).run.patch
+    isolated.check("echo >> calc.py")
+    assert committed(isolated) == ["M", ".gitignore", "M", "calc.py", "A", "venv/m.py"]
+    (isolated.folder.path / "mine").touch()
+    with pytest.raises(Conflict, match="changed since its last commit"):
+        isolated.folder.remove(False)
+    assert "mine" in committed(isolated, turn=2)
+
+
+def test_a_partial_clone_is_refused_with_a_remedy(isolated, home):
+    isolated.user(
+        "git config uploadpack.allowFilter true; git clone -q --filter=blob:none file://$PWD ../part"
+    )
+    with pytest.raises(Fault, match="without --filter"):
+        isolated.using(workspace=str(home / "part")).folder.prepare(Event())
+
+
 def test_the_source_and_its_virtual_environment_are_hidden(isolated, home):
     write(home, {"venv/pyvenv.cfg": "", "venv/bin/tool": ""})
     path = f"{home}/venv/bin:{isolated.root}/tests:/usr/bin:/bin"
@@ -62,12 +112,14 @@ def test_the_source_and_its_virtual_environment_are_hidden(isolated, home):
 
 
 def test_committing_runs_nothing_that_an_unconfined_agent_planted(isolated, home):
+    isolated.user("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib; git commit -qm lib")
     project = isolated.using(sandbox=False)
     project.run(
         f"""printf '#!/bin/sh\ntouch {home}/ran' > trap; chmod +x trap; mkdir -p .git/hooks
         for hook in pre-commit reference-transaction post-index-change; do cp trap .git/hooks/$hook; done
         echo '* filter=x' > .gitattributes; git config filter.x.clean $PWD/trap
-        git config core.fsmonitor $PWD/trap"""
+        git config core.fsmonitor $PWD/trap; cp -a .git .gitattributes calc.py lib
+        git -C lib -c core.hooksPath=/dev/null update-ref HEAD HEAD~; test ! -e {home}/ran"""
     )
     assert project.folder.finish_turn(1, "Plant")
     assert not (home / "ran").exists()
@@ -156,9 +208,10 @@ def remote(project, home, monkeypatch):
 
 def test_a_url_is_cloned_and_pushed_with_a_token_that_nothing_else_sees(remote, home):
     project = remote.using(push=True, ref="main")
+    sh("git config --global safe.bareRepository explicit", home)
     project.run("env > seen")
     published = project.folder.finish_turn(1, "Add")
-    assert sh("git rev-parse autopilot/s1", home / "host/team/calc.git") == published.commit
+    assert sh("git --git-dir=. rev-parse autopilot/s1", home / "host/team/calc.git") == published.commit
     assert sh(f"grep -rlE '{TOKEN}|{BASIC}' . || true", project.settings.home) == ""
     project.folder.remove(False)
 

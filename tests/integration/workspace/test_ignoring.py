@@ -32,7 +32,9 @@ def test_rules_ignore_what_git_ignores(project, files):
     assert list(filter(rules.cover, PATHS)) == by_git.stdout.split("\0")[:-1]
 
 
-@pytest.mark.parametrize("line", ["*a" * 30 + "b", "**/*a*/" * 15 + "b", "[" * 50_000, "[" + "[:a" * 20_000], ids=len)
+@pytest.mark.parametrize(
+    "line", ["*a" * 30 + "b", "**/*a*/" * 15 + "b", "[" * 50_000, "[" + "[:a" * 20_000], ids=len
+)
 def test_a_hostile_rule_takes_no_time(line):
     started = time.process_time()
     assert Rules([line]).verdict("/".join(["a" * 100] * 40)) is None

@@ -57,6 +57,22 @@ def test_a_checks_reformatting_is_no_conflict_and_tampering_is_cleared(plain):
     assert guarded.folder.tampered() == ()
 
 
+def test_small_files_in_an_ignored_folder_come_back_unless_they_moved_on(plain):
+    plain.user("mkdir build; cd build; for n in $(seq 30); do echo hush > $n; done")
+    changes = plain.run("rm build/*; echo 1 > build/log").run
+    assert (changes.file_count, changes.patch) == (0, "")
+    plain.user("echo 2 > build/log")
+    assert plain.folder.rollback(1, as_turn=2)[1] == ("build/",)
+    assert plain.user("cat build/*").split() == ["hush"] * 30 + ["2"]
+
+
+def test_only_so_much_of_an_ignored_folder_is_kept(plain):
+    plain.user("mkdir build; cd build; truncate -s 1M $(seq 9)")
+    plain.run("rm -r build")
+    assert plain.folder.rollback(1, as_turn=2)[1] == ("build/",)
+    assert len(plain.user("ls build").split()) == 8
+
+
 def test_what_cannot_be_restored_is_named(plain):
     write(plain.root, {"node_modules/a/index.js": ""})
     plain.user("truncate -s 20M video")
