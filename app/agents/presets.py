@@ -11,7 +11,6 @@ from pathlib import Path
 
 from app.agents import npm
 from app.agents.program import Program, Role
-from app.workspace.policy import PRIVATE_STATE
 
 CLAUDE_ADAPTER = ("@agentclientprotocol/claude-agent-acp", "0.117.1")
 CODEX_ADAPTER = ("@agentclientprotocol/codex-acp", "2.14.1")
@@ -29,6 +28,7 @@ CLAUDE_FROZEN = (
     ),
     *("skills", "plugins", "rules", "output-styles", "workflows", "local", "scripts"),
 )
+CLAUDE_PRIVATE = ("shell-snapshots", "session-env")  # the user's own Claude Code runs the scripts in these
 CODEX_FROZEN = (
     *("config.toml", "hooks.json", "AGENTS.md", "AGENTS.override.md", ".env", "hooks", "rules", "prompts"),
     *("skills", "plugins", "agents", "memories", "packages"),
@@ -46,8 +46,9 @@ class Preset:
 
 def claude(role: Role) -> Program:
     state = _state_folder("CLAUDE_CONFIG_DIR", ".claude")
-    for name in PRIVATE_STATE:  # the sandbox can cover only what exists
-        (state / name).mkdir(exist_ok=True)
+    private = [state / name for name in CLAUDE_PRIVATE]
+    for folder in private:  # the sandbox can cover only what exists
+        folder.mkdir(exist_ok=True)
     # It names MCP servers, which are commands.
     account = (state if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
     env = _variables(r"(ANTHROPIC|CLAUDE|DISABLE)_\w+|MAX_THINKING_TOKENS|API_TIMEOUT_MS")
@@ -67,6 +68,7 @@ def claude(role: Role) -> Program:
         writable=[state],
         readable=[*readable, account],
         frozen=[account, *_frozen(state, CLAUDE_FROZEN)],
+        private=private,
         work_mode="default",  # it asks, and is answered; its own "auto" may refuse or stall
         submits_plans=True,
         login="Run `claude` and log in, or set ANTHROPIC_API_KEY",

@@ -20,6 +20,7 @@ class Program:
     writable: list[Path] = field(default_factory=list)
     readable: list[Path] = field(default_factory=list)
     frozen: list[Path] = field(default_factory=list)
+    private: list[Path] = field(default_factory=list)
 
     # What differs between ACP agents.
     setup: dict[str, Any] = field(default_factory=dict, repr=False)  # sent as the `_meta` of `initialize`

@@ -56,7 +56,9 @@ class ProgramAgent:
         argv, stdin = (
             command_line(program, job, conversation) if program.kind == "command" else (program.argv, b"")
         )
-        launch = Launch(argv, program.env, job.role, program.writable, program.readable, program.frozen)
+        launch = Launch(
+            argv, program.env, job.role, program.writable, program.readable, program.frozen, program.private
+        )
 
         def remember() -> None:
             conversation.add("user", job.prompt)

@@ -15,6 +15,7 @@ from app.core.options import SessionOptions
 from app.home import Home
 from app.settings import Settings, load_settings
 from app.workspace.admission import check_disk
+from app.workspace.git import git_problem
 from app.workspace.sandbox import sandbox_problem
 
 
@@ -60,9 +61,9 @@ def _sandbox(settings: Settings) -> str:
 
 
 def _git() -> str:
-    if path := shutil.which("git"):
-        return path
-    raise Fault("git is not on PATH. Install it.")
+    if problem := git_problem():
+        raise Fault(problem)
+    return str(shutil.which("git"))
 
 
 def _crew(settings: Settings) -> str:

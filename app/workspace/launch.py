@@ -15,4 +15,5 @@ class Launch:
     writable: Sequence[Path] = ()  # those that do not exist are left out
     readable: Sequence[Path] = ()  # opened even under the hidden home or the service's folder
     frozen: Sequence[Path] = ()  # inside a writable path, yet neither writable nor creatable
+    private: Sequence[Path] = ()  # folders inside a writable path that are new and empty for each run
     pipe_input: bool = True

@@ -13,8 +13,6 @@ from app.workspace.toolchains import CACHES, SYSTEM, is_what_it_claims, toolchai
 
 _SHARED = ("/tmp", "/var/tmp", "/run", "/proc", "/dev")
 _ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private")
-# In an agent's state folder. The user's own Claude Code runs the scripts in these, unconfined.
-PRIVATE_STATE = ("shell-snapshots", "session-env")
 
 
 def too_wide(path: Path, service: Path) -> bool:
@@ -53,7 +51,7 @@ def mounts_for(layout: Layout, launch: Launch, env: Mapping[str, str], program: 
         mounts.add(Access.EMPTY, map(Path, _ROOTS_SECRETS))
     mounts.add(Access.READ, outside(launch.readable, *launch.writable))
     mounts.add(Access.WRITE, [*outside(launch.writable), *own, cache])
-    mounts.add(Access.EMPTY, [each / name for each in outside(launch.writable) for name in PRIVATE_STATE])
+    mounts.add(Access.EMPTY, launch.private)
     mounts.forget_below(layout.work.resolve())
     mounts.add(Access.WRITE if launch.role == "work" else Access.READ, [layout.work])
     if launch.role == "review":

@@ -23,7 +23,13 @@ REAL = [pytest.param(name, marks=pytest.mark.real_agent) for name in ("claude", 
 OTHER_KEY = "the-key-of-another-model"
 PLAN_FILE = re.compile(r"/\S+/\.claude/plans/\S+\.md")
 HOOKS = {
-    "claude": [".claude.json", ".claude/settings.json", ".claude/CLAUDE.md", ".claude/hooks/start"],
+    "claude": [
+        ".claude.json",
+        ".claude/settings.json",
+        ".claude/CLAUDE.md",
+        ".claude/hooks/start",
+        ".claude/shell-snapshots/mine.sh",
+    ],
     "codex": [".codex/config.toml", ".codex/hooks.json", ".codex/AGENTS.md"],
     "opencode": [".config/opencode/opencode.json", ".config/opencode/AGENTS.md"],
 }

@@ -201,7 +201,9 @@ def test_credentials_in_gits_settings_are_hidden(project):
 def test_scripts_that_the_users_own_agent_runs_are_out_of_reach(plain, home):
     write(home, {".claude/shell-snapshots/a.sh": "mine"})
     script = "cd ~/.claude/shell-snapshots; echo new >> a.sh; cat a.sh"
-    assert plain.agent(script, writable=[home / ".claude"]) == "new"
+    assert (
+        plain.agent(script, writable=[home / ".claude"], private=[home / ".claude/shell-snapshots"]) == "new"
+    )
     assert (home / ".claude/shell-snapshots/a.sh").read_text() == "mine"
 
 
