@@ -1,6 +1,6 @@
 # Every target sets up what it needs: uv in .tools, and Python and the packages in .venv.
 PYTHON ?= python3
-WORKERS ?= 5
+WORKERS ?= 4
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 COMPILE := $(PYTHON) scripts/bootstrap.py uv pip compile --quiet --universal --no-header --no-annotate \

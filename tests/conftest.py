@@ -11,7 +11,7 @@ from tests.support.service import Service
 DATABASES = ("sqlite", "postgres")
 OTHER_ORIGIN = f"http://127.0.0.1:{free_port()}"
 SHARED_SETTINGS = f"shutdown_grace_s = 1.5\nallowed_origins = {json.dumps([OTHER_ORIGIN])}"
-SLOWEST_GROUPS = ("postgres", "test_crash_points", "test_outages", "test_dead_workers")
+SLOWEST_GROUPS = ("postgres", "test_crash_points", "opencode", "test_outages", "test_dead_workers")
 
 # A shell's `&` ignores SIGINT, and the programs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -22,13 +22,11 @@ def pytest_collection_modifyitems(items):
     """A server takes seconds to start, so the tests that can share one go to the same process."""
 
     def group_of(item):
-        if "postgres" in getattr(getattr(item, "callspec", None), "params", {}).values():
-            return "postgres"
-        return item.path.stem if item.path.parent.name in ("acceptance", "unit") else None
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return "postgres" if "postgres" in parameters.values() else parameters.get("agent", item.path.stem)
 
     for item in items:
-        if group := group_of(item):
-            item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
     items.sort(key=lambda item: (*SLOWEST_GROUPS, group_of(item)).index(group_of(item)))
 
 

@@ -1,5 +1,6 @@
 """The `autopilot` command. Commands import what is heavy only when they run, so that help is instant."""
 
+import gc
 from typing import Any
 
 import click
@@ -10,6 +11,8 @@ from app.cli.exit_codes import Exit
 from app.cli.serve.commands import COMMANDS
 from app.core.failures import Fault, Refusal
 
+# At the default of 700, young collections take a tenth of the time. Old ones must not become rare with them.
+GC_THRESHOLDS = (20_000, 1, 1)
 SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Start work": (turns.run, goals.goal, turns.reply, plans.plan, turns.cancel),
     "Look at it": (sessions.ls, sessions.show, turns.watch, changes.diff, service.open_console),
@@ -45,7 +48,11 @@ def autopilot() -> None:
 
 
 def main() -> None:
-    autopilot(prog_name="autopilot")
+    gc.set_threshold(*GC_THRESHOLDS)
+    try:
+        autopilot(prog_name="autopilot")
+    finally:
+        gc.freeze()  # spares the exit its last collections
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.service import TOKEN
 
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")  # the first takes the least CPU
 # Playwright adds --no-sandbox by itself.
 FLAGS = [
     "--disable-gpu",
@@ -27,7 +28,7 @@ addEventListener("securitypolicyviolation", (event) => console.error(`violation:
 
 @contextmanager
 def chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if not program:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH.")
     expect.set_options(timeout=PATIENCE_MS)

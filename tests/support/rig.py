@@ -1,13 +1,11 @@
 """Running the real service with parts of its wiring replaced."""
 
-import socket
 import sys
+from functools import partial
 from pathlib import Path
 
 from app.cli.main import main as real_main
-from app.cli.serve import parts
-from app.cli.serve.launcher import Launcher
-from app.settings import load_settings
+from app.cli.serve import launcher, parts
 
 
 def command_of(module):
@@ -18,12 +16,6 @@ def command_of(module):
 
 
 def serve(module, build):
-    match sys.argv[1:]:
-        case ["up"]:
-            Launcher(load_settings(), command_of(module)).run(print)
-        case ["web", "--fd", descriptor]:
-            parts.web(load_settings(), socket.socket(fileno=int(descriptor)), build)
-        case ["worker"]:
-            parts.worker(load_settings(), build)
-        case _:
-            real_main()
+    launcher.Launcher = partial(launcher.Launcher, program=command_of(module))
+    parts.web, parts.worker = partial(parts.web, build=build), partial(parts.worker, build=build)
+    real_main()

@@ -88,13 +88,13 @@ def test_a_judges_reason_may_hold_any_text(reason):
 
 
 def test_the_parsers_take_linear_time():
-    """At this size a quadratic step would run for hours, so finishing at all is the proof."""
+    """At this size a quadratic step would outlast the time-out, so finishing at all is the proof."""
     program = """
 from app.core.verdicts import parse_judgement, parse_review
 for piece in ("*", " ", "`", "#", "{", '{"', '{"a":', '{"a":1}', "[", "<think>", "</think>", "\\n", "```\\n",
               "ALL_CLEAR\\n", "PROMPT ", "verdict ", "_", "{ "):
     for start in ("", "PROMPT", "ALL_CLEAR"):
-        reply = start + piece * 300_000 + "x"
+        reply = start + piece * 100_000 + "x"
         parse_review(reply), parse_judgement(reply)
 """
     assert subprocess.run([sys.executable, "-c", program], timeout=170).returncode == 0

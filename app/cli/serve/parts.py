@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from app.supervisor.service import Service
 
 MOST_OPEN_FILES = 65536
-# At the default of 700, young collections take a tenth of the time. Old ones must not become rare with them.
-GC_THRESHOLDS = (20_000, 1, 1)
 
 
 def build_service(settings: Settings) -> "Service":
@@ -121,7 +119,6 @@ def _prepare(settings: Settings, part: str) -> None:
     from app.logs import configure_logs
 
     configure_logs(settings, part)
-    gc.set_threshold(*GC_THRESHOLDS)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MOST_OPEN_FILES)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
