@@ -62,8 +62,8 @@ def _split_reasoning(reply: str) -> tuple[str, str]:
 
 
 def _unfenced(lines: list[str]) -> list[str]:
-    fences = [index for index, line in enumerate(lines) if _FENCE.fullmatch(line)]
-    return lines[1:-1] if fences == [0, len(lines) - 1] else lines
+    wrapped = len(lines) > 1 and _FENCE.fullmatch(lines[0]) and _FENCE.fullmatch(lines[-1])
+    return lines[1:-1] if wrapped and not any(map(_FENCE.fullmatch, lines[1:-1])) else lines
 
 
 def _keyword_lines(lines: list[str]) -> Iterator[tuple[int, Verdict]]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from importlib.resources import files
 from typing import Any
 
+import hiredis
 import redis
 from redis.exceptions import NoScriptError
 
@@ -45,7 +46,9 @@ class Connection:
     def __init__(self, url: str) -> None:
         # from_url makes a client that never repeats a command behind the caller's back.
         self.client = redis.Redis.from_url(url, socket_connect_timeout=2, max_connections=MOST_CONNECTIONS)
-        self._subscriber = redis.Redis.from_url(url, socket_connect_timeout=2, socket_timeout=None)
+        self._subscriber = redis.Redis.from_url(
+            url, socket_connect_timeout=2, socket_timeout=None, protocol=2
+        )
         self._idle: list[Any] = []
         self._slots = threading.Semaphore(SCRIPT_CONNECTIONS)
         # Channels are shared by all of a server's databases.
@@ -61,13 +64,14 @@ class Connection:
     def run(self, name: str, *arguments: str | bytes | float) -> Any:
         """Scripts are the hot path, and the client's checks and hooks would double their cost."""
         script = self._scripts[name]
+        command: Any = ("EVALSHA", script.sha, 0, *arguments)
         with self._slots, outages():
             try:
                 link = self._idle.pop()
             except IndexError:
                 link = self.client.connection_pool.get_connection()
             try:
-                link.send_command("EVALSHA", script.sha, 0, *arguments)
+                link.send_packed_command([hiredis.pack_command(command)])
                 return link.read_response()
             except (redis.ConnectionError, NoScriptError):
                 # Redis has restarted. Every script is safe to repeat.

@@ -86,7 +86,7 @@ class Keeper:
         while True:
             due, lease = self._unflushed.get()
             if (early := due - time.monotonic()) > 0:
-                time.sleep(early)
+                time.sleep(max(early, FLUSH_DELAY_S / 2))  # under load, one wake-up serves many
             try:
                 lease.flush()
             except Exception:

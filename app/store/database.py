@@ -27,9 +27,9 @@ class Database:
         if self.is_sqlite:
             options: dict[str, object] = {"timeout": LOCK_WAIT_S}
         else:
-            parsed = parsed.set(drivername="postgresql+psycopg")
-            # The time-out frees the rows of a process that froze in mid-transaction.
-            options = {"connect_timeout": 3, "options": "-c idle_in_transaction_session_timeout=5000"}
+            from app.store import postgres
+
+            parsed, options = parsed.set(drivername="postgresql+psycopg"), postgres.OPTIONS
         self.engine = create_engine(
             parsed,
             connect_args=options,

@@ -58,17 +58,15 @@ class Ledger:
         self._connection = connection
         self.found = session
         self.session = session
+        self._changes: dict[str, Any] = {}
 
     def set(self, **changes: Any) -> None:
         """Change the session. Its row is written once, as the transaction ends."""
         self.session = replace(self.session, **changes)
+        self._changes |= changes
 
     def flush(self) -> None:
-        changes = {
-            name: getattr(self.session, name)
-            for name in Session.__dataclass_fields__
-            if getattr(self.session, name) != getattr(self.found, name)
-        }
+        changes = {name: value for name, value in self._changes.items() if value != getattr(self.found, name)}
         if changes:
             self._connection.execute(_UPDATE[Session], {"row": self.session.id, **changes})
 

@@ -16,7 +16,12 @@ def make_celery(redis_url: str) -> Celery:
     # would copy any task that outlives the visibility timeout, and kill workers when Redis restarts.
     celery.conf.update(
         **_broker(redis_url),
-        broker_transport_options={"ack_emulation": False, "socket_timeout": 10, "socket_connect_timeout": 2},
+        broker_transport_options={
+            "ack_emulation": False,
+            "socket_timeout": 10,
+            "socket_connect_timeout": 2,
+            "priority_steps": [0],
+        },
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         task_acks_late=False,
