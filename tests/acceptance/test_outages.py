@@ -79,7 +79,7 @@ def test_a_healthy_run_survives_a_redis_restart_and_the_machines_sleep(team, red
     signal_all(everything, signal.SIGCONT)
 
     def beats():
-        return int(team.redis().hget(f"autopilot:{{{session.id}}}:live", "beat"))
+        return int(team.redis().hget(f"autopilot:{{{session.id}}}:live", "beat") or 0)
 
     enough = beats() + 3
     eventually(lambda: beats() >= enough)
