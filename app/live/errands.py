@@ -37,7 +37,9 @@ def await_answer(redis: Connection, errand_id: str, pool: str) -> bytes:
             if popped := redis.client.blpop([f"{_ticket(errand_id)}:answer"], timeout=2):
                 return bytes(popped[1])  # type: ignore[arg-type]
         if waited > PICK_UP_S and take(redis, errand_id):
-            raise Unavailable(f"No worker of the pool {pool!r} is running. Nothing was done.")
+            raise Unavailable(
+                f"No worker of the pool {pool!r} is running, or none is free. Nothing was done."
+            )
     raise Unavailable(f"A worker began this, but gave no answer within {ANSWER_S} s.")
 
 
