@@ -58,7 +58,6 @@ class Report:
         )
 
     def tool_result(self, call_id: str, failed: bool, output: str) -> None:
-        self.flush()
         self._observer.tool_result(self.safe(call_id, LONGEST_TITLE), failed, self.safe(output))
 
     def spent(self, usage: Usage) -> None:

@@ -10,14 +10,18 @@ from pathlib import Path
 from threading import Event
 
 from app.core.failures import Fault
+from app.core.prompts import paragraphs
 from app.core.text import clean
 from app.workspace.disk import disk_errors, drafted
+from app.workspace.entries import shown
 from app.workspace.git import git, git_line, git_paths
 from app.workspace.globs import Globs
 from app.workspace.ignoring import IgnoreRules, outer_rules
 from app.workspace.interface import Published
 from app.workspace.layout import Layout
+from app.workspace.ledger import Ledger, open_ledger
 from app.workspace.remotes import git_with_remote
+from app.workspace.rules import lineage
 from app.workspace.staging import clone_tree, source_tree, with_changes
 
 _START = "refs/autopilot/start"  # the commit before the first turn
@@ -53,10 +57,12 @@ class Clone:
             draft.replace(self._baseline)
 
     def commit(self, message: str) -> None:
-        """Commit the clone as it now is."""
+        """Commit the clone as it now is, but for what no diff has shown."""
         if not self._baseline.exists():  # no run has begun
             return
-        _commit(self._store, self._ref, self._tree(), message)
+        tree, held_back = self._tree()
+        note = f"Left out, since no diff showed them: {', '.join(map(shown, held_back[:20]))}"
+        _commit(self._store, self._ref, tree, paragraphs(message, note if held_back else ""))
         # So that `git status` in the clone is right. Neither command runs anything from its settings.
         tip, git_dir = self._refs()[self._ref], self._layout.work / ".git"
         with suppress(Fault):
@@ -98,13 +104,20 @@ class Clone:
     def has_uncommitted_work(self) -> bool:
         if not (self._baseline.exists() and self._layout.work.exists()):
             return False
-        return self._tree() != git_line("rev-parse", f"{self._ref}^{{tree}}", cwd=self._store)
+        tree, held_back = self._tree()
+        return bool(held_back) or tree != git_line("rev-parse", f"{self._ref}^{{tree}}", cwd=self._store)
 
     @disk_errors("read the clone")
-    def _tree(self) -> str:
-        start, before, ignored = json.loads(self._baseline.read_text())
-        now, _ = clone_tree(self._store, self._layout.work, start, ignored)
-        return with_changes(self._store, start, before, now)
+    def _tree(self) -> tuple[str, list[str]]:
+        """The tree to commit, and the paths that it leaves out although no rule ignores them."""
+        start, before, ignored_at_first = json.loads(self._baseline.read_text())
+        work = self._layout.work
+        with open_ledger(self._layout.ledger) as ledger:
+            unseen = _unseen(ledger, ignored_at_first)
+        now, left_out = clone_tree(self._store, work, start, unseen)
+        rules = IgnoreRules(work, outer_rules(work))
+        held_back = sorted(path for path in unseen.intersection(left_out) if not rules.cover(path))
+        return with_changes(self._store, start, before, now), held_back
 
     def _fetch(self, store: Path, stop: Event) -> None:
         layout, options = self._layout, self._layout.options
@@ -128,6 +141,17 @@ class Clone:
     def _refs(self) -> dict[str, str]:
         listing = ("for-each-ref", "--format=%(refname) %(objectname)", self._ref, "refs/autopilot")
         return dict(line.split() for line in git_line(*listing, cwd=self._store).splitlines())
+
+
+def _unseen(ledger: Ledger, ignored_at_first: list[str]) -> set[str]:
+    """The files and folders whose content diffs keep back, since it may be secret."""
+    unseen = set(ignored_at_first)
+    for edit in (row.edit for row in ledger.rows()):
+        if edit.after and (edit.ignored or (not edit.before and ledger.is_secret(edit.after))):
+            unseen.add(edit.after.within or edit.path)
+        elif edit.after:
+            unseen.difference_update(lineage(edit.path))
+    return unseen
 
 
 def _commit(store: Path, ref: str, tree: str, message: str) -> None:

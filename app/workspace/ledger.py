@@ -72,9 +72,6 @@ class State:
     spared: dict[str, int] = field(default_factory=dict)  # the room that each ignored folder's files take
 
 
-_FIELDS = set(vars(State()))  # another version may have saved more
-
-
 class Ledger:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -82,7 +79,7 @@ class Ledger:
         self._unsaved_bytes = 0
         self._unsaved_secrets: list[tuple[str]] = []
         self._version, text = database.execute("SELECT version, json FROM state").fetchall()[0]
-        self.state = State(**{name: value for name, value in json.loads(text).items() if name in _FIELDS})
+        self.state = State(**json.loads(text))
         self.state.scanned = self.state.scanned and Moment(*self.state.scanned)
         self.state.suspects = {
             path: Suspect(*map(_entry, pair)) for path, pair in self.state.suspects.items()

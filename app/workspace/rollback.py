@@ -11,6 +11,7 @@ from pathlib import Path
 from app.core.failures import Conflict
 from app.workspace.entries import Edit, Entry, read_now, same, shown
 from app.workspace.ledger import Ledger, Row
+from app.workspace.rules import lineage
 
 
 def plan_rollback(root: Path, rows: Sequence[Row]) -> tuple[list[Edit], set[str]]:
@@ -39,6 +40,9 @@ def plan_rollback(root: Path, rows: Sequence[Row]) -> tuple[list[Edit], set[str]
                 conflicts.append(path)
         else:
             steps.append(Edit(path, now, original))
+    # What a run left may be all there is of a lost file, so beside one nothing is destroyed.
+    lost |= {step.path for step in steps if lost and not (step.after or by_path[step.path][-1].edit.kept)}
+    steps = [step for step in steps if step.before is None or lost.isdisjoint(lineage(step.path))]
     leaving = {step.path for step in steps if step.after is None}
     conflicts += [step.path for step in steps if step.after and _obstructed(root, step.path, leaving)]
     if conflicts:

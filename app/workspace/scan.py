@@ -94,6 +94,8 @@ class Scan:
                 below.append(_Visit(f"{path}/", within, visit.whole or replaced))
             elif before and before.is_plain_folder:
                 below.append(_Visit(f"{path}/", whole=True, gone=True))
+            if before and before.spare and not after:
+                self._take_room(before.within, -_room_for(before.size))
             if before is not after and not same(_as_file(before), _as_file(after)):
                 self.edits.append(Edit(path, _as_file(before), _as_file(after)))
         return below
@@ -150,13 +152,17 @@ class Scan:
 
     def _spare(self, path: str, status: os.stat_result, within: str) -> bool:
         """Take room for a file in an ignored folder, if there is any."""
-        needed = max(status.st_size, _LEAST_ROOM_PER_FILE)
+        needed = _room_for(status.st_size)
         room = min(self._spare_room, _SPARE_ROOM_PER_FOLDER - self.spared[within])
         if needed > room or not _NOT_SPARED.isdisjoint(path.split("/")):
             return False
-        self.spared[within] += needed
-        self._spare_room -= needed
+        self._take_room(within, needed)
         return True
+
+    def _take_room(self, within: str, size: int) -> None:
+        size = max(size, -self.spared[within])  # a file may have grown since it took its room
+        self.spared[within] += size
+        self._spare_room -= size
 
     def _ignored(self, path: str, is_folder: bool, within: str) -> bool:
         if is_folder:
@@ -179,6 +185,10 @@ class Scan:
             return frozenset(git_paths("ls-files", "--recurse-submodules", cwd=self._root))
         except Fault:  # a repository that git refuses is a folder like any other
             return frozenset()
+
+
+def _room_for(size: int) -> int:
+    return max(size, _LEAST_ROOM_PER_FILE)
 
 
 def _as_file(entry: Entry | None) -> Entry | None:

@@ -207,6 +207,8 @@ class Service(Client):
 
     def settle(self):
         """Between tests: nothing of the last one may go on to take the next one's replies."""
+        if self.launcher.poll() is not None:
+            self.start()
         busy = [each for state in ("running", "waiting") for each in self.items("/sessions", status=state)]
         for session in busy:
             self.post(f"/sessions/{session['id']}/cancel")

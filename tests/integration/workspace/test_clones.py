@@ -57,6 +57,17 @@ def committed(project, turn=1):
     return project.user("git diff --name-status main autopilot/s1").split()
 
 
+def test_what_no_diff_showed_is_named_but_neither_committed_nor_deleted_lightly(isolated):
+    isolated.user("echo hush > mine.secret")
+    project = isolated.using(copy=("mine.secret",))
+    project.run("mkdir build; echo 1 > build/key; mv mine.secret renamed")
+    project.run("rm .gitignore", run=2)
+    assert committed(project) == ["D", ".gitignore"]
+    assert project.user("git log -1 --format=%b autopilot/s1").endswith("build/, renamed")
+    with pytest.raises(Conflict):
+        project.folder.remove(force=False)
+
+
 def test_the_users_ignored_files_reach_no_commit(isolated):
     isolated.user(
         """echo 1 > conf; git add conf; git commit -qm conf; git rm -q --cached conf; echo hush > conf

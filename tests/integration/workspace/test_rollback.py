@@ -79,3 +79,19 @@ def test_what_cannot_be_restored_is_named(plain):
     plain.run("rm video; echo patched > node_modules/a/index.js; touch added")
     changes, lost = plain.folder.rollback(1, as_turn=2)
     assert (changes.files, lost) == (("added",), ("node_modules/", "video"))
+
+
+def test_what_may_be_the_only_copy_of_a_lost_file_stays(plain):
+    plain.user("mkdir build; truncate -s 2M build/data; truncate -s 20M video")
+    plain.run("gzip build/data; mv video film")
+    assert plain.folder.rollback(1, as_turn=2)[1] == ("build/", "film", "video")
+    plain.user("test -e build/data.gz; test -e film")
+
+
+def test_deleted_files_give_their_room_back(plain):
+    plain.run("mkdir build; cd build; truncate -s 1M $(seq 8)")
+    plain.run("rm build/*", turn=2)
+    plain.run("echo 1 > build/new", turn=3)
+    plain.run("echo 2 > build/new", turn=4)
+    assert plain.folder.rollback(4, as_turn=5)[1] == ()
+    assert plain.user("cat build/new") == "1"
