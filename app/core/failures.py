@@ -1,5 +1,7 @@
 """The ways in which a step can fail, told apart by what mends them."""
 
+SETUP_FAILED = "The setup command"  # starts the reason, so that a client can tell that a retry is futile
+
 
 class Fault(Exception):
     """Waiting cannot mend this. The message names the cause and, where there is one, the fix."""

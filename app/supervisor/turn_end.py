@@ -46,6 +46,8 @@ def _close_workspace(site: Worksite, progress: Progress, finish: Finish) -> tupl
                 "error", f"The work ended as {finish.outcome}, but was not handed back: {cause}"
             ), None
         return replace(finish, reason=paragraphs(finish.reason or "", cause)), None
+    if published and published.note:
+        finish = replace(finish, reason=paragraphs(finish.reason or "", published.note))
     return finish, published
 
 

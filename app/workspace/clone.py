@@ -4,7 +4,9 @@ Commits are made in a bare repository that only the service writes; the clone bo
 """
 
 import json
+import os
 import shutil
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
@@ -13,15 +15,14 @@ from app.core.failures import Fault
 from app.core.prompts import paragraphs
 from app.core.text import clean
 from app.workspace.disk import disk_errors, drafted
-from app.workspace.entries import shown
+from app.workspace.entries import net, some_of
 from app.workspace.git import git, git_line, git_paths
 from app.workspace.globs import Globs
 from app.workspace.ignoring import IgnoreRules, outer_rules
 from app.workspace.interface import Published
 from app.workspace.layout import Layout
-from app.workspace.ledger import Ledger, open_ledger
+from app.workspace.ledger import open_ledger
 from app.workspace.remotes import git_with_remote
-from app.workspace.rules import lineage
 from app.workspace.staging import clone_tree, source_tree, with_changes
 
 _START = "refs/autopilot/start"  # the commit before the first turn
@@ -49,20 +50,31 @@ class Clone:
                     _take_ignored(layout.source, work, Globs(layout.options.copy))
 
     def record_baseline(self) -> None:
-        """What `copy` and `setup` left may be secret, and no reviewer sees it, so commits leave it out."""
+        """What `setup` changed may be secret, and no reviewer sees it, so commits leave it out."""
         if not self._baseline.exists():
             draft = self._baseline.with_suffix(".draft")
             tip = self._refs()[self._ref]
-            draft.write_text(json.dumps([tip, *clone_tree(self._store, self._layout.work, tip)]))
+            draft.write_text(json.dumps([tip, clone_tree(self._store, self._layout.work, tip)[0]]))
             draft.replace(self._baseline)
 
-    def commit(self, message: str) -> None:
-        """Commit the clone as it now is, but for what no diff has shown."""
+    def commit(self, turn: int, message: str) -> str:
+        """Commit the clone as it now is. Returns how that differs from what the turn's runs wrote."""
         if not self._baseline.exists():  # no run has begun
-            return
-        tree, held_back = self._tree()
-        note = f"Left out, since no diff showed them: {', '.join(map(shown, held_back[:20]))}"
-        _commit(self._store, self._ref, tree, paragraphs(message, note if held_back else ""))
+            return ""
+        tree, left_out = self._tree()
+        with open_ledger(self._layout.ledger) as ledger:
+            written = {edit.path: edit for edit in net(row.edit for row in ledger.rows(turn, turn))}
+        changed = git_paths("diff-tree", "-r", "--name-only", self._ref, tree, cwd=self._store, as_user=False)
+        missing = [
+            path
+            for path, edit in written.items()
+            if path in left_out and not (left_out[path] and edit.bulk_folder)
+        ]
+        note = paragraphs(
+            _named("Not in the commit, being ignored or in a submodule", missing),
+            _named("In the commit, though no run of this turn wrote them", set(changed) - written.keys()),
+        )
+        _commit(self._store, self._ref, tree, paragraphs(message, note))
         # So that `git status` in the clone is right. Neither command runs anything from its settings.
         tip, git_dir = self._refs()[self._ref], self._layout.work / ".git"
         with suppress(Fault):
@@ -70,8 +82,9 @@ class Clone:
                 "read-tree", "-i", "--reset", tip, cwd=self._store, env={"GIT_INDEX_FILE": f"{git_dir}/index"}
             )
             git("update-ref", self._ref, tip, cwd=git_dir, env={"GIT_DIR": str(git_dir)})
+        return note
 
-    def publish(self) -> Published | None:
+    def publish(self, note: str) -> Published | None:
         """Hand the branch back. None while the session has committed nothing."""
         layout, refs = self._layout, self._refs()
         tip = refs[self._ref]
@@ -86,7 +99,7 @@ class Clone:
             push = ("push", "-q", "--no-follow-tags", url, f"{self._ref}:{self._ref}")
             git_with_remote(layout.settings, url, *push, cwd=self._store)
             git("update-ref", _HANDED_BACK, tip, cwd=self._store)
-        return Published(self._branch, tip)
+        return Published(self._branch, tip, note)
 
     def only_copy(self) -> str | None:
         """The last commit, if it would be lost with the clone."""
@@ -104,20 +117,26 @@ class Clone:
     def has_uncommitted_work(self) -> bool:
         if not (self._baseline.exists() and self._layout.work.exists()):
             return False
-        tree, held_back = self._tree()
-        return bool(held_back) or tree != git_line("rev-parse", f"{self._ref}^{{tree}}", cwd=self._store)
+        tree, left_out = self._tree()
+        committed = git_line("rev-parse", f"{self._ref}^{{tree}}", cwd=self._store)
+        return tree != committed or not all(left_out.values())
 
     @disk_errors("read the clone")
-    def _tree(self) -> tuple[str, list[str]]:
-        """The tree to commit, and the paths that it leaves out although no rule ignores them."""
-        start, before, ignored_at_first = json.loads(self._baseline.read_text())
+    def _tree(self) -> tuple[str, dict[str, bool]]:
+        """The tree to commit; and the runs' files that it leaves out, each with whether a rule ignores it.
+
+        A new file goes in only if a diff has shown it: any other may be secret, or a check's litter.
+        """
+        start, before = json.loads(self._baseline.read_text())
         work = self._layout.work
-        with open_ledger(self._layout.ledger) as ledger:
-            unseen = _unseen(ledger, ignored_at_first)
-        now, left_out = clone_tree(self._store, work, start, unseen)
         rules = IgnoreRules(work, outer_rules(work))
-        held_back = sorted(path for path in unseen.intersection(left_out) if not rules.cover(path))
-        return with_changes(self._store, start, before, now), held_back
+        with open_ledger(self._layout.ledger) as ledger:
+            edits = [edit for edit in net(row.edit for row in ledger.rows()) if edit.after]
+            seen = {edit.path for edit in edits if not (edit.ignored or ledger.copies_secret(edit))}
+        ignored = {edit.path: rules.cover(edit.path) for edit in edits if os.path.lexists(work / edit.path)}
+        now, files = clone_tree(self._store, work, start, (path for path in seen if not ignored.get(path)))
+        left_out = {path: ignored[path] for path in ignored.keys() - files}
+        return with_changes(self._store, start, before, now), left_out
 
     def _fetch(self, store: Path, stop: Event) -> None:
         layout, options = self._layout, self._layout.options
@@ -143,15 +162,8 @@ class Clone:
         return dict(line.split() for line in git_line(*listing, cwd=self._store).splitlines())
 
 
-def _unseen(ledger: Ledger, ignored_at_first: list[str]) -> set[str]:
-    """The files and folders whose content diffs keep back, since it may be secret."""
-    unseen = set(ignored_at_first)
-    for edit in (row.edit for row in ledger.rows()):
-        if edit.after and (edit.ignored or (not edit.before and ledger.is_secret(edit.after))):
-            unseen.add(edit.after.within or edit.path)
-        elif edit.after:
-            unseen.difference_update(lineage(edit.path))
-    return unseen
+def _named(heading: str, paths: Collection[str]) -> str:
+    return f"{heading}: {some_of(paths)}" if paths else ""
 
 
 def _commit(store: Path, ref: str, tree: str, message: str) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from app.core.text import clean
 
 MAX_KEPT = 16 * 2**20
 MAX_KEPT_IGNORED = 2**20
+_MOST_NAMED = 10
 
 
 class Entry(NamedTuple):
@@ -76,6 +77,12 @@ def net(edits: Iterable[Edit]) -> list[Edit]:
 def shown(path: str) -> str:
     """A name on one line, so that it cannot pass for anything else in a report."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in clean(path[-300:]))
+
+
+def some_of(paths: Collection[str]) -> str:
+    """The names of the shallowest, which have the widest effect."""
+    ordered = sorted(paths, key=lambda path: (path.count("/"), path))
+    return ", ".join(map(shown, ordered[:_MOST_NAMED])) + (" and more" if len(paths) > _MOST_NAMED else "")
 
 
 def stamp_of(status: os.stat_result) -> str:

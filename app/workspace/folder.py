@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from app.core.evidence import Changes, CheckResult
-from app.core.failures import Conflict, Fault, Invalid
+from app.core.failures import SETUP_FAILED, Conflict, Fault, Invalid
 from app.core.options import SessionOptions
 from app.core.text import clip
 from app.settings import Settings
@@ -146,8 +146,7 @@ class Folder:
         if not (self._layout.isolated and self.path.exists()):
             return None
         clone = Clone(self._layout)
-        clone.commit(message)
-        return clone.publish()
+        return clone.publish(clone.commit(turn, message))
 
     def diff(self, turn: int | None) -> bytes:
         with self._ledger() as ledger:
@@ -177,7 +176,7 @@ class Folder:
             )
         if not force and Clone(layout).has_uncommitted_work():
             raise Conflict(
-                "The session's clone has changed since its last commit. "
+                "The session's clone holds work that is in no commit. "
                 f"Copy what you need from {layout.work}, or force the deletion."
             )
         self._gate.clear_session(Event())
@@ -213,8 +212,8 @@ class Folder:
                 on_setup(command)
                 result = self._shell(command, stop)
                 if not result.passed:
-                    output = clip(result.output, 4000)
-                    raise Fault(f"The setup command `{command}` exited with {result.exit_code}:\n{output}")
+                    failure = f"{SETUP_FAILED} `{command}` exited with {result.exit_code}."
+                    raise Fault(f"{failure}\n{clip(result.output, 4000)}".rstrip())
                 done.touch()
         Clone(self._layout).record_baseline()
 

@@ -73,10 +73,10 @@ def git_line(*arguments: str | Path, cwd: Path, as_user: bool = False) -> str:
     return os.fsdecode(git(*arguments, cwd=cwd, as_user=as_user)).strip()
 
 
-def git_paths(*arguments: str, cwd: Path) -> list[str]:
-    """The paths that a command lists in one of the user's repositories."""
+def git_paths(*arguments: str, cwd: Path, as_user: bool = True) -> list[str]:
+    """The paths that a command lists."""
     command, *rest = arguments
-    return os.fsdecode(git(command, "-z", *rest, cwd=cwd, as_user=True)).split("\0")[:-1]
+    return os.fsdecode(git(command, "-z", *rest, cwd=cwd, as_user=as_user)).split("\0")[:-1]
 
 
 def users_path(key: str, cwd: Path) -> str:

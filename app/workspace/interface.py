@@ -19,6 +19,7 @@ class RunChanges:
 class Published:
     branch: str
     commit: str
+    note: str = ""  # how the commit differs from what the turn's runs wrote
 
 
 class Workspace(Protocol):

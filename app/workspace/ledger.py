@@ -116,10 +116,11 @@ class Ledger:
         if content.strip():
             self._unsaved_secrets.append((digest,))
 
-    def is_secret(self, entry: Entry) -> bool:
-        return bool(
-            self._database.execute("SELECT 1 FROM secrets WHERE digest = ?", [entry.digest]).fetchall()
-        )
+    def copies_secret(self, edit: Edit) -> bool:
+        """Whether it adds or deletes a file with the content of an ignored one."""
+        first, *second = edit.sides
+        query = "SELECT 1 FROM secrets WHERE digest = ?"
+        return not second and bool(self._database.execute(query, [first.digest]).fetchall())
 
     def save(
         self,

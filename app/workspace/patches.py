@@ -63,7 +63,7 @@ def _choose(ledger: Ledger, edits: Sequence[Edit], most: int) -> tuple[list[Edit
             left_out.append((edit.path, "not a file that git can hold"))
         elif not edit.kept:
             left_out.append((edit.path, "cut: too large or unreadable"))
-        elif len(edit.sides) == 1 and ledger.is_secret(edit.sides[0]):
+        elif ledger.copies_secret(edit):
             left_out.append((edit.path, "a copy of an ignored file"))
         elif len(chosen) == most or compared + edit.size > _MAX_COMPARED:
             left_out.append((edit.path, "cut: the diff is too long"))

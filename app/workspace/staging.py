@@ -15,7 +15,7 @@ from app.core.failures import Fault
 from app.workspace.entries import shown
 from app.workspace.git import git, git_paths
 from app.workspace.ignoring import IgnoreRules, outer_rules
-from app.workspace.rules import lineage
+from app.workspace.rules import lineage, parent
 
 _PLAIN_INDEX = dict.fromkeys(("core.splitIndex", "core.sparseCheckout", "core.safecrlf"), "false")
 
@@ -49,21 +49,22 @@ def _index(store: Path, cwd: Path, env: Mapping[str, str], as_user: bool = False
 def source_tree(store: Path, source: Path, head: str) -> str:
     """The user's folder as their own git would commit it, filters included. Only the store is written."""
     status = ("status", "--porcelain", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
-    rules, top = IgnoreRules(source, outer_rules(source)), source.resolve()
-    present, changed = set(), set()
+    rules = IgnoreRules(source, outer_rules(source))
+    wanted, changed = set(), set()
     for line in git_paths(*status, cwd=source):
         state, path = line[:2], line[3:]
         if not path.endswith("/") and not (state == "??" and rules.cover(path)):
             changed.add(path)
-            if state != "D " and _is_file(top / path):  # `git rm --cached` leaves the file
-                present.add(path)
+            if state != "D ":  # `git rm --cached` leaves the file
+                wanted.add(path)
+    present = _files_among(source, wanted)
     with _index(store, source, {"GIT_OBJECT_DIRECTORY": str(store / "objects")}, as_user=True) as index:
         index.run("read-tree", head)
-        return index.tree(sorted(present), changed - present)
+        return index.tree(present, changed.difference(present))
 
 
-def clone_tree(store: Path, work: Path, start: str, withheld: Iterable[str] = ()) -> tuple[str, list[str]]:
-    """The clone's tree, and the ignored paths that it leaves out. `withheld` paths count as ignored.
+def clone_tree(store: Path, work: Path, start: str, added: Iterable[str] = ()) -> tuple[str, list[str]]:
+    """The tree of the clone's tracked files and the `added` ones, and the files in it.
 
     Git reads only the store's settings, so no filter runs.
     """
@@ -75,11 +76,13 @@ def clone_tree(store: Path, work: Path, start: str, withheld: Iterable[str] = ()
             index.run("read-tree", start)
         listed = index.run("ls-tree", "-r", "-z", start) + index.run("ls-files", "--stage", "-z")
         modes = {line.partition("\t")[2]: line[:6] for line in listed.split("\0")[:-1]}
-        submodules = {path for path, mode in modes.items() if mode == "160000"}
-        present, ignored = _walk(work, modes.keys() - submodules, submodules, set(withheld))
-        tree = index.tree(present, modes.keys() - submodules - set(present))
+        tracked = {path for path, mode in modes.items() if mode != "160000"}
+        submodules = tuple(f"{path}/" for path in modes.keys() - tracked)
+        new = (path for path in added if not path.startswith(submodules) and ".git" not in path.split("/"))
+        present = _files_among(work, tracked.union(new))
+        tree = index.tree(present, tracked.difference(present))
         index.file.replace(latest)
-    return tree, ignored
+    return tree, present
 
 
 def with_changes(store: Path, base: str, before: str, after: str) -> str:
@@ -93,30 +96,16 @@ def with_changes(store: Path, base: str, before: str, after: str) -> str:
         return index.run("write-tree").strip()
 
 
-def _walk(
-    work: Path, files: set[str], submodules: set[str], withheld: set[str]
-) -> tuple[list[str], list[str]]:
-    rules = IgnoreRules(work, outer_rules(work))
-    tracked = {step for path in files for step in lineage(path)}
-    present, left_out, waiting = [], [], [("", False)]
-    while waiting:
-        folder, within = waiting.pop()
-        for entry in list(os.scandir(work / folder)):
-            is_folder = entry.is_dir(follow_symlinks=False)
-            path = folder + entry.name + "/" * is_folder
-            if entry.name == ".git" or (is_folder and path[:-1] in submodules):
-                continue
-            ignored = path not in files and (within or path in withheld or rules.ignore(path))
-            if entry.name == ".gitattributes" and Path(entry).is_fifo():  # git would wait on it for ever
-                raise Fault(f"Cannot commit, because {shown(path)} is a named pipe. Delete it.")
-            if ignored and path not in tracked:
-                left_out.append(path)
-            elif is_folder:
-                waiting.append((path, ignored))
-            elif entry.is_symlink() or entry.is_file():
-                present.append(path)
-    return sorted(present), left_out
-
-
-def _is_file(path: Path) -> bool:
-    return Path(os.path.realpath(path.parent)) == path.parent and (path.is_symlink() or path.is_file())
+def _files_among(root: Path, paths: Iterable[str]) -> list[str]:
+    """Those that are files or links, and lie behind no link."""
+    top, paths = root.resolve(), sorted(paths)
+    folders = {parent(path) for path in paths}
+    for folder in {step for each in folders for step in lineage(each)} | {""}:
+        if (top / folder / ".gitattributes").is_fifo():  # git would wait on it for ever
+            raise Fault(f"Cannot commit, because {shown(folder)}.gitattributes is a named pipe. Delete it.")
+    real = {folder for folder in folders if Path(os.path.realpath(top / folder)) == top / folder}
+    return [
+        path
+        for path in paths
+        if parent(path) in real and (os.path.isfile(f"{top}/{path}") or os.path.islink(f"{top}/{path}"))
+    ]

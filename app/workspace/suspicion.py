@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from app.workspace.entries import Edit, shown
+from app.workspace.entries import Edit, shown, some_of
 from app.workspace.globs import DEPENDENCY_FOLDERS
 from app.workspace.ledger import Ledger
 
@@ -37,7 +37,6 @@ _RULES = re.compile(r"(^|/)\.git(ignore|attributes|modules)$")
 _CONFIGURATION = "Test configuration changed"
 _SHADOWING = "New modules that replace Python's own"
 _MAX_READ = 32 * 2**20
-_NAMES_PER_WARNING = 10
 _MAX_WARNINGS = 30
 
 
@@ -51,11 +50,11 @@ def warnings_for(ledger: Ledger, edits: Sequence[Edit]) -> tuple[str, ...]:
         for kind in kinds:
             named[kind].append(edit.path)
     ordered = sorted(named, key=lambda kind: (_rank(kind, named[kind][0]), kind))
-    return tuple(f"{kind}: {_some(named[kind])}" for kind in ordered[:_MAX_WARNINGS])
+    return tuple(f"{kind}: {some_of(named[kind])}" for kind in ordered[:_MAX_WARNINGS])
 
 
 def changed_by_check(paths: Sequence[str]) -> str:
-    return f"Protected paths changed while a check ran: {_some(paths)}"
+    return f"Protected paths changed while a check ran: {some_of(paths)}"
 
 
 def _rank(kind: str, example: str) -> int:
@@ -111,10 +110,3 @@ def _by_content(edit: Edit, before: bytes, after: bytes) -> Iterator[str]:
 
 def _test_sections(content: bytes) -> list[bytes]:
     return [section.strip() for section in _TEST_SECTION.findall(content[: 2**17])]
-
-
-def _some(paths: Sequence[str]) -> str:
-    """The shallowest, which have the widest effect."""
-    ordered = sorted(paths, key=lambda path: (path.count("/"), path))
-    names = ", ".join(map(shown, ordered[:_NAMES_PER_WARNING]))
-    return names if len(paths) <= _NAMES_PER_WARNING else f"{names} and more"

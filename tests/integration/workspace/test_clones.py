@@ -63,7 +63,7 @@ def test_what_no_diff_showed_is_named_but_neither_committed_nor_deleted_lightly(
     project.run("mkdir build; echo 1 > build/key; mv mine.secret renamed")
     project.run("rm .gitignore", run=2)
     assert committed(project) == ["D", ".gitignore"]
-    assert project.user("git log -1 --format=%b autopilot/s1").endswith("build/, renamed")
+    assert project.user("git log -1 --format=%b autopilot/s1").endswith("renamed, build/key")
     with pytest.raises(Conflict):
         project.folder.remove(force=False)
 
@@ -97,12 +97,17 @@ def test_the_commit_is_the_tree_that_passed_without_what_it_ignores(isolated):
     isolated.user("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib; git commit -qm lib")
     script = "mkdir dist venv; touch dist/a b.key venv/m.py lib/x; printf 'dist/\\n*.key' >> .gitignore"
     assert "b.key" in isolated.run(script).run.patch
-    isolated.check("echo >> calc.py")
+    isolated.check("echo >> calc.py; env > report")
+    note = isolated.folder.finish_turn(1, "Work").note
+    assert [line.partition(": ")[2] for line in note.split("\n\n")] == ["b.key, dist/a, lib/x", "calc.py"]
     assert committed(isolated) == ["M", ".gitignore", "M", "calc.py", "A", "venv/m.py"]
-    (isolated.folder.path / "mine").touch()
-    with pytest.raises(Conflict, match="changed since its last commit"):
+    (isolated.folder.path / "lib/x").unlink()
+    (isolated.folder.path / "calc.py").write_text("mine")
+    with pytest.raises(Conflict, match="in no commit"):
         isolated.folder.remove(False)
-    assert "mine" in committed(isolated, turn=2)
+    isolated.folder.finish_turn(2, "Mine")
+    assert isolated.user("git show autopilot/s1:calc.py") == "mine"
+    isolated.folder.remove(False)
 
 
 def test_a_partial_clone_is_refused_with_a_remedy(isolated, home):
@@ -158,7 +163,7 @@ def test_a_shallow_repository_and_a_linked_worktree_can_be_cloned(isolated, home
 
 def test_a_failed_setup_is_reported_and_tried_again(isolated):
     project = isolated.using(setup=("test -e tried || { touch tried; echo broken; exit 3; }",))
-    with pytest.raises(Fault, match="3:\nbroken"):
+    with pytest.raises(Fault, match=r"3\.\nbroken"):
         project.folder.prepare(Event())
     project.folder.prepare(Event())
 
