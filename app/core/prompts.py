@@ -16,7 +16,8 @@ AUTOPILOT_INJECTION_PREAMBLE = (
 )
 
 AUTOPILOT_PLAN_DRAFTING_REASON = (
-    "The agent is still drafting a plan and has not submitted it. Finish or cancel the plan."
+    "The agent is still drafting a plan and has not submitted it. Finish or cancel the plan: "
+    "a turn in plan mode goes on with it, and any other turn drops it."
 )
 
 PLAN_AWAITS_APPROVAL_REASON = "The reviewer has no objection to the plan. It waits for your approval."

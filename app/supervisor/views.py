@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, computed_fie
 from app.core.cycle import Outcome
 from app.core.goal import GoalStatus, PauseCause
 from app.core.options import Metadata
+from app.core.prompts import AUTOPILOT_PLAN_DRAFTING_REASON
 from app.store.records import Origin, Session, SessionStatus, StoredPlan, TurnStatus
 
 Time = Annotated[datetime, BeforeValidator(lambda seconds: datetime.fromtimestamp(seconds, UTC))]
@@ -81,6 +82,11 @@ class SessionView(View):
     metadata: Metadata
     created_at: Time
     updated_at: Time
+
+    @computed_field(description="The agent stopped in plan mode, without a plan.")  # type: ignore[prop-decorator]
+    @property
+    def drafting(self) -> bool:
+        return (self.attention or "").startswith(AUTOPILOT_PLAN_DRAFTING_REASON)
 
     @classmethod
     def of(cls, session: Session, plan: StoredPlan | None) -> "SessionView":

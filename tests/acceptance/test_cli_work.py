@@ -206,6 +206,12 @@ def test_an_isolated_run_names_its_setup_and_commit_and_how_to_merge_it(service)
     subprocess.run(merge, shell=True, check=True, cwd=shell.folder, env=shell.environ)
     assert (shell.folder / "made").exists()
 
+    (shell.folder / "made").write_text("mine\n")
+    service.script(agent=[Act(shell="echo theirs >> made")])
+    take = shell("run", "Go.", "--isolated").splitlines()[-1].removeprefix("or")
+    subprocess.run(take, shell=True, check=True, cwd=shell.folder, env=shell.environ)
+    assert (shell.folder / "made").read_text() == "mine\ntheirs\n"
+
 
 def test_a_rollback_says_how_to_undo_it_and_is_not_undone_by_repeating_it(service):
     service.script(agent=[Act(shell="echo new > file")])
@@ -218,6 +224,17 @@ def test_a_rollback_says_how_to_undo_it_and_is_not_undone_by_repeating_it(servic
     assert (shell.folder / "file").read_text() == "old\n"
     shell(*last_command(output))
     assert (shell.folder / "file").read_text() == "new\n"
+
+
+def test_an_answer_to_an_agent_that_is_planning_leaves_it_planning(service):
+    script = service.script(agent=[Act("In French?", drafting=True)])
+    shell = Shell(service)
+    service.session(folder=shell.folder).run()
+
+    shell("reply", "Yes.", expect=3)
+    shell("reply", "Just do it.", "--no-plan", expect=3)
+
+    assert [run.plan_mode for run in script.runs] == [False, True, False]
 
 
 def test_only_the_plan_that_was_shown_is_accepted(service):

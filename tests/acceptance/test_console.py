@@ -40,13 +40,17 @@ def test_the_token_leaves_the_address_and_a_wrong_one_is_named_at_its_field(serv
     assert unquote(protocol) == f"bearer.{odd}"
 
 
-def test_a_plan_is_sent_back_then_accepted(service, tab):
+def test_a_plan_is_drafted_sent_back_and_accepted(service, tab):
     long_plan = "Plan A.\n" + "- A step.\n" * 100
-    script = service.script(agent=[Act(plan=long_plan), Act(plan="Plan B."), Act(say="Built.")])
+    plans = [Act(drafting=True), Act(plan=long_plan), Act(plan="Plan B.")]
+    script = service.script(agent=[*plans, Act(say="Built.")])
     session = service.session(plan_approval="human")
-    session.run(plan=True)
+    session.run()
     tab.open(service, session)
-    expect(tab.region("Timeline")).to_contain_text("Asked you")
+    expect(tab.field("Plan first")).to_be_checked()
+    tab.field("Reply").fill("Go on.")
+    tab.button("Send").click()
+    expect(tab.page.locator(".turn").nth(1)).to_contain_text("Asked you")
     expect(tab.region("Pending plan").get_by_text("Plan A.")).to_be_in_viewport()
 
     tab.field("Feedback").fill("Make it smaller.")
@@ -57,7 +61,8 @@ def test_a_plan_is_sent_back_then_accepted(service, tab):
 
     expect(tab.region("Timeline")).to_contain_text("Built.")
     expect(tab.region("Pending plan")).to_be_hidden()
-    assert "Make it smaller." in script.runs[1].prompt
+    assert script.runs[1].plan_mode
+    assert "Make it smaller." in script.runs[2].prompt
 
 
 def test_feedback_on_a_plan_that_someone_else_replaced_or_decided_first_is_kept(service, tab):

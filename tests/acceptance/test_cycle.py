@@ -10,7 +10,7 @@ import pytest
 from app.core.prompts import AUTOPILOT_INJECTION_PREAMBLE
 from tests.support.cases import cases, frame_label
 from tests.support.model_server import Failure
-from tests.support.scripts import Act, Hold
+from tests.support.scripts import MET, NOT_YET, Act, Hold
 from tests.support.service import receive_until
 from tests.support.waiting import eventually
 
@@ -248,6 +248,18 @@ def test_a_run_that_is_cut_off_has_unknown_usage_not_none_at_all(service):
     service.script(agent=[Act(shell="true", crash="Oh.")])
     usage = service.session().run()["usage"]
     assert (usage["tokens"], usage["cost_usd"], usage["incomplete"]) == (None, None, True)
+
+
+def test_a_cancel_before_the_agent_has_counted_anything_leaves_a_token_budget_measurable(service):
+    service.script(agent=[silent := Hold(Act()), Act()], judge=[NOT_YET, MET])
+    session = service.session()
+    goal = session.goal(token_budget=500_000)
+    silent.reached()
+    session.post("cancel")
+    service.finished(session.turns()[0])
+    service.post(f"/goals/{goal['id']}/resume")
+    goal = service.goal_at_rest(goal)
+    assert (goal["status"], goal["usage"]["tokens"], goal["usage"]["incomplete"]) == ("satisfied", 1330, True)
 
 
 def test_a_folder_that_has_gone_is_reported_when_the_turn_starts(service):

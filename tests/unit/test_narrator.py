@@ -66,6 +66,14 @@ def test_a_turns_end_is_told_when_another_follows_and_a_dropped_turns_never(tell
     assert "Paint" not in tell("run_start", "three", **RUN)
 
 
+def test_a_failed_tool_shows_its_error_and_not_the_fence_around_it(tell):
+    tell("tool_call", id="1", title="sed")
+    assert (
+        tell("tool_result", id="1", failed=True, output="```\nNo such file\n```")
+        == "  ! sed failed: No such file\n"
+    )
+
+
 def test_a_wait_with_no_known_end_gives_only_its_reason(tell):
     assert (
         tell("turn_waiting", until=None, reason="The folder is in use.") == "Waiting. The folder is in use.\n"

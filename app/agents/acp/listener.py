@@ -76,11 +76,10 @@ class Listener:
     async def _decide(self, request: schema.ToolCallUpdate) -> bool:
         call = self.calls.update(request)
         self.calls.announce_pending()
-        offered = request.raw_input.get("plan") if isinstance(request.raw_input, dict) else None
-        if call.kind == "switch_mode" and (self.planning or offered):
+        if call.kind == "switch_mode" and (self.planning or call.plan):
             if self.plan is not None and self._process.on_stop:
                 await self._process.on_stop()  # it took "not now" for "try again"
-            text = offered if isinstance(offered, str) else content_text(request)
+            text = call.plan or content_text(request)
             self.plan = self._report.safe(text, LONGEST_REPLY).strip() or self._report.reply
             self.planning = True
             return False  # the plan is decided later, and carried out in a new conversation

@@ -96,7 +96,7 @@ class AcpRun:
         self._process.on_stop = None
         self._listener.calls.announce_pending()
         if not self._listener.model_failed:
-            self._report_spend()
+            self._report_spend(cut_off=response.stop_reason == "cancelled")
         await self._let_it_save()
         return self._result(response.stop_reason)
 
@@ -133,7 +133,7 @@ class AcpRun:
         self._process.close_stdin()
         await self._process.exit_code(self._program.exit_grace_s)
 
-    def _report_spend(self) -> None:
+    def _report_spend(self, cut_off: bool) -> None:
         if self._program.usage == "as it goes":
             return
         response = self._transport.last_result
@@ -144,7 +144,9 @@ class AcpRun:
             cost: float | None = total - before if total >= before else total
         else:
             cost = spend.list_price(response)
-        self._report.spent(Usage(input_tokens, output_tokens, cost))
+        # What a cancelled run leaves out makes a lower bound, and must not make every later sum unknown.
+        lower_bound = Usage(input_tokens or 0, output_tokens or 0, cost or 0, incomplete=True)
+        self._report.spent(lower_bound if cut_off else Usage(input_tokens, output_tokens, cost))
 
     def _result(self, stop_reason: str) -> RunResult:
         heard = self._listener

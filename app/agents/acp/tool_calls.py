@@ -18,6 +18,7 @@ class ToolCall:
     kind: str = "other"
     arguments: str = ""
     output: str = ""
+    plan: str | None = None
     announced: bool = False
 
 
@@ -33,6 +34,9 @@ class ToolCalls:
         call.kind = update.kind or call.kind
         if update.raw_input:
             call.arguments = self._report.safe(_as_text(update.raw_input))
+        match update.raw_input:
+            case {"plan": str(plan)} if plan:
+                call.plan = plan
         call.output = self._report.safe(_output(update, call.output), LONGEST_DETAIL)
         # A pending call's arguments are still to come. Claude Code sends them with no status.
         is_whole = update.status not in (None, "pending") or (update.status is None and update.raw_input)
@@ -52,7 +56,8 @@ class ToolCalls:
                 self._announce(call_id, call)
 
     def _announce(self, call_id: str, call: ToolCall) -> None:
-        if not call.announced:
+        # Putting off a plan's decision fails its call, which would mislead. The plan has frames of its own.
+        if not call.announced and call.kind != "switch_mode":
             call.announced = True
             self._report.tool_call(call_id, call.title, call.kind, call.arguments)
 

@@ -68,6 +68,8 @@ def stop_service(home: Home, how: signal.Signals) -> bool:
                 with suppress(psutil.NoSuchProcess):
                     service.process.send_signal(how)
                 told = True
+                if how == signal.SIGTERM:
+                    click.echo("Stopping. Running steps get a moment to finish.", err=True)
     return True
 
 

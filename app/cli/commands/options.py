@@ -111,7 +111,11 @@ def _gather_name(given: dict[str, Any]) -> str | None:
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 file_option = click.option("-f", "--file", type=click.File("rb"), help="Read the text from a file.")
-plan_option = click.option("--plan", is_flag=True, help="Have the agent plan first, read-only.")
+plan_option = click.option(
+    "--plan/--no-plan",
+    default=None,
+    help="Have the agent plan first, read-only. Default: only if it was planning.",
+)
 session_option = click.option(
     "-s", "--session", metavar="ID", help="The start of a session's id. Default: this folder's latest."
 )

@@ -21,7 +21,9 @@ CANCEL_WAIT_S = 30
 @options.plan_option
 @options.session_options
 @options.output_options
-def run(prompt: str | None, file: BinaryIO | None, plan: bool, flags: SessionFlags, output: Output) -> None:
+def run(
+    prompt: str | None, file: BinaryIO | None, plan: bool | None, flags: SessionFlags, output: Output
+) -> None:
     """Have an agent do one task, checked and reviewed.
 
     The prompt is the argument, a file, or standard input. Ctrl-C cancels; closing the terminal does not.
@@ -36,7 +38,7 @@ def run(prompt: str | None, file: BinaryIO | None, plan: bool, flags: SessionFla
 @options.session_option
 @options.output_options
 def reply(
-    message: str | None, file: BinaryIO | None, plan: bool, session: str | None, output: Output
+    message: str | None, file: BinaryIO | None, plan: bool | None, session: str | None, output: Output
 ) -> None:
     """Answer a question, or ask for more in the same conversation."""
     _send(read_prompt(message, file, "message"), plan, SessionFlags({}, {}, session, continues=True), output)
@@ -98,13 +100,14 @@ def cancel(session: str | None) -> None:
     screen.commands(f"autopilot {'goal resume' if after['goal_id'] else 'show'} {short_id(found)}")
 
 
-def _send(prompt: str, plan: bool, flags: SessionFlags, output: Output) -> None:
+def _send(prompt: str, plan: bool | None, flags: SessionFlags, output: Output) -> None:
     from app.cli.client.lookup import goal_behind
     from app.cli.following import Work
     from app.cli.starting import start_work
 
     def submit(api: "Api", session: "Json") -> Work:
-        turn = api.post(f"/sessions/{session['id']}/turns", prompt=prompt, plan=plan)
+        planning = session["drafting"] if plan is None else plan  # an answer must not end plan mode unasked
+        turn = api.post(f"/sessions/{session['id']}/turns", prompt=prompt, plan=planning)
         return Work(turn, goal_behind(api, session, turn))
 
     start_work(flags, output, submit)

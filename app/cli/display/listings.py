@@ -67,7 +67,7 @@ def _describe_goal(screen: Screen, goal: Json, last_turn: Json | None) -> None:
     if goal["paused_reason"] not in (None, last_turn and last_turn["reason"]):  # the turn tells its own
         screen.field("Because", goal["paused_reason"])
     screen.field("Judge", goal["judge"])
-    if goal["last_verdict"]:
+    if goal["last_verdict"] and goal["paused_cause"] != "stall":  # that pause quotes it
         screen.field("Verdict", goal["last_verdict"]["reason"].strip())
     screen.field("Spent", phrases.spending(goal["usage"], goal))
 

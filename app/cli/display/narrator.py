@@ -18,6 +18,7 @@ from app.cli.display.screen import Screen
 INDENT = "  "
 LONGEST_LINE = 4000
 OUTPUT_LINES = 6
+TITLE_CHARS = 30
 AFTER_A_CHECK = {
     "baseline": "Preparing the workspace",
     "run": "Checking the work",
@@ -83,10 +84,10 @@ class Narrator:
                 self._tools[data["id"]] = data["title"]
                 screen.brief(data["title"], "dim", f"{INDENT}• ", "cyan")
             case "tool_result" if data["failed"]:
-                last_line = data["output"].strip().rpartition("\n")[2]
-                screen.brief(
-                    f"{self._tools.get(data['id'], '')[:30]} failed: {last_line}", "dim", "  ! ", "red"
-                )
+                last_line = data["output"].strip().removesuffix("```").rstrip().rpartition("\n")[2]
+                title = self._tools.get(data["id"], "")
+                title = title if len(title) <= TITLE_CHARS else f"{title[:TITLE_CHARS]}…"
+                screen.brief(f"{title} failed: {last_line}", "dim", "  ! ", "red")
             case "plan_submitted" if "".join(data["text"].split()) in "".join(self._said):
                 self._head("Plan submitted, as written above")
             case "plan_submitted":

@@ -3,11 +3,15 @@
 import os
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.screen import Screen
 from app.cli.exit_codes import Exit, goal_exit, turn_exit
+from app.core.failures import SETUP_FAILED, Fault
+from app.workspace.git import git_paths
 from app.workspace.layout import is_git_url
 
 STYLES = {Exit.DONE: "bold green", Exit.NEEDS_PERSON: "bold yellow", Exit.CANCELLED: "bold yellow"}
@@ -107,6 +111,8 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
     if outcome == "human":
         return [f'autopilot reply -s {name} "ANSWER"']
     reply = f'autopilot reply -s {name} "MESSAGE"'
+    if outcome == "error" and turn and turn["reason"].startswith(SETUP_FAILED):
+        return ['autopilot check true --isolated --setup "COMMAND"', f"autopilot rm {name}"]
     if outcome == "error":
         return ["autopilot doctor", reply]
     if goal or outcome == "done":
@@ -120,6 +126,12 @@ def _merge(session: Json, turn: Json | None) -> list[str]:
     if not (turn and turn["branch"]) or is_git_url(source):
         return []
     elsewhere = [] if source == os.getcwd() else ["-C", source]
+    with suppress(Fault):
+        # Changes that were not committed are on the branch too, so git would refuse the merge.
+        if git_paths("status", "--porcelain", cwd=Path(source)):
+            return [
+                f"autopilot diff {phrases.short_id(session)} | {shlex.join(['git', *elsewhere, 'apply'])}"
+            ]
     return [shlex.join(["git", *elsewhere, "merge", turn["branch"]])]
 
 

@@ -130,6 +130,7 @@ def test_a_plan_is_made_read_only_then_revised_and_then_carried_out_in_a_fresh_c
     first = agent.run("Plan the work.", plan=True)
 
     assert first.result == RunResult("1. Guess.", plan_mode=True)
+    assert "switch_mode" not in [kind for _, kind, _ in first.calls.values()]
 
     agent.script(*agent.submit("1. Measure."))
     second = agent.run("Not approved: do not guess.", first.id, plan=True)
@@ -199,7 +200,8 @@ def test_it_reviews_from_outside_and_reads_but_cannot_write_and_a_refused_key_is
 @pytest.mark.parametrize("agent", ["builtin", REAL[0]], indirect=True)
 def test_an_agent_that_enters_plan_mode_by_itself_writes_nothing_and_submits_its_plan(agent):
     enter = Call("enter_plan" if agent.name == "builtin" else "EnterPlanMode")
-    agent.script(enter, agent.shell("touch too-early"), *agent.submit("1. Think."))
+    without_a_file = Call("exit_plan" if agent.name == "builtin" else "ExitPlanMode", plan="1. Think.")
+    agent.script(enter, agent.shell("touch too-early"), without_a_file)
 
     assert agent.run("Do something large.").result == RunResult("1. Think.", plan_mode=True)
     assert os.listdir(agent.workspace) == []

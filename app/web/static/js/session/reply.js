@@ -8,6 +8,7 @@ import { prose } from "../base/prose.js";
 export function replyBox(sessionId, onSent) {
   const turns = `/sessions/${sessionId}/turns`;
   let lastSent = "";
+  let drafting = false;
   const dismiss = actionButton("Dismiss the question", async () => {
     await post(`/sessions/${sessionId}/cancel`);
     box.focus();
@@ -42,6 +43,9 @@ export function replyBox(sessionId, onSent) {
   function show(session) {
     const reason = session.pending_plan ? null : session.attention;
     question.hidden = !reason;
+    // An answer must not end plan mode unasked.
+    if (session.drafting && !drafting) form.set({ plan: true });
+    drafting = session.drafting;
     refill(question, reason, () => reason && [el("p.label", "Needs you"), prose(reason), dismiss]);
     dismiss.hidden = session.status !== "needs_human"; // or it would cancel the answer
     if (session.pending_plan) box.placeholder = "Drop the plan and reply…";
