@@ -1,6 +1,5 @@
 """Programs that the service needs: from PATH, else installed privately from conda-forge."""
 
-import asyncio
 import fcntl
 import shutil
 from pathlib import Path
@@ -35,6 +34,8 @@ def install(package: str) -> Path:
 
 
 def _download(package: str, prefix: Path) -> None:
+    import asyncio
+
     import rattler
 
     async def solve_and_link() -> None:

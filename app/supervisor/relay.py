@@ -96,7 +96,10 @@ def restore(service: Service, session_id: str) -> Session:
             "" if session.options.isolated else f"{session.pool}:{session.workspace.rstrip('/')}/",
             stream.encode(gap, session.id, None),
         )
-        ledger.set(watched=True, frame_ceiling=session.frame_ceiling or RESERVED_FRAMES)
+        if session.frame_ceiling:
+            ledger.set(watched=True)  # the gap is to be archived
+        else:
+            ledger.set(frame_ceiling=RESERVED_FRAMES)
     return ledger.session
 
 

@@ -82,7 +82,6 @@ def at_rest(postgres, _repeats):
         service.session().run()
         yield "At rest, after a turn", measure()
         asyncio.run(make_sessions(service, 10_000))
-        time.sleep(20)  # the rescuer looks at each new session once
         yield "At rest, with 10,000 idle sessions", measure()
 
 

@@ -114,8 +114,8 @@ def _refuse_if_open(settings: Settings, database: "Database") -> None:
 
 
 def _prepare(settings: Settings, part: str) -> None:
-    # Libraries import rich if they find it, which would cost each process 8 MB for nothing.
-    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+    for unused in ("rich", "pygments"):  # libraries import these if they can, at 10 MB for each process
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     from app.logs import configure_logs
 
     configure_logs(settings, part)
