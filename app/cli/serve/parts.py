@@ -78,6 +78,7 @@ def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_se
         # A thread that wakes no longer pre-empts the one that holds the interpreter's lock.
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    sys.setswitchinterval(0.02)  # each of many threads that wait for that lock wakes this often
     warnings.filterwarnings("ignore", "You're running the worker with superuser")  # it is about pickle
     service = build(settings)
     check_targets(service)
