@@ -6,13 +6,16 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from app.core.failures import Fault
 from app.workspace.disk import read_text
-from app.workspace.git import users_path
+from app.workspace.git import git_paths, users_path
+from app.workspace.globs import DEPENDENCY_FOLDERS
 from app.workspace.layout import Layout
 from app.workspace.ledger import open_ledger
 from app.workspace.repository import find_repository
 
 _CREDENTIAL = re.compile(r"(?:(?<=http://)|(?<=https://))[^/\s]+@|\bextraheader[ \t]*=.*", re.IGNORECASE)
+_SECRET_NAMES = (".env", ".env.*", "*.env", ".envrc", ".npmrc", ".pypirc", "*.pem", "*.key", "*.tfvars")
 
 
 def git_folders(layout: Layout) -> list[Path]:
@@ -41,3 +44,16 @@ def settings_without_credentials(layout: Layout, folders: Sequence[Path]) -> Ite
                 copy = layout.state / f"git-settings-{hashlib.sha256(bytes(file)).hexdigest()[:16]}"
                 copy.write_bytes(os.fsencode(text))
                 yield file, copy
+
+
+def neighbours_secrets(top: Path, work: Path) -> list[Path]:
+    """Untracked secrets of the repository's other projects. Those in the folders above `work` are its own."""
+    rules = (*(f"{name}/" for name in DEPENDENCY_FOLDERS), *(f"!{name}" for name in _SECRET_NAMES))
+    listing = ("ls-files", "--others", "--exclude-standard", *(f"--exclude={rule}" for rule in rules))
+    try:
+        found = git_paths(*listing, cwd=top)
+    except Fault:  # git refuses a repository that is someone else's
+        return [top]
+    files = (top / path for path in found)
+    named = (file for file in files if any(map(file.match, _SECRET_NAMES)))
+    return [file for file in named if file.parent not in work.parents and not file.is_symlink()]

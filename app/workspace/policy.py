@@ -2,9 +2,10 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from app.workspace.git_guards import neighbours_secrets
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
 from app.workspace.mounts import Access, Mounts
@@ -44,7 +45,7 @@ def mounts_for(layout: Layout, launch: Launch, env: Mapping[str, str], program: 
     mounts.add(Access.EMPTY, [Path("/tmp"), Path("/var/tmp"), *([home] if home.name else [])])
     tools = outside(toolchains(env, program, layout.work), *launch.writable, *allowed)
     mounts.add(Access.READ, filter(harmless, filter(os.path.exists, tools)))
-    mounts.add(Access.READ, _git_folders(layout, service))
+    _show_repository(mounts, layout, service, allowed)
     mounts.add(Access.WRITE if launch.role == "work" else Access.READ, outside(allowed, *launch.writable))
     mounts.add(Access.EMPTY, [service, *originals])
     if os.geteuid() == 0:
@@ -67,13 +68,15 @@ def _originals(layout: Layout) -> list[Path]:
     return [Path(each).resolve() for each in named if each]
 
 
-def _git_folders(layout: Layout, service: Path) -> list[Path]:
+def _show_repository(mounts: Mounts, layout: Layout, service: Path, allowed: Sequence[Path]) -> None:
+    work = layout.work
     if layout.isolated:
-        return [layout.repository]
-    found = find_repository(layout.work)
-    if found is None or too_wide(found.top, service):
-        return []
-    return [each for each in (found.top, found.common_dir) if not each.is_relative_to(layout.work)]
+        mounts.add(Access.READ, [layout.repository])
+    elif (found := find_repository(work)) and not too_wide(found.top, service):
+        mounts.add(Access.READ, (it for it in (found.top, found.common_dir) if not it.is_relative_to(work)))
+        if found.top != work:
+            secrets = neighbours_secrets(found.top, work)
+            mounts.add(Access.EMPTY, (it for it in secrets if not any(map(it.is_relative_to, allowed))))
 
 
 def _cache(folder: Path) -> Path:

@@ -221,6 +221,15 @@ def test_git_works_in_a_subfolder_and_in_a_linked_worktree(project, home):
         assert project.using(workspace=str(path)).agent("git status -s; git log --format=%s") == "first"
 
 
+def test_a_subfolder_cannot_read_its_neighbours_secrets(project):
+    files = {"api/.env": "hush", "api/tls/id.key": "hush", "api/main.py": "code", "build/lib.js": "built"}
+    write(project.root, files | {".gitignore": "build/\n.env\n", ".env": "shared", "tests/.env": "own"})
+    inside = project.using(workspace=str(project.root / "tests"))
+    script = "cat ../api/.env ../api/tls/id.key ../api/main.py ../build/lib.js ../.env .env 2>/dev/null"
+    assert inside.agent(script) == inside.check(script).output == "codebuiltsharedown"
+    assert inside.using(allow=(str(project.root / "api"),)).agent("cat ../api/.env") == "hush"
+
+
 def test_a_link_that_an_agent_planted_opens_nothing(plain, home):
     write(home, {".ssh/id": "key", ".ssh/lib/id": "key"})
     project = plain.using(env={"PATH": f"{plain.root}/bin:{plain.root}/.venv/bin:/usr/bin:/bin"})
