@@ -71,7 +71,7 @@ class Clone:
             if path in left_out and not (left_out[path] and edit.bulk_folder)
         ]
         note = paragraphs(
-            _named("Not in the commit, being ignored or in a submodule", missing),
+            _named("Not in the commit, being ignored, in a submodule or meant to be encrypted", missing),
             _named("In the commit, though no run of this turn wrote them", set(changed) - written.keys()),
         )
         _commit(self._store, self._ref, tree, paragraphs(message, note))

@@ -38,6 +38,11 @@ class _Index:
         self.run("update-index", "--add", "--replace", "-z", "--stdin", lines=present)
         return self.run("write-tree").strip()
 
+    def without_encrypted(self, paths: Iterable[str]) -> list[str]:
+        """Leaves out those under a filter such as git-crypt's or transcrypt's."""
+        fields = self.run("check-attr", "-z", "--stdin", "filter", lines=paths).split("\0")[:-1]
+        return [path for path, name in zip(fields[::3], fields[2::3], strict=True) if "crypt" not in name]
+
 
 @contextmanager
 def _index(store: Path, cwd: Path, env: Mapping[str, str], as_user: bool = False) -> Iterator[_Index]:
@@ -64,9 +69,9 @@ def source_tree(store: Path, source: Path, head: str) -> str:
 
 
 def clone_tree(store: Path, work: Path, start: str, added: Iterable[str] = ()) -> tuple[str, list[str]]:
-    """The tree of the clone's tracked files and the `added` ones, and the files in it.
+    """The tree of the clone's tracked files and the `added` ones, and the files that were taken into it.
 
-    Git reads only the store's settings, so no filter runs.
+    Git reads only the store's settings, so no filter runs, and a file that one would encrypt is not taken.
     """
     with _index(store, store, {"GIT_DIR": str(store), "GIT_WORK_TREE": str(work)}) as index:
         latest = store / "latest-index"  # spares reading unchanged files again
@@ -80,9 +85,10 @@ def clone_tree(store: Path, work: Path, start: str, added: Iterable[str] = ()) -
         submodules = tuple(f"{path}/" for path in modes.keys() - tracked)
         new = (path for path in added if not path.startswith(submodules) and ".git" not in path.split("/"))
         present = _files_among(work, tracked.union(new))
-        tree = index.tree(present, tracked.difference(present))
+        taken = index.without_encrypted(present)
+        tree = index.tree(taken, tracked.difference(present))
         index.file.replace(latest)
-    return tree, present
+    return tree, taken
 
 
 def with_changes(store: Path, base: str, before: str, after: str) -> str:

@@ -161,6 +161,18 @@ def test_a_shallow_repository_and_a_linked_worktree_can_be_cloned(isolated, home
         assert project.user(f"git rev-parse {published.branch}") == published.commit
 
 
+def test_plain_text_is_not_committed_where_a_filter_would_encrypt(isolated):
+    write(isolated.root, {".gitattributes": "*.vault filter=git-crypt\n", "old.vault": "cipher"})
+    isolated.user("git add -A; git commit -qm vault")
+    isolated.run("echo plain | tee old.vault new.vault > notes")
+    published = isolated.folder.finish_turn(1, "Write")
+    assert isolated.user(f"git diff --name-only main {published.commit}") == "notes"
+    assert "new.vault" in published.note
+    assert "old.vault" in published.note
+    with pytest.raises(Conflict):
+        isolated.folder.remove(False)
+
+
 def test_a_failed_setup_is_reported_and_tried_again(isolated):
     project = isolated.using(setup=("test -e tried || { touch tried; echo broken; exit 3; }",))
     with pytest.raises(Fault, match=r"3\.\nbroken"):
