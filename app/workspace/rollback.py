@@ -11,7 +11,6 @@ from pathlib import Path
 from app.core.failures import Conflict
 from app.workspace.entries import Edit, Entry, read_now, same, shown
 from app.workspace.ledger import Ledger, Row
-from app.workspace.rules import lineage
 
 
 def plan_rollback(root: Path, rows: Sequence[Row]) -> tuple[list[Edit], set[str]]:
@@ -42,13 +41,16 @@ def plan_rollback(root: Path, rows: Sequence[Row]) -> tuple[list[Edit], set[str]
             steps.append(Edit(path, now, original))
     # What a run left may be all there is of a lost file, so beside one nothing is destroyed.
     lost |= {step.path for step in steps if lost and not (step.after or by_path[step.path][-1].edit.kept)}
-    steps = [step for step in steps if step.before is None or lost.isdisjoint(lineage(step.path))]
+    folder_of = {path: series[-1].edit.bulk_folder for path, series in by_path.items()}
+    steps = [step for step in steps if not step.before or lost.isdisjoint((step.path, folder_of[step.path]))]
     leaving = {step.path for step in steps if step.after is None}
-    conflicts += [step.path for step in steps if step.after and _obstructed(root, step.path, leaving)]
+    obstructed = {step.path for step in steps if step.after and _obstructed(root, step.path, leaving)}
+    lost |= {folder_of[path] for path in obstructed if folder_of[path]}
+    conflicts += sorted(path for path in obstructed if not folder_of[path])
     if conflicts:
         names = ", ".join(map(shown, conflicts[:20])) + (" and more" if len(conflicts) > 20 else "")
         raise Conflict(f"Nothing was rolled back, because these files have changed since: {names}.")
-    return steps, lost
+    return [step for step in steps if step.path not in obstructed], lost
 
 
 def apply_rollback(root: Path, ledger: Ledger, steps: Sequence[Edit]) -> set[str]:

@@ -88,6 +88,16 @@ def test_what_may_be_the_only_copy_of_a_lost_file_stays(plain):
     plain.user("test -e build/data.gz; test -e film")
 
 
+def test_a_folder_that_cannot_be_restored_holds_up_no_tracked_or_protected_file(project):
+    project.user("mkdir build; cd build; echo 1 | tee tracked gold > swapped; git add -f tracked")
+    guarded = project.using(protect=("build/gold",))
+    guarded.run(
+        "cd build; echo 2 | tee tracked > gold; rm swapped; mkdir swapped; truncate -s 2M swapped/big"
+    )
+    assert guarded.folder.rollback(1, as_turn=2)[1] == ("build/",)
+    assert guarded.user("cat build/tracked build/gold").split() == ["1", "1"]
+
+
 def test_deleted_files_give_their_room_back(plain):
     plain.run("mkdir build; cd build; truncate -s 1M $(seq 8)")
     plain.run("rm build/*", turn=2)
