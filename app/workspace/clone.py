@@ -1,4 +1,4 @@
-"""An isolated session's own clone, and the commits that hand its work back.
+"""An isolated session's own clone, and the commits of its work.
 
 Commits are made in a bare repository that only the service writes; the clone borrows its objects.
 """
@@ -15,18 +15,18 @@ from app.core.failures import Fault
 from app.core.prompts import paragraphs
 from app.core.text import clean
 from app.workspace.disk import disk_errors, drafted
-from app.workspace.entries import net, some_of
+from app.workspace.entries import net, same, some_of
 from app.workspace.git import git, git_line, git_paths
 from app.workspace.globs import Globs
+from app.workspace.handing_back import hand_back, is_handed_back
 from app.workspace.ignoring import IgnoreRules, outer_rules
 from app.workspace.interface import Published
-from app.workspace.layout import Layout
+from app.workspace.layout import UNCOMMITTED, Layout
 from app.workspace.ledger import open_ledger
 from app.workspace.remotes import git_with_remote
 from app.workspace.staging import clone_tree, source_tree, with_changes
 
 _START = "refs/autopilot/start"  # the commit before the first turn
-_HANDED_BACK = "refs/autopilot/handed-back"
 _IDENTITY = {"user.name": "Autopilot", "user.email": "autopilot@localhost"}
 
 
@@ -63,7 +63,10 @@ class Clone:
             return ""
         tree, left_out = self._tree()
         with open_ledger(self._layout.ledger) as ledger:
-            written = {edit.path: edit for edit in net(row.edit for row in ledger.rows(turn, turn))}
+            rows = ledger.rows(turn, turn)
+        written = {edit.path: edit for edit in net(row.edit for row in rows)}
+        latest = {row.edit.path: row for row in rows if not row.edit.ignored}
+        rewritten = [path for path, row in latest.items() if not same(row.edit.after, row.settled)]
         changed = git_paths("diff-tree", "-r", "--name-only", self._ref, tree, cwd=self._store, as_user=False)
         missing = [
             path
@@ -72,6 +75,8 @@ class Clone:
         ]
         note = paragraphs(
             _named("Not in the commit, being ignored, in a submodule or meant to be encrypted", missing),
+            _named("Not in the commit, as only setup or a check made them", self._strays(tree, left_out)),
+            _named("Changed by a check after a run wrote them", rewritten),
             _named("In the commit, though no run of this turn wrote them", set(changed) - written.keys()),
         )
         _commit(self._store, self._ref, tree, paragraphs(message, note))
@@ -85,34 +90,22 @@ class Clone:
         return note
 
     def publish(self, note: str) -> Published | None:
-        """Hand the branch back. None while the session has committed nothing."""
-        layout, refs = self._layout, self._refs()
+        """Hand the branch back. None if there is neither a commit nor a note."""
+        refs = self._refs()
         tip = refs[self._ref]
         if tip == refs[_START]:
-            return None
-        if layout.source:
-            only_the_ref = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
-            spec = f"+{self._ref}:refs/remotes/{self._branch}"
-            git("fetch", "-q", *only_the_ref, self._store, spec, cwd=layout.source, as_user=True)
-        elif layout.options.push and refs.get(_HANDED_BACK) != tip:
-            url = layout.options.workspace
-            push = ("push", "-q", "--no-follow-tags", url, f"{self._ref}:{self._ref}")
-            git_with_remote(layout.settings, url, *push, cwd=self._store)
-            git("update-ref", _HANDED_BACK, tip, cwd=self._store)
-        return Published(self._branch, tip, note)
+            return Published(None, None, note) if note else None
+        branch = hand_back(self._layout, self._branch, tip)
+        moved = f"{self._branch} has someone else's commits, so this is on {branch}."
+        return Published(branch, tip, paragraphs(note, "" if branch == self._branch else moved))
 
     def only_copy(self) -> str | None:
         """The last commit, if it would be lost with the clone."""
         if not self._store.exists():
             return None
-        refs, source = self._refs(), self._layout.source
+        refs = self._refs()
         tip = refs[self._ref]
-        if tip in (refs[_START], refs.get(_HANDED_BACK)):
-            return None
-        with suppress(Fault):
-            if source and git_line("for-each-ref", "--count=1", "--contains", tip, cwd=source, as_user=True):
-                return None
-        return tip
+        return None if tip == refs[_START] or is_handed_back(self._layout, tip) else tip
 
     def has_uncommitted_work(self) -> bool:
         if not (self._baseline.exists() and self._layout.work.exists()):
@@ -134,9 +127,19 @@ class Clone:
             edits = [edit for edit in net(row.edit for row in ledger.rows()) if edit.after]
             seen = {edit.path for edit in edits if not (edit.ignored or ledger.copies_secret(edit))}
         ignored = {edit.path: rules.cover(edit.path) for edit in edits if os.path.lexists(work / edit.path)}
-        now, files = clone_tree(self._store, work, start, (path for path in seen if not ignored.get(path)))
+        committed = self._files_in(self._ref)  # as in git, a later rule does not untrack these
+        added = (path for path in seen if path in committed or not ignored.get(path))
+        now, files = clone_tree(self._store, work, start, added)
         left_out = {path: ignored[path] for path in ignored.keys() - files}
         return with_changes(self._store, start, before, now), left_out
+
+    def _strays(self, tree: str, left_out: Collection[str]) -> set[str]:
+        """The files that no rule ignores, no run wrote and the tree lacks."""
+        work = self._layout.work
+        return set(IgnoreRules(work, outer_rules(work)).files_besides(self._files_in(tree).union(left_out)))
+
+    def _files_in(self, tree: str) -> set[str]:
+        return set(git_paths("ls-tree", "-r", "--name-only", tree, cwd=self._store, as_user=False))
 
     def _fetch(self, store: Path, stop: Event) -> None:
         layout, options = self._layout, self._layout.options
@@ -154,11 +157,11 @@ class Clone:
             raise Fault(f"{options.workspace} has no commit named {wanted!r}. {fix}") from None
         git("update-ref", self._ref, start, cwd=store)
         if layout.source and options.ref is None:
-            _commit(store, self._ref, source_tree(store, layout.source, start), "Uncommitted changes")
+            _commit(store, self._ref, source_tree(store, layout.source, start), UNCOMMITTED)
         git("update-ref", _START, self._ref, cwd=store)
 
     def _refs(self) -> dict[str, str]:
-        listing = ("for-each-ref", "--format=%(refname) %(objectname)", self._ref, "refs/autopilot")
+        listing = ("for-each-ref", "--format=%(refname) %(objectname)", self._ref, _START)
         return dict(line.split() for line in git_line(*listing, cwd=self._store).splitlines())
 
 

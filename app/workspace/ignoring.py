@@ -1,6 +1,7 @@
 """Which paths are ignored: watched like any other, but their content is never shown."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
 from platformdirs.unix import Unix
@@ -44,6 +45,14 @@ class IgnoreRules:
     def cover(self, path: str) -> bool:
         """Whether this path or a folder above it is ignored."""
         return any(map(self.ignore, lineage(path)))
+
+    def files_besides(self, known: Container[str]) -> Iterator[str]:
+        """The files that are neither ignored nor `known`, outside any `.git`."""
+        for top, folders, files in os.walk(self._root):
+            folder = f"{top}/".removeprefix(f"{self._root}/")
+            folders[:] = [name for name in folders if name != ".git" and not self.ignore(f"{folder}{name}/")]
+            paths = (folder + name for name in files)
+            yield from (path for path in paths if path not in known and not self.ignore(path))
 
     def _on_disk(self, folder: str) -> str:
         file = self._root / folder / ".gitignore"

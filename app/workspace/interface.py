@@ -17,8 +17,8 @@ class RunChanges:
 
 @dataclass(frozen=True, slots=True)
 class Published:
-    branch: str
-    commit: str
+    branch: str | None  # None, as is the commit, while the session has committed nothing
+    commit: str | None
     note: str = ""  # how the commit differs from what the turn's runs wrote
 
 

@@ -23,7 +23,7 @@ _SCHEMA = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS state (version INTEGER, json TEXT);
 CREATE TABLE IF NOT EXISTS listings (folder BLOB PRIMARY KEY, json TEXT);
-CREATE TABLE IF NOT EXISTS contents (digest TEXT PRIMARY KEY, zipped BLOB);
+CREATE TABLE IF NOT EXISTS contents (digest TEXT PRIMARY KEY, public INT, zipped BLOB);
 CREATE TABLE IF NOT EXISTS edits (turn INT, run INT, path BLOB, before TEXT, after TEXT, settled TEXT);
 CREATE TABLE IF NOT EXISTS secrets (digest TEXT PRIMARY KEY);
 CREATE INDEX IF NOT EXISTS edits_by_run ON edits (turn, run);
@@ -31,6 +31,11 @@ INSERT INTO state SELECT 0, '{}' WHERE NOT EXISTS (SELECT * FROM state);
 PRAGMA user_version = 1;
 COMMIT;
 """
+_KEEP = """
+INSERT INTO contents VALUES (?, ?, ?)
+ON CONFLICT (digest) DO UPDATE SET public = 1 WHERE excluded.public > public
+"""
+_KEEP_SECRET = "INSERT OR IGNORE INTO secrets SELECT digest FROM contents WHERE digest = ? AND NOT public"
 _BATCH_BYTES = 8 * 2**20
 
 Listing = dict[str, Entry]
@@ -75,7 +80,7 @@ class State:
 class Ledger:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._unsaved: list[tuple[str, bytes]] = []
+        self._unsaved: list[tuple[str, bool, bytes]] = []
         self._unsaved_bytes = 0
         self._unsaved_secrets: list[tuple[str]] = []
         self._version, text = database.execute("SELECT version, json FROM state").fetchall()[0]
@@ -103,15 +108,19 @@ class Ledger:
             found.append(Row(number, run, Edit(os.fsdecode(path), before, after), settled))
         return found
 
-    def keep(self, digest: str, content: bytes) -> None:
-        self._unsaved.append((digest, zlib.compress(content, 1)))
-        self._unsaved_bytes += len(self._unsaved[-1][1])
+    def keep(self, digest: str, content: bytes, public: bool = False) -> None:
+        """`public` content is that of a file which is not ignored."""
+        self._unsaved.append((digest, public, zlib.compress(content, 1)))
+        self._unsaved_bytes += len(self._unsaved[-1][-1])
         if self._unsaved_bytes > _BATCH_BYTES:
             with self._transaction():
                 self._write_contents()
 
     def keep_secret(self, digest: str, content: bytes) -> None:
-        """Keep an ignored file of the user's, and know its content again under any other name."""
+        """Keep an ignored file of the user's, and know its content again under any other name.
+
+        What is public already, as `.env.example` is when `.env` is copied from it, becomes no secret.
+        """
         self.keep(digest, content)
         if content.strip():
             self._unsaved_secrets.append((digest,))
@@ -141,15 +150,15 @@ class Ledger:
             if not self._database.execute(claim, [json.dumps(vars(state)), self._version]).rowcount:
                 raise Overtaken
             self._write_contents()
+            self._database.executemany(_KEEP_SECRET, self._unsaved_secrets)
             self._database.executemany("INSERT OR REPLACE INTO listings VALUES (?, ?)", folders)
             self._database.executemany("INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?)", rows)
             self._database.executemany("UPDATE edits SET settled = ? WHERE rowid = ?", rewritten)
         self._version += 1
 
     def _write_contents(self) -> None:
-        self._database.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?)", self._unsaved)
-        self._database.executemany("INSERT OR IGNORE INTO secrets VALUES (?)", self._unsaved_secrets)
-        self._unsaved, self._unsaved_secrets, self._unsaved_bytes = [], [], 0
+        self._database.executemany(_KEEP, self._unsaved)
+        self._unsaved, self._unsaved_bytes = [], 0
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ Git is not asked what changed, so attributes, filters, nested repositories and i
 import os
 import stat
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
@@ -124,7 +124,8 @@ class Scan:
         if known and not self._afresh and stat.S_ISDIR(known.mode) == is_folder:
             if known.stamp == stamp_of(status):
                 return known
-            ignored = known.ignored
+            # A folder follows a rule's removal, so that its new files are seen. Its old ones stay ignored.
+            ignored = known.ignored and (not is_folder or self._ignored(path, is_folder, within))
         else:
             ignored = self._ignored(path, is_folder, within)
         if stat.S_ISLNK(status.st_mode):
@@ -142,7 +143,8 @@ class Scan:
             return unread(status)
         limit = MAX_KEPT if not ignored else -1 if within else MAX_KEPT_IGNORED
         if status.st_size <= limit or self._protected.match(path):
-            keep = self._ledger.keep_secret if ignored and not self._by_run else self._ledger.keep
+            secret = ignored and not self._by_run
+            keep = self._ledger.keep_secret if secret else partial(self._ledger.keep, public=not ignored)
             return read_file(f"{self._root}/{path}", status, keep)
         if status.st_size <= MAX_KEPT_IGNORED and (
             (known and known.kept) or self._spare(path, status, within)

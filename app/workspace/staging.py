@@ -69,7 +69,7 @@ def source_tree(store: Path, source: Path, head: str) -> str:
 
 
 def clone_tree(store: Path, work: Path, start: str, added: Iterable[str] = ()) -> tuple[str, list[str]]:
-    """The tree of the clone's tracked files and the `added` ones, and the files that were taken into it.
+    """The tree of the clone's files that `start` holds or that are `added`, and those taken into it.
 
     Git reads only the store's settings, so no filter runs, and a file that one would encrypt is not taken.
     """
@@ -79,14 +79,17 @@ def clone_tree(store: Path, work: Path, start: str, added: Iterable[str] = ()) -
             shutil.copy2(latest, index.file)
         else:
             index.run("read-tree", start)
-        listed = index.run("ls-tree", "-r", "-z", start) + index.run("ls-files", "--stage", "-z")
-        modes = {line.partition("\t")[2]: line[:6] for line in listed.split("\0")[:-1]}
+        listed = index.run("ls-tree", "-r", "-z", start).split("\0")[:-1]
+        modes = {line.partition("\t")[2]: line[:6] for line in listed}
+        indexed = set(index.run("ls-files", "-z").split("\0")[:-1])
         tracked = {path for path, mode in modes.items() if mode != "160000"}
         submodules = tuple(f"{path}/" for path in modes.keys() - tracked)
         new = (path for path in added if not path.startswith(submodules) and ".git" not in path.split("/"))
         present = _files_among(work, tracked.union(new))
         taken = index.without_encrypted(present)
-        tree = index.tree(taken, tracked.difference(present))
+        tree = index.tree(
+            taken, {path for path in indexed.difference(present) if f"{path}/" not in submodules}
+        )
         index.file.replace(latest)
     return tree, taken
 

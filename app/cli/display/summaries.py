@@ -1,17 +1,13 @@
 """What is said before work starts and after it ends."""
 
-import os
-import shlex
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
 from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.screen import Screen
+from app.cli.display.taking import command_to_take
 from app.cli.exit_codes import Exit, goal_exit, turn_exit
-from app.core.failures import SETUP_FAILED, Fault
-from app.workspace.git import git_paths
+from app.core.failures import SETUP_FAILED
 from app.workspace.layout import is_git_url
 
 STYLES = {Exit.DONE: "bold green", Exit.NEEDS_PERSON: "bold yellow", Exit.CANCELLED: "bold yellow"}
@@ -116,23 +112,9 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
     if outcome == "error":
         return ["autopilot doctor", reply]
     if goal or outcome == "done":
-        return [*diff, *_merge(session, turn)] or [reply]
+        branch = None if is_git_url(session["workspace"]) else turn and turn["branch"]
+        return [*diff, *([command_to_take(session["workspace"], branch)] if branch else [])] or [reply]
     return [*diff, reply]
-
-
-def _merge(session: Json, turn: Json | None) -> list[str]:
-    """A clone's work is not in the user's folder until they take it."""
-    source = session["workspace"]
-    if not (turn and turn["branch"]) or is_git_url(source):
-        return []
-    elsewhere = [] if source == os.getcwd() else ["-C", source]
-    with suppress(Fault):
-        # Changes that were not committed are on the branch too, so git would refuse the merge.
-        if git_paths("status", "--porcelain", cwd=Path(source)):
-            return [
-                f"autopilot diff {phrases.short_id(session)} | {shlex.join(['git', *elsewhere, 'apply'])}"
-            ]
-    return [shlex.join(["git", *elsewhere, "merge", turn["branch"]])]
 
 
 def _resumption(name: str, goal: Json) -> str:

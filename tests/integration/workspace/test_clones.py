@@ -6,6 +6,7 @@ from threading import Event, Thread
 
 import pytest
 
+from app.cli.display.taking import command_to_take
 from app.core.failures import Conflict, Fault
 from app.settings import RemoteTable
 from app.workspace.admission import admit
@@ -99,7 +100,11 @@ def test_the_commit_is_the_tree_that_passed_without_what_it_ignores(isolated):
     assert "b.key" in isolated.run(script).run.patch
     isolated.check("echo >> calc.py; env > report")
     note = isolated.folder.finish_turn(1, "Work").note
-    assert [line.partition(": ")[2] for line in note.split("\n\n")] == ["b.key, dist/a, lib/x", "calc.py"]
+    assert [line.partition(": ")[2] for line in note.split("\n\n")] == [
+        "b.key, dist/a, lib/x",
+        "report",
+        "calc.py",
+    ]
     assert committed(isolated) == ["M", ".gitignore", "M", "calc.py", "A", "venv/m.py"]
     (isolated.folder.path / "lib/x").unlink()
     (isolated.folder.path / "calc.py").write_text("mine")
@@ -108,6 +113,59 @@ def test_the_commit_is_the_tree_that_passed_without_what_it_ignores(isolated):
     isolated.folder.finish_turn(2, "Mine")
     assert isolated.user("git show autopilot/s1:calc.py") == "mine"
     isolated.folder.remove(False)
+
+
+def test_a_file_is_no_secret_just_because_an_ignored_one_was_copied_from_it(isolated):
+    isolated.user("echo PORT=1 > .env.example; git add .; git commit -qm example")
+    project = isolated.using(setup=("cp .env.example .env",))
+    project.run("mv .env.example moved; echo PORT=2 > sample")
+    project.check("cp sample local.secret")
+    project.run("true", run=2)
+    assert committed(project) == ["R100", ".env.example", "moved", "A", "sample"]
+
+
+def test_a_folder_that_is_ignored_no_longer_has_its_new_files_committed(isolated):
+    isolated.run("mkdir build; echo hush > build/old; sed -i /build/d .gitignore")
+    patch = isolated.run("echo hush >> build/old; echo 1 > build/new", run=2).run.patch
+    assert "build/new" in patch
+    assert "hush" not in patch
+    assert committed(isolated) == ["M", ".gitignore", "A", "build/new"]
+
+
+def test_a_committed_file_outlasts_a_new_rule_but_not_a_rollback(isolated):
+    project = isolated.using(setup=("echo hush > local",))
+    project.run("echo 1 >> local")
+    assert committed(project) == ["A", "local"]
+    project.run("echo local >> .gitignore", turn=2)
+    assert committed(project, 2) == ["M", ".gitignore", "A", "local"]
+    project.folder.rollback(1, as_turn=3)
+    assert committed(project, 3) == []
+
+
+def test_the_note_names_what_a_check_rewrote_and_comes_without_a_commit_too(isolated):
+    isolated.run("touch key.secret")
+    published = isolated.folder.finish_turn(1, "Work")
+    assert (published.commit, published.note.partition(": ")[2]) == (None, "key.secret")
+    isolated.run("echo x=1 >> calc.py", turn=2)
+    isolated.check("sed -i 's/x=1/x = 1/' calc.py")
+    assert isolated.folder.finish_turn(2, "Work").note == "Changed by a check after a run wrote them: calc.py"
+
+
+def test_the_suggested_command_takes_each_turn_into_a_folder_with_uncommitted_work(isolated):
+    isolated.user("echo '# mine' >> calc.py; touch notes")
+    for turn in (1, 2, 3, 4):
+        isolated.run(f"echo {turn} >> calc.py", turn=turn)
+        branch = isolated.folder.finish_turn(turn, "Work").branch
+        if turn != 3:
+            isolated.user(command_to_take(str(isolated.root), branch))
+    assert (isolated.root / "calc.py").read_text() == FILES["calc.py"] + "# mine\n1\n2\n3\n4\n"
+
+
+def test_the_suggested_command_is_a_merge_if_the_branch_holds_none_of_the_users_work(isolated):
+    isolated.user("touch .env")
+    isolated.run("touch new")
+    isolated.user(command_to_take(str(isolated.root), isolated.folder.finish_turn(1, "Work").branch))
+    assert isolated.user("git log -1 --format=%s") == "Work"
 
 
 def test_a_partial_clone_is_refused_with_a_remedy(isolated, home):
@@ -241,6 +299,25 @@ def test_a_url_is_cloned_and_pushed_with_a_token_that_nothing_else_sees(remote, 
     published = project.folder.finish_turn(1, "Add")
     assert sh("git --git-dir=. rev-parse autopilot/s1", home / "host/team/calc.git") == published.commit
     assert sh(f"grep -rlE '{TOKEN}|{BASIC}' . || true", project.settings.home) == ""
+    project.folder.remove(False)
+
+
+def test_a_branch_that_a_colleague_added_to_is_left_for_a_new_one(remote, home, monkeypatch):
+    project, host = remote.using(push=True), home / "host/team/calc.git"
+    project.run("touch one")
+    project.folder.finish_turn(1, "Add")
+    theirs = sh("git --git-dir=. commit-tree -p autopilot/s1 -m Theirs main^{tree}", host)
+    sh(f"git --git-dir=. update-ref refs/heads/autopilot/s1 {theirs}", host)
+    project.run("touch two", turn=2)
+    with monkeypatch.context() as patch:
+        patch.delenv("HOST_TOKEN")
+        with pytest.raises(Fault, match=r"is kept in .*repository\.git"):
+            project.folder.finish_turn(2, "Add")
+    published = project.folder.finish_turn(2, "Add")
+    assert published == project.folder.finish_turn(2, "Add")
+    assert published.branch == "autopilot/s1-2"
+    tips = sh("git --git-dir=. rev-parse autopilot/s1 autopilot/s1-2", host)
+    assert tips.split() == [theirs, published.commit]
     project.folder.remove(False)
 
 
