@@ -19,9 +19,13 @@ def find_or_install(program: str, package: str) -> Path:
     return Path(found) if found else install(package) / "bin" / program
 
 
+def is_installed(package: str) -> bool:
+    return (_prefix(package) / ".complete").exists()
+
+
 def install(package: str) -> Path:
     """The prefix that holds a conda-forge package, such as `nodejs>=22`."""
-    prefix = programs_folder() / "".join(letter if letter.isalnum() else "-" for letter in package)
+    prefix = _prefix(package)
     complete = prefix / ".complete"
     if not complete.exists():
         prefix.mkdir(parents=True, exist_ok=True)
@@ -31,6 +35,10 @@ def install(package: str) -> Path:
                 _download(package, prefix)
                 complete.touch()
     return prefix
+
+
+def _prefix(package: str) -> Path:
+    return programs_folder() / "".join(letter if letter.isalnum() else "-" for letter in package)
 
 
 def _download(package: str, prefix: Path) -> None:

@@ -8,6 +8,8 @@ from typing import Protocol
 from app.core.digest import Message
 from app.core.usage import Usage
 
+INSTALL_CALL = "autopilot-install"  # the id of the tool call that shows the service's own install
+
 
 @dataclass(frozen=True, slots=True)
 class RunRequest:

@@ -13,11 +13,17 @@ from app.core.failures import Fault
 from app.core.text import clip
 
 OLDEST_NODE = 22
+NODE_PACKAGE = f"nodejs>={OLDEST_NODE}"
 INSTALL_TIMEOUT_S = 15 * 60
 
 
 @cache
 def node() -> Path:
+    return _users_node() or programs.install(NODE_PACKAGE) / "bin" / "node"
+
+
+@cache
+def _users_node() -> Path | None:
     """The real program, never a version manager's shim, which would obey the workspace's pins."""
     if found := shutil.which("node"):
         with suppress(OSError, ValueError, subprocess.SubprocessError):
@@ -26,12 +32,20 @@ def node() -> Path:
             version, path = answer.strip().split(" ", 1)
             if int(version) >= OLDEST_NODE and Path(path).with_name("npm").exists():
                 return Path(path)
-    return programs.install(f"nodejs>={OLDEST_NODE}") / "bin" / "node"
+    return None
+
+
+def missing(package: str, version: str) -> list[str]:
+    """The names of what must be downloaded before the package can run."""
+    names = [] if _users_node() or programs.is_installed(NODE_PACKAGE) else ["Node"]
+    if not (_prefix(package, version) / ".complete").exists():
+        names.append(f"{package.rpartition('/')[2]} {version}")
+    return names
 
 
 def install(package: str, version: str) -> Path:
     """The package's folder. No install script is run."""
-    prefix = programs.programs_folder() / f"{package.rpartition('/')[2]}-{version}"
+    prefix = _prefix(package, version)
     complete = prefix / ".complete"
     if not complete.exists():
         prefix.parent.mkdir(parents=True, exist_ok=True)
@@ -43,6 +57,10 @@ def install(package: str, version: str) -> Path:
                 _download(f"{package}@{version}", prefix, lock.fileno())
                 complete.touch()
     return prefix / "node_modules" / package
+
+
+def _prefix(package: str, version: str) -> Path:
+    return programs.programs_folder() / f"{package.rpartition('/')[2]}-{version}"
 
 
 def _download(package: str, prefix: Path, lock: int) -> None:

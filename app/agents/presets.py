@@ -41,7 +41,12 @@ class Preset:
     title: str
     package: str  # of the vendor's CLI, on npm
     program: Callable[[Role], Program]
+    adapter: tuple[str, str] | None = None
     reports_usage: bool = True
+
+    def missing(self) -> list[str]:
+        """What `program` will install."""
+        return npm.missing(*self.adapter) if self.adapter else []
 
 
 def claude(role: Role) -> Program:
@@ -127,8 +132,8 @@ def opencode(role: Role) -> Program:
 
 
 PRESETS = {
-    "claude": Preset("Claude Code", "@anthropic-ai/claude-code", claude),
-    "codex": Preset("Codex", "@openai/codex", codex),
+    "claude": Preset("Claude Code", "@anthropic-ai/claude-code", claude, CLAUDE_ADAPTER),
+    "codex": Preset("Codex", "@openai/codex", codex, CODEX_ADAPTER),
     "opencode": Preset("opencode", "opencode-ai", opencode, reports_usage=False),
 }
 

@@ -11,6 +11,7 @@ LONGEST_TITLE = 300
 LONGEST_DETAIL = 4000
 LONGEST_REPLY = 256 * 1024
 MOST_TEXT = 8 * 1024 * 1024  # every character becomes part of a stored frame
+INTERRUPTED = "Interrupted: the run was stopped."
 
 
 class Report:

@@ -10,11 +10,11 @@ from threading import Event
 from typing import Literal
 
 from app.agents.builtin.program import builtin_program
-from app.agents.interface import Adviser, Agent, Reply
+from app.agents.interface import Adviser, Agent, Reply, RunObserver
 from app.agents.presets import PRESETS
 from app.agents.program import Program, Role, table_program
 from app.agents.runner import ProgramAgent
-from app.agents.slow_start import in_background
+from app.agents.slow_start import in_background, showing_install
 from app.core.digest import Message
 from app.core.failures import Fault, Invalid
 from app.core.options import SessionOptions
@@ -90,7 +90,7 @@ class Roster:
         )
 
     def _program_agent(self, name: str, folder: Folder) -> ProgramAgent:
-        def prepare(role: Role, stop: Event) -> Program:
+        def prepare(role: Role, observer: RunObserver, stop: Event) -> Program:
             if table := self._settings.agents.get(name):
                 return table_program(name, table, folder.path)
             if name == BUILTIN:
@@ -98,8 +98,11 @@ class Roster:
             if name not in PRESETS:
                 raise Fault(self._unknown_agent(name))
             _require_cli(name)
-            with disk_errors(f"set up {PRESETS[name].title}"):
-                return in_background(lambda: PRESETS[name].program(role), stop)
+            preset = PRESETS[name]
+            with disk_errors(f"set up {preset.title}"):
+                missing = in_background(preset.missing, stop)
+            with showing_install(missing, observer), disk_errors(f"set up {preset.title}"):
+                return in_background(lambda: preset.program(role), stop)
 
         return ProgramAgent(self._settings, folder, prepare)
 

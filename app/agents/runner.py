@@ -25,16 +25,18 @@ from app.workspace.launch import Launch
 class ProgramAgent:
     settings: Settings
     folder: Folder
-    prepare: Callable[[Role, Event], Program]  # may install, so it is called only when a run starts
+    prepare: Callable[[Role, RunObserver, Event], Program]  # may install, so is called only as a run starts
 
     def run(self, request: RunRequest, observer: RunObserver, stop: Event) -> RunResult:
         job = Job(request.prompt, "plan" if request.plan_mode else "work", secrets=request.secrets)
-        return self._run(self.prepare(job.role, stop), job, request.conversation, observer, stop)[0]
+        program = self.prepare(job.role, observer, stop)
+        return self._run(program, job, request.conversation, observer, stop)[0]
 
     def ask(
         self, instructions: str, messages: Sequence[Message], conversation: str | None, stop: Event
     ) -> Reply:
-        program, tally = self.prepare("review", stop), _Tally()
+        tally = _Tally()
+        program = self.prepare("review", tally, stop)
         said = "\n\n".join(
             f"You answered:\n{each.text}" if each.role == "assistant" else each.text for each in messages
         )

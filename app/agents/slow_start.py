@@ -1,10 +1,13 @@
 """Preparation that cannot be interrupted, and that the next run wants anyway."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
+from contextlib import contextmanager
 from threading import Event, Thread
 from typing import TypeVar
 
+from app.agents.interface import INSTALL_CALL, RunObserver
+from app.agents.report import INTERRUPTED
 from app.core.failures import Stopped
 
 Result = TypeVar("Result")
@@ -25,3 +28,21 @@ def in_background(prepare: Callable[[], Result], stop: Event) -> Result:
         if stop.is_set():
             raise Stopped
     return outcome.result()
+
+
+@contextmanager
+def showing_install(names: Sequence[str], observer: RunObserver) -> Iterator[None]:
+    """A download can take minutes, in which the agent would seem to hang."""
+    if not names:
+        yield
+        return
+    title = f"Autopilot is installing {' and '.join(names)} (first run only)"
+    observer.tool_call(INSTALL_CALL, title, "other", "")
+    try:
+        yield
+    except Exception as error:  # the run's own failure gives the cause
+        observer.tool_result(
+            INSTALL_CALL, True, INTERRUPTED if isinstance(error, Stopped) else "Not installed."
+        )
+        raise
+    observer.tool_result(INSTALL_CALL, False, "Installed.")

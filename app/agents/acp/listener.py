@@ -1,29 +1,31 @@
 """The client's side of the protocol: takes in an agent's updates and answers its permission requests."""
 
+import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from acp import schema
 
 from app.agents.acp.extensions import SPENT
 from app.agents.acp.modes import PLAN_MODES, find_option
-from app.agents.acp.tool_calls import ToolCalls, content_text
+from app.agents.acp.tool_calls import ToolCall, ToolCalls, content_text
 from app.agents.process import AgentProcess
 from app.agents.report import LONGEST_REPLY, Report
 from app.core.usage import Usage
 
 WRITING_KINDS = ("edit", "delete", "move", "execute")
+REPLY_END_S = 3
 
 
 class Listener:
     def __init__(self, process: AgentProcess, report: Report, reviewing: bool, can_write: bool) -> None:
         self.prompted = False  # until then, updates are a loaded conversation's history
         self.planning = False
-        self.plan: str | None = None
         self.used_tools = False
         self.model_failed = False
         self.cost_usd: float | None = None  # of the whole conversation
+        self.counted_before_refusal = False  # whether putting off the plan cut no model call short
         self.quota_reset: float | None = None
         self.calls = ToolCalls(report)
         self._process = process
@@ -31,6 +33,18 @@ class Listener:
         self._reviewing = reviewing
         self._can_write = can_write
         self._message_id: str | None = None
+        self._submission: ToolCall | None = None
+        self._said_with_submission = ""
+        self._asks_mid_reply = False
+        self._reply_counted = asyncio.Event()  # the model's reply that made the latest tool call
+
+    @property
+    def plan(self) -> str | None:
+        """Read it once the run has ended: Claude Code may send the text after it has asked for approval."""
+        if self._submission is None:
+            return None
+        text = self._submission.plan or self._said_with_submission
+        return self._report.safe(text, LONGEST_REPLY).strip()
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
         if self.prompted:
@@ -77,14 +91,22 @@ class Listener:
         call = self.calls.update(request)
         self.calls.announce_pending()
         if call.kind == "switch_mode" and (self.planning or call.plan):
-            if self.plan is not None and self._process.on_stop:
+            if self._submission and self._process.on_stop:
                 await self._process.on_stop()  # it took "not now" for "try again"
-            text = call.plan or content_text(request)
-            self.plan = self._report.safe(text, LONGEST_REPLY).strip() or self._report.reply
+            self._submission = call
+            self._said_with_submission = content_text(request).strip() or self._report.reply
             self.planning = True
+            await self._let_the_reply_end()
             return False  # the plan is decided later, and carried out in a new conversation
         # With no read-only mount to stop it, an agent that must not write is told no.
         return not (self._can_write and (self.planning or self._reviewing) and call.kind in WRITING_KINDS)
+
+    async def _let_the_reply_end(self) -> None:
+        """Claude Code asks while the model's reply still streams. A refusal drops it, with its tokens."""
+        if self._asks_mid_reply:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(REPLY_END_S):
+                    self.counted_before_refusal = await self._reply_counted.wait()
 
     def _take(self, update: object) -> None:
         match update:
@@ -97,6 +119,8 @@ class Listener:
                 self._report.thinking(text)
             case schema.ToolCallStart():
                 self.used_tools = True
+                self._asks_mid_reply = "claudeCode" in (update.field_meta or {})
+                self._reply_counted.clear()
                 self._report.end_message()
                 self.calls.update(update)
             case schema.ToolCallProgress():
@@ -107,6 +131,8 @@ class Listener:
                 self.planning = switch.planning
             case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)) if amount >= 0:
                 self.cost_usd = amount
+            case schema.UsageUpdate():
+                self._reply_counted.set()
             case schema.SessionInfoUpdate(field_meta={"codex": {"threadStatus": {"type": status}}}):
                 self.model_failed = status == "systemError"  # Codex then ends its turn as if all were well
 

@@ -96,7 +96,9 @@ class AcpRun:
         self._process.on_stop = None
         self._listener.calls.announce_pending()
         if not self._listener.model_failed:
-            self._report_spend(cut_off=response.stop_reason == "cancelled")
+            # Claude Code also says "cancelled" when its plan is put off.
+            whole = self._listener.counted_before_refusal and not self._listener.calls.stopping
+            self._report_spend(cut_off=response.stop_reason == "cancelled" and not whole)
         await self._let_it_save()
         return self._result(response.stop_reason)
 
@@ -126,6 +128,7 @@ class AcpRun:
         return None
 
     async def _cancel(self, session: str) -> None:
+        self._listener.calls.stopping = True
         with suppress(ConnectionError):
             await self._agent.cancel(session)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from acp import schema
 
-from app.agents.report import LONGEST_DETAIL, Report
+from app.agents.report import INTERRUPTED, LONGEST_DETAIL, Report
 
 Update = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 
@@ -24,6 +24,7 @@ class ToolCall:
 
 class ToolCalls:
     def __init__(self, report: Report) -> None:
+        self.stopping = False  # whether the agent has been asked to stop
         self._report = report
         self._open: dict[str, ToolCall] = {}
 
@@ -37,7 +38,11 @@ class ToolCalls:
         match update.raw_input:
             case {"plan": str(plan)} if plan:
                 call.plan = plan
-        call.output = self._report.safe(_output(update, call.output), LONGEST_DETAIL)
+        if self.stopping and update.status == "failed":  # Claude Code would say that the user rejected it
+            output = f"{call.output.rstrip()}\n{INTERRUPTED}".lstrip()
+        else:
+            output = _output(update, call.output)
+        call.output = self._report.safe(output, LONGEST_DETAIL)
         # A pending call's arguments are still to come. Claude Code sends them with no status.
         is_whole = update.status not in (None, "pending") or (update.status is None and update.raw_input)
         if is_whole and call.title:

@@ -17,7 +17,7 @@ def send(**message):
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 
-def update(kind, **fields):
+def update(kind, /, **fields):
     send(method="session/update", params={"sessionId": "1", "update": {"sessionUpdate": kind, **fields}})
 
 
@@ -25,7 +25,7 @@ def say(text):
     update("agent_message_chunk", content={"type": "text", "text": text})
 
 
-def ask_permission(kind):
+def ask_permission(kind, meanwhile=lambda: None):
     options = [
         {"optionId": each, "name": each, "kind": each}
         for each in ("allow_always", "reject_once", "allow_once")
@@ -36,12 +36,36 @@ def ask_permission(kind):
         method="session/request_permission",
         params={"sessionId": "1", "toolCall": call, "options": options},
     )
+    meanwhile()
     return json.loads(input())["result"]["outcome"]["optionId"]
+
+
+def submit_like_claude():
+    """It asks first, and only then sends the plan's text and the end of the model's reply."""
+
+    def end_the_reply():
+        update("tool_call_update", toolCallId="asked", rawInput={"plan": "1. Think."})
+        if "stalls" not in HABITS:
+            update("usage_update", used=110, size=1000)
+
+    update("usage_update", used=100, size=1000)
+    say("Here is my plan.")
+    update("tool_call", toolCallId="asked", title="Approve", kind="switch_mode", _meta={"claudeCode": {}})
+    ask_permission("switch_mode", end_the_reply)
+    update("tool_call_update", toolCallId="asked", status="failed")
+    return {"result": {"stopReason": "cancelled", "usage": {"totalTokens": 110, "outputTokens": 10}}}
 
 
 def answer(prompt):
     if "fails" in HABITS:
         return {"error": json.loads(prompt)}
+    if "plans" in HABITS:
+        return submit_like_claude()
+    if "blames" in HABITS:
+        update("tool_call", toolCallId="t", title="Build", status="in_progress", rawOutput="Half built.\n")
+        input()  # the cancel
+        update("tool_call_update", toolCallId="t", status="failed", rawOutput="The user rejected it.")
+        return {"result": {"stopReason": "cancelled"}}
     if "deaf" in HABITS:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         say("Not listening.")

@@ -130,6 +130,7 @@ def test_a_plan_is_made_read_only_then_revised_and_then_carried_out_in_a_fresh_c
     first = agent.run("Plan the work.", plan=True)
 
     assert first.result == RunResult("1. Guess.", plan_mode=True)
+    assert not first.usage.incomplete
     assert "switch_mode" not in [kind for _, kind, _ in first.calls.values()]
 
     agent.script(*agent.submit("1. Measure."))
@@ -157,6 +158,7 @@ def test_cancel_and_a_crash_leave_no_process_and_the_conversation_goes_on(agent)
         tree = agent.processes()
         agent.stop.set()
         assert isinstance(run.exception(timeout=10), Stopped)
+    assert "rejected" not in str(agent.seen.results)
     assert not any(process.is_running() for process in tree)
 
     with agent.running("Try again.", agent.seen.id) as run:

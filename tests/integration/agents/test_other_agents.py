@@ -71,6 +71,20 @@ def test_a_reply_is_no_plan_if_the_agent_could_have_submitted_one_or_was_cut_sho
     assert bench([*MINIMAL, habit]).run(plan=True).result == RunResult(None, plan_mode=True)
 
 
+def test_a_plan_and_its_tokens_are_whole_though_they_come_after_the_request_to_approve_it(bench):
+    seen = bench([*MINIMAL, "plans"]).run(plan=True)
+
+    assert seen.result == RunResult("1. Think.", plan_mode=True)
+    assert (seen.usage.tokens, seen.usage.incomplete) == (110, False)
+
+
+def test_a_plan_whose_reply_never_ends_is_kept_and_its_usage_is_a_lower_bound(bench, monkeypatch):
+    monkeypatch.setattr("app.agents.acp.listener.REPLY_END_S", 0)
+    seen = bench([*MINIMAL, "plans", "stalls"]).run(plan=True)
+
+    assert (seen.result.plan, seen.usage.incomplete) == ("1. Think.", True)
+
+
 def test_a_key_that_comes_in_pieces_is_not_shown(bench):
     assert bench([*MINIMAL, "spells"]).run().said == "It is [secret], not a-k"
 
@@ -173,6 +187,15 @@ def test_an_agent_that_ignores_cancel_is_killed(bench):
         agent.stop.set()
 
         assert isinstance(run.exception(timeout=10), Stopped)
+
+
+def test_a_tool_that_fails_because_the_run_is_stopped_says_so(bench, monkeypatch):
+    monkeypatch.setattr("app.agents.process.CANCEL_GRACE_S", 10)  # for a busy machine
+    agent = bench([*MINIMAL, "blames"])
+    with agent.running() as run:
+        wait_until(lambda: agent.seen.calls, run)
+
+    assert agent.seen.results == {"t": (True, "Half built.\nInterrupted: the run was stopped.")}
 
 
 def test_an_error_in_the_observer_ends_the_run(bench, monkeypatch):

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from app.agents import npm
+from app.agents.interface import INSTALL_CALL
+from app.agents.presets import CLAUDE_ADAPTER
 from app.agents.roster import Roster
 from app.core.digest import Message
 from app.core.failures import Fault, Invalid
@@ -90,6 +92,27 @@ def test_choosing_and_checking_import_no_sdk():
         print(*{"pydantic_ai", "openai", "anthropic", "acp", "genai_prices"} & sys.modules.keys())
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_an_install_is_shown_until_it_has_succeeded(tmp_path, put_on_path, monkeypatch):
+    monkeypatch.setattr(npm.programs, "programs_folder", lambda: tmp_path / "programs")
+    monkeypatch.setattr(npm, "_users_node", lambda: None)
+    monkeypatch.setattr(npm, "node", lambda: tmp_path / "node")
+    put_on_path("claude")
+    agent = Bench(tmp_path, "claude")
+
+    def install(script):
+        put_on_path("npm", script)
+        with pytest.raises(Fault):  # there is no adapter to start
+            agent.run()
+        return [title for title, _, _ in agent.seen.calls.values()], agent.seen.results.get(INSTALL_CALL)
+
+    line = f"Autopilot is installing Node and claude-agent-acp {CLAUDE_ADAPTER[1]} (first run only)"
+    assert install("exit 1") == ([line], (True, "Not installed."))
+
+    monkeypatch.setattr(npm, "_users_node", npm.node)
+    assert install("true") == ([line.replace("Node and ", "")], (False, "Installed."))
+    assert install("true") == ([], None)
 
 
 def test_an_adapter_is_installed_once_by_many_and_again_after_a_failure(tmp_path, put_on_path, monkeypatch):
