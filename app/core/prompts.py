@@ -7,6 +7,7 @@ from app.core.evidence import CheckResult, Evidence
 from app.core.text import clip
 
 CHECK_OUTPUT_CHARS = 4000
+QUOTED_CHARS = 1000
 
 AUTOPILOT_INJECTION_PREAMBLE = (
     "[Autopilot] An automated reviewer sent this message, and nobody is watching. "
@@ -96,6 +97,16 @@ def frame_autopilot_injection(body: str) -> str:
     return paragraphs(AUTOPILOT_INJECTION_PREAMBLE, body)
 
 
+def without_preamble(prompt: str) -> str:
+    return prompt.removeprefix(AUTOPILOT_INJECTION_PREAMBLE).strip()
+
+
+def service_note(*parts: str) -> str:
+    """Goes after a prompt, so that a person's words stay their own."""
+    text = paragraphs(*parts)
+    return text and f"---\nA note from the service that runs you. {text}"
+
+
 def build_plan_revision_prompt(feedback: str) -> str:
     return paragraphs(
         "Your plan was not approved. The feedback:", feedback, "Revise the plan and submit it again."
@@ -111,7 +122,7 @@ def build_resume_prompt(prompt: str) -> str:
         paragraphs(
             "Your last run was interrupted. Some of its work may be done, and commands that it started "
             "were ended. See how things stand, then finish the task, which was:",
-            prompt.removeprefix(AUTOPILOT_INJECTION_PREAMBLE).strip(),
+            without_preamble(prompt),
         )
     )
 
@@ -120,8 +131,26 @@ def build_follow_up_request(earlier: str, stop_reason: str, prompt: str) -> str:
     """An answer such as "use euros" means nothing without what it answers."""
     return paragraphs(
         f"Earlier, the user asked:\n{earlier}",
-        f"That work stopped with:\n{stop_reason}",
+        stop_reason and f"That work stopped with:\n{stop_reason}",
         f"The user's message now, which may answer that or replace it:\n{prompt}",
+    )
+
+
+def describe_unheard(requests: Sequence[str]) -> str:
+    lead = (
+        "What follows was asked earlier, but the turn failed and it may not have reached you. "
+        "The message above may retry it, add to it or replace it."
+    )
+    return paragraphs(lead, *map(fence, requests)) if requests else ""
+
+
+def describe_rollback(number: int, prompt: str, complete: bool) -> str:
+    asked = without_preamble(prompt)
+    start = asked if len(asked) <= QUOTED_CHARS else f"{asked[:QUOTED_CHARS]}…"
+    result = "is undone" if complete else "may be only partly undone"
+    return (
+        f"The user rolled the files back to before turn {number}, so what it and later turns changed "
+        f"{result}. That turn's prompt began:\n{fence(start)}"
     )
 
 
@@ -146,14 +175,13 @@ def describe_obstacles(evidence: Evidence) -> str:
 
 def build_briefing(checks: Sequence[CheckResult], protect: Sequence[str], sandboxed: bool) -> str:
     results = [f"`{each.command}` ({'passed' if each.passed else 'failed'} when last run)" for each in checks]
-    notes = paragraphs(
+    return service_note(
         f"These checks are run after your work, and must pass:\n{bullets(results)}" if checks else "",
         f"Don't change these protected paths:\n{bullets(protect)}" if protect else "",
         "You can write in the workspace, but not to `.git`: don't commit, stash or switch branches."
         if sandboxed
         else "",
     )
-    return notes and f"---\nA note from the service that runs you. {notes}"
 
 
 def build_goal_prompt(intent: str, criteria: Sequence[str]) -> str:

@@ -29,6 +29,9 @@ class Memory:
     checks: tuple[CheckResult, ...] = ()  # each one's latest result
     last_words: str = ""
     unfinished: tuple[str, str] | None = None  # the request of a turn that stopped short, and why
+    unheard: tuple[str, ...] = ()  # requests whose turns failed before the agent was prompted
+    rollbacks: tuple[str, ...] = ()  # described; those since the agent was last prompted
+    planning: bool = False  # the newest turn, be it queued, running or over, is in plan mode
 
 
 @dataclass(frozen=True, slots=True)

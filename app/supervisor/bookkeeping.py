@@ -30,11 +30,19 @@ def queue_turn(ledger: Ledger, origin: Origin, prompt: str, **details: Any) -> T
         turn_id=session.turn_id or turn.id,
         waiting=session.waiting and bool(session.turn_id),
         attention=None,
+        memory=replace(session.memory, planning=turn.plan),
         title=session.title
         or " ".join(prompt.lstrip()[: TITLE_CHARS * 2].partition("\n\n")[0].split())[:TITLE_CHARS],
     )
     announce_queued(ledger, turn)
     return turn
+
+
+def note_planning(ledger: Ledger, turn_id: str, planning: bool) -> None:
+    """This turn has entered or left plan mode. One that is queued behind it has the last word."""
+    session = ledger.session
+    if session.turn_id in (None, turn_id) and session.unfinished_turns <= 1:
+        ledger.set(memory=replace(session.memory, planning=planning))
 
 
 def announce_queued(ledger: Ledger, turn: Turn) -> None:

@@ -22,6 +22,7 @@ class Progress:
     cycle: Cycle
     conversation: str | None
     known_checks: tuple[CheckResult, ...]  # their results before this turn
+    missed: str = ""  # a note for the first run, of what happened since the agent was last prompted
     prepared: bool = False
     briefed: bool = False  # whether the conversation has been told of these checks
     runs: int = 0  # finished ones
@@ -40,6 +41,10 @@ class Progress:
     over_budget: bool = False
     wait: Wait | None = None
     shown_wait: Wait | None = None
+
+    @property
+    def agent_prompted(self) -> bool:
+        return self.prompt_sent or self.runs > 0
 
     @property
     def task(self) -> str:

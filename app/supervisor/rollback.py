@@ -1,10 +1,11 @@
 """A rollback is recorded as a turn, so that it has a diff and can be rolled back itself."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from app.core.failures import Conflict, Fault
-from app.core.prompts import bullets, paragraphs
+from app.core.prompts import bullets, describe_rollback, paragraphs
 from app.live.lease import Lease
 from app.store.records import Memory, Receipt, Session, Turn, new_id
 from app.supervisor import bookkeeping as books
@@ -12,6 +13,7 @@ from app.supervisor.relay import change
 from app.supervisor.service import Service
 
 BUSY = "The session is working. Wait for it, or cancel it first."
+TOLD_ROLLBACKS = 5
 
 
 def roll_back_under(
@@ -41,8 +43,7 @@ def roll_back_under(
         raise
     with change(service, session.id, lease) as ledger:
         turn = ledger.update(turn, finished_at=time.time(), **results)
-        # The agent's conversation and the checks' last results are about files that are gone.
-        ledger.set(memory=Memory(), attention=None)
+        ledger.set(memory=_remember(ledger.session.memory, target, turn), attention=None)
         books.keep_receipt(ledger, receipt, turn.id)
         books.announce_queued(ledger, turn)
         books.announce_started(ledger, turn)
@@ -50,13 +51,25 @@ def roll_back_under(
     return turn.id
 
 
+def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:
+    note = describe_rollback(target.number, target.prompt, complete=not rollback.reason)
+    # The checks' results and the agent's last words are about files that are gone.
+    return replace(memory, checks=(), last_words="", rollbacks=(*memory.rollbacks, note)[-TOLD_ROLLBACKS:])
+
+
 def _revert(service: Service, session: Session, target: Turn, turn: Turn) -> dict[str, Any]:
     workspace = service.crew(session.id, session.options).workspace
     changes, unrestored = workspace.rollback(target.number, turn.number)
-    published = workspace.finish_turn(turn.number, turn.prompt)
+    reason = paragraphs("These could not be restored:", bullets(unrestored)) if unrestored else ""
+    try:
+        # Its note is left out: a rollback has a reason only if it fell short.
+        outcome, published = "unreviewed", workspace.finish_turn(turn.number, turn.prompt)
+    except Fault as fault:
+        outcome, published = "error", None
+        reason = paragraphs(f"The files were rolled back, but not handed back: {fault}", reason)
     return {
-        "outcome": "unreviewed",
-        "reason": paragraphs("These could not be restored:", bullets(unrestored)) if unrestored else None,
+        "outcome": outcome,
+        "reason": reason or None,
         "files_changed": changes.file_count,
         "files": changes.files,
         "branch": published and published.branch,

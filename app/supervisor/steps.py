@@ -15,7 +15,7 @@ from app.core.usage import CUT_OFF_USAGE, UNKNOWN_USAGE, Usage
 from app.core.verdicts import Verdict, parse_review
 from app.live.lease import Lease
 from app.store.records import PlanStatus, StoredPlan
-from app.supervisor.bookkeeping import resolve_plan
+from app.supervisor.bookkeeping import note_planning, resolve_plan
 from app.supervisor.progress import Progress
 from app.supervisor.recorder import Recorder
 from app.supervisor.relay import announce, change
@@ -90,10 +90,14 @@ class Steps:
             if progress.goal_id and (halt := self._forbids_run(ledger.get(Goal, progress.goal_id))):
                 return halt
             decision: PlanStatus = "accepted" if step.feedback is None else "rejected"
-            resolve_plan(ledger, generation, decision, "reviewer", progress.turn_id)
+            if resolve_plan(ledger, generation, decision, "reviewer", progress.turn_id):
+                note_planning(ledger, progress.turn_id, decision == "rejected")
             plan = ledger.plan(generation=generation)
         # Read back, since this step may have won already, before a crash.
-        return PlanSettled() if plan and plan.decided_by == "reviewer" else Halted("superseded")
+        if not (plan and plan.decided_by == "reviewer"):
+            return Halted("superseded")
+        progress.plan_mode = decision == "rejected"
+        return PlanSettled()
 
     def _goal(self) -> Goal | None:
         goal_id = self._progress.goal_id
@@ -121,10 +125,13 @@ class Steps:
 
     def _run_agent(self, run: Run) -> RunResult:
         progress, site, stop = self._progress, self.site, self._lease.stop
-        if run.purpose == "implement" and not progress.prompt_sent:
-            progress.conversation = None
+        # The planning conversation is kept until a fresh one has been prompted.
+        afresh = run.purpose == "implement" and not progress.prompt_sent
+        conversation = None if afresh else progress.conversation
         prompt = prompts.build_resume_prompt(run.prompt) if progress.prompt_sent else run.prompt
-        if not (progress.conversation and progress.briefed):
+        if run.purpose == "request":
+            prompt = prompts.paragraphs(prompt, progress.missed)
+        if not (conversation and progress.briefed):
             checks, options = progress.evidence.checks or progress.known_checks, progress.options
             prompt = prompts.paragraphs(
                 prompt, prompts.build_briefing(checks, options.protect, options.sandbox)
@@ -140,7 +147,7 @@ class Steps:
         recorder, result = Recorder(site, progress), None
         try:
             with site.timed():
-                request = RunRequest(prompt, progress.conversation, run.plan_mode, site.secrets)
+                request = RunRequest(prompt, conversation, run.plan_mode, site.secrets)
                 result = site.crew.agent(progress.options.agent).run(request, recorder, stop)
         finally:
             recorder.close(completed=result is not None)
@@ -186,6 +193,7 @@ class Steps:
                 plan = StoredPlan(session.id, generation, progress.turn_id, run, progress.cycle.request, text)
                 ledger.add(plan)
                 ledger.set(plan_generation=generation, plan_pending=True)
+                note_planning(ledger, progress.turn_id, True)
                 announce(
                     ledger, Frame("plan_submitted", {"generation": generation, "text": text}), plan.turn_id
                 )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from app.core.cycle import Finish, closing_frames
 from app.core.failures import Fault
 from app.core.goal import FINISHED, Goal, PauseCause
-from app.core.prompts import PLAN_OPEN_REASON, PLAN_REJECTED_REASON, paragraphs
+from app.core.prompts import PLAN_OPEN_REASON, PLAN_REJECTED_REASON, paragraphs, without_preamble
 from app.core.text import clip
 from app.store.ledger import Ledger
 from app.store.records import Memory, Session, Turn
@@ -19,6 +19,7 @@ from app.supervisor.worksite import Worksite
 from app.workspace.interface import Published
 
 UNFINISHED_CHARS = 8000
+UNHEARD_RETRIES = 4  # kept besides the first request
 
 
 def finish_turn(site: Worksite, progress: Progress, finish: Finish) -> None:
@@ -35,7 +36,7 @@ def _close_workspace(site: Worksite, progress: Progress, finish: Finish) -> tupl
     if not (progress.prepared or progress.run_begun):
         return finish, None
     try:
-        subject = " ".join(progress.cycle.request[:200].split())[:60]
+        subject = " ".join(progress.cycle.request[:200].partition("\n\n")[0].split())[:60]
         published = site.workspace.finish_turn(progress.number, f"Turn {progress.number}: {subject}")
         if progress.run_begun or site.lease.crashes:
             progress.changes = site.workspace.changes(progress.number, progress.number)
@@ -78,10 +79,12 @@ def _record_end(
         commit=published and published.commit,
     )
     ledger.set(
-        memory=_memory(progress, finish),
+        memory=_memory(ledger.session.memory, turn, progress, finish),
         last_outcome=finish.outcome,
         attention=finish.reason if finish.outcome == "human" else None,
     )
+    if _still_planning(progress, finish):
+        books.note_planning(ledger, turn.id, True)
     if turn.goal_id:
         _charge_goal(ledger, ledger.get(Goal, turn.goal_id), turn, progress)
     goal = ledger.live_goal() if ledger.session.goal_active else None
@@ -94,11 +97,23 @@ def _record_end(
         notify_of_goal(service, ledger, goal)
 
 
-def _memory(progress: Progress, finish: Finish) -> Memory:
-    stopped_short = finish.outcome in ("human", "capped", "error")
-    unfinished = (clip(progress.cycle.request, UNFINISHED_CHARS), clip(finish.reason or "", UNFINISHED_CHARS))
+def _still_planning(progress: Progress, finish: Finish) -> bool:
+    return progress.plan_mode and finish.outcome != "superseded"
+
+
+def _memory(before: Memory, turn: Turn, progress: Progress, finish: Finish) -> Memory:
     checks = progress.evidence.checks or progress.known_checks
-    return Memory(progress.conversation, checks, progress.last_words, unfinished if stopped_short else None)
+    memory = replace(before, checks=checks, last_words=progress.last_words)
+    if progress.agent_prompted:
+        memory = replace(memory, conversation=progress.conversation, unheard=(), rollbacks=())
+    elif finish.outcome == "cancelled":
+        return memory  # its request is withdrawn
+    else:
+        first, *retries = dict.fromkeys((*before.unheard, without_preamble(turn.prompt)))
+        memory = replace(memory, unheard=(first, *retries[-UNHEARD_RETRIES:]))
+    stopped_short = finish.outcome in ("human", "capped", "error") or _still_planning(progress, finish)
+    unfinished = (clip(progress.cycle.request, UNFINISHED_CHARS), clip(finish.reason or "", UNFINISHED_CHARS))
+    return replace(memory, unfinished=unfinished if stopped_short else None)
 
 
 def _charge_goal(ledger: Ledger, goal: Goal, turn: Turn, progress: Progress) -> None:

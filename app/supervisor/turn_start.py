@@ -61,9 +61,12 @@ def _first_progress(session: Session, turn: Turn, goal: Goal | None) -> Progress
     memory = session.memory
     checks = tuple(dict.fromkeys((*session.options.checks, *(goal.checks if goal else ()))))
     options = replace(session.options, checks=checks)
-    request = turn.request or turn.prompt.removeprefix(prompts.AUTOPILOT_INJECTION_PREAMBLE).strip()
+    request = turn.request or prompts.without_preamble(turn.prompt)
     if turn.origin == "user" and memory.unfinished:
         request = prompts.build_follow_up_request(*memory.unfinished, turn.prompt)
+    # An unfinished request may tell of a rollback already.
+    request = prompts.paragraphs(request, *(each for each in memory.rollbacks if each not in request))
+    unheard = [each for each in memory.unheard if each != prompts.without_preamble(turn.prompt)]
     cycle = Cycle(
         request,
         Run(turn.prompt, "request", turn.plan),
@@ -74,5 +77,14 @@ def _first_progress(session: Session, turn: Turn, goal: Goal | None) -> Progress
     conversation = None if turn.origin == "plan_accept" else memory.conversation
     known_checks = tuple(check for check in memory.checks if check.command in checks)
     return Progress(
-        turn.id, turn.number, turn.goal_id, options, cycle, conversation, known_checks, briefed=True
+        turn.id,
+        turn.number,
+        turn.goal_id,
+        options,
+        cycle,
+        conversation,
+        known_checks,
+        missed=prompts.service_note(prompts.describe_unheard(unheard), *memory.rollbacks),
+        briefed=not memory.unheard,
+        plan_mode=turn.plan,
     )

@@ -1,5 +1,6 @@
 """What a user can do to a session's turns: send one, decide a plan, cancel."""
 
+from dataclasses import replace
 from typing import Any
 
 from app.core import prompts
@@ -49,14 +50,19 @@ def decide_plan(
             prompt = prompts.build_plan_revision_prompt(feedback)
             request = prompts.paragraphs(plan.request, f"The user's feedback on an earlier plan:\n{feedback}")
             turn = _queue_for_user(service, ledger, "plan_reject", prompt, plan=True, request=request)
-        elif (goal := ledger.live_goal()) and goal.awaits_answer:
-            books.pause_goal(ledger, goal, "question", prompts.PLAN_REJECTED_REASON)
+        else:
+            books.note_planning(ledger, plan.turn_id, False)
+            if (goal := ledger.live_goal()) and goal.awaits_answer:
+                books.pause_goal(ledger, goal, "question", prompts.PLAN_REJECTED_REASON)
         books.keep_receipt(ledger, receipt, turn.id if turn else "")
     return turn
 
 
 def cancel(service: Service, session_id: str) -> Session:
     with change(service, session_id) as ledger:
+        # Only this question offers to cancel the plan. Stopping a planning agent gives it no leave to write.
+        if (ledger.session.attention or "").startswith(prompts.AUTOPILOT_PLAN_DRAFTING_REASON):
+            ledger.set(memory=replace(ledger.session.memory, planning=False))
         ledger.set(cancelled_through=ledger.session.last_turn, attention=None)
         books.drop_queued(ledger, lambda _: True, "cancelled", "Cancelled before it started.")
         goal = ledger.live_goal()

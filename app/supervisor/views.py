@@ -8,7 +8,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, computed_fie
 from app.core.cycle import Outcome
 from app.core.goal import GoalStatus, PauseCause
 from app.core.options import Metadata
-from app.core.prompts import AUTOPILOT_PLAN_DRAFTING_REASON
 from app.store.records import Origin, Session, SessionStatus, StoredPlan, TurnStatus
 
 Time = Annotated[datetime, BeforeValidator(lambda seconds: datetime.fromtimestamp(seconds, UTC))]
@@ -61,6 +60,7 @@ class SessionView(View):
     attention: str | None = Field(description="Why a person is needed.")
     last_outcome: Outcome | None = Field(description="Of the last turn that ran.")
     pending_plan: PlanView | None
+    drafting: bool = Field(description="Plan mode is on. The next turn leaves it, unless it sets `plan`.")
     turn_id: str | None = Field(description="The turn that is running, or next.")
     goal_id: str | None = Field(description="The goal that is active or paused.")
     workspace: str
@@ -83,17 +83,12 @@ class SessionView(View):
     created_at: Time
     updated_at: Time
 
-    @computed_field(description="The agent stopped in plan mode, without a plan.")  # type: ignore[prop-decorator]
-    @property
-    def drafting(self) -> bool:
-        return (self.attention or "").startswith(AUTOPILOT_PLAN_DRAFTING_REASON)
-
     @classmethod
     def of(cls, session: Session, plan: StoredPlan | None) -> "SessionView":
         fields = {
             name: getattr(record, name) for record in (session.options, session) for name in record.__slots__
         }
-        return cls.model_validate({**fields, "pending_plan": plan})
+        return cls.model_validate({**fields, "pending_plan": plan, "drafting": session.memory.planning})
 
 
 class TurnView(View):

@@ -168,9 +168,12 @@ def test_detached_work_is_listed_cancelled_and_deleted_by_the_start_of_its_id(se
     assert [line.split()[:2] for line in shell("ls", "--meta", "ticket=cli-7").splitlines()[1:]] == [
         [name, "running"]
     ]
-    assert "Cancelled" in shell("cancel", name[:6])
-    shell("rm", name)
-    assert not shell.sessions()
+    newer = service.session(folder=shell.folder)
+    with shell.start("watch") as watch:
+        assert name in read_until(watch.stdout, "Session")
+    assert f"Cancelled {name}" in shell("cancel")
+    shell("rm", name[:6])
+    assert [each["id"] for each in shell.sessions()] == [newer.id]
 
 
 def test_agent_text_cannot_act_on_a_terminal_and_a_piped_diff_is_exact(service):
@@ -229,10 +232,10 @@ def test_a_rollback_says_how_to_undo_it_and_is_not_undone_by_repeating_it(servic
 def test_an_answer_to_an_agent_that_is_planning_leaves_it_planning(service):
     script = service.script(agent=[Act("In French?", drafting=True)])
     shell = Shell(service)
-    service.session(folder=shell.folder).run()
+    service.session(folder=shell.folder, autopilot=False).run()
 
-    shell("reply", "Yes.", expect=3)
-    shell("reply", "Just do it.", "--no-plan", expect=3)
+    assert "goes on planning" in shell("reply", "Yes.")
+    assert "goes on planning" not in shell("reply", "Just do it.", "--no-plan")
 
     assert [run.plan_mode for run in script.runs] == [False, True, False]
 

@@ -52,6 +52,7 @@ def test_a_plan_is_drafted_sent_back_and_accepted(service, tab):
     tab.button("Send").click()
     expect(tab.page.locator(".turn").nth(1)).to_contain_text("Asked you")
     expect(tab.region("Pending plan").get_by_text("Plan A.")).to_be_in_viewport()
+    expect(tab.field("Plan first")).to_be_checked()
 
     tab.field("Feedback").fill("Make it smaller.")
     tab.button("Send back").click()
@@ -61,6 +62,7 @@ def test_a_plan_is_drafted_sent_back_and_accepted(service, tab):
 
     expect(tab.region("Timeline")).to_contain_text("Built.")
     expect(tab.region("Pending plan")).to_be_hidden()
+    expect(tab.field("Plan first")).not_to_be_checked()
     assert script.runs[1].plan_mode
     assert "Make it smaller." in script.runs[2].prompt
 
@@ -239,6 +241,7 @@ def test_a_new_session_with_a_goal_starts_once_its_problems_are_mended(service, 
     tab.button("Start").click()
 
     expect(tab.region("Goal")).to_contain_text("Satisfied")
+    expect(tab.region("Goal").locator(".budget", has_text="judged “not yet”")).to_contain_text("0 of 4")
     expect(tab.region("Goal").locator(".budget", has_text="Tokens")).to_contain_text("unknown")
     (session,) = service.items("/sessions", workspace=str(folder))
     (goal,) = service.items("/goals", session_id=session["id"])

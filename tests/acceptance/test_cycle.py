@@ -268,3 +268,24 @@ def test_a_folder_that_has_gone_is_reported_when_the_turn_starts(service):
     turn = session.run()
     assert turn["outcome"] == "error"
     assert str(session.folder) in turn["reason"]
+
+
+def test_requests_that_never_reached_the_agent_go_with_the_next_prompt_that_does(service):
+    script, session = service.script(), service.session()
+
+    def fail(*prompts):
+        away = session.folder.rename(f"{session.folder}-away")
+        assert {session.run(each)["outcome"] for each in prompts} == {"error"}
+        away.rename(session.folder)
+
+    fail("Paint the shed.", "In blue.")
+    session.run("Try again.")
+    fail("Now the fence.")
+    session.run("Once more.")
+
+    first, second = script.runs
+    assert first.prompt.startswith("Try again.\n")
+    assert first.prompt.index("Paint the shed.") < first.prompt.index("In blue.")
+    assert second.conversation == first.conversation
+    assert "Now the fence." in second.prompt
+    assert "Paint the shed." not in second.prompt

@@ -1,5 +1,6 @@
 """With a reviewer and a judge that approve everything, evidence alone must decide."""
 
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -101,7 +102,7 @@ def test_an_agent_reaches_neither_the_services_files_nor_redis_nor_git_hooks_nor
 
 def test_diffs_by_turn_and_session_and_a_rollback_that_can_be_undone(either_service):
     service, last = either_service, Hold(Act())
-    service.script(agent=[Act(shell=MEND), Act(shell="echo new > untracked.txt"), last])
+    script = service.script(agent=[Act(shell=MEND), Act(shell="echo new > untracked.txt"), last])
     session = service.session(folder=repository(service))
     first, second = session.run(), session.run()
     assert "+    return a + b" not in service.get(f"{session.path}/diff", turn_id=second["id"])
@@ -128,6 +129,33 @@ def test_diffs_by_turn_and_session_and_a_rollback_that_can_be_undone(either_serv
     assert session.send()["number"] == 5
     last.reached()
     assert "working" in session.post("rollback", 409, turn_id=first["id"])["detail"]
+    assert re.findall(r"back to before turn (\d), so", script.runs[2].prompt) == ["1", "3"]
+
+
+def test_after_a_rollback_the_conversation_goes_on_and_agent_and_reviewer_are_told_once(service):
+    script = service.script(agent=[Act(shell="touch painted")])
+    session = service.session(checks=["test -f painted"])
+    session.post("rollback", turn_id=session.run("Paint the shed.")["id"])
+    session.run("continue")
+    session.run("Thanks.")
+
+    first, second, third = script.runs
+    assert second.conversation == first.conversation
+    assert second.prompt.startswith("continue\n")
+    for told in (second.prompt, script.reviews[1].prompt):
+        assert re.search(r"rolled the files back to before turn 1.*Paint the shed\.", told, re.DOTALL)
+    assert "failed when last run" in second.prompt
+    assert third.prompt == "Thanks."
+
+
+def test_a_rollback_that_cannot_be_handed_back_still_names_what_it_restored(service):
+    service.script(agent=[Act(shell=MEND)])
+    session = service.session(folder=repository(service), isolated=True)
+    turn = session.run()
+    (session.folder / ".git").rename(session.folder / "moved")
+    rollback = session.post("rollback", turn_id=turn["id"])
+    assert (rollback["outcome"], rollback["files"]) == ("error", ["calc.py"])
+    assert "rolled back, but not handed back" in rollback["reason"]
 
 
 def test_an_isolated_turn_comes_back_as_a_commit_whose_only_copy_is_not_deleted_lightly(service):

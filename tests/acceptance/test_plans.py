@@ -13,6 +13,7 @@ def test_a_plan_is_sent_back_then_accepted_and_implemented_in_a_fresh_conversati
     turn = session.run("Build it.", plan=True)
 
     assert (turn["outcome"], turn["rounds"], turn["files"]) == ("done", 3, ["built"])
+    assert not session.view()["drafting"]
     first, revision, implementation = script.runs
     assert [each.plan_mode for each in script.runs] == [True, True, False]
     assert first.conversation == revision.conversation != implementation.conversation
@@ -31,6 +32,7 @@ def test_a_person_rejects_a_plan_then_accepts_its_revision(either_service):
     assert session.run("Build it.", plan=True)["outcome"] == "human"
     view = session.view()
     assert (view["status"], view["pending_plan"]) == ("needs_human", {"generation": 1, "text": "Plan A."})
+    assert view["drafting"]
 
     either_service.finished(session.post("plan/reject", 202, generation=1, feedback="Smaller.")["turn"])
     assert "already rejected" in session.post("plan/accept", 409, generation=1)["detail"]
@@ -44,6 +46,7 @@ def test_a_person_rejects_a_plan_then_accepts_its_revision(either_service):
     assert all(part in implementation.prompt for part in ("Build it.", "Plan B."))
     assert not any(AUTOPILOT_INJECTION_PREAMBLE in each.prompt for each in script.runs)
     assert (session.view()["status"], session.view()["pending_plan"]) == ("idle", None)
+    assert not session.view()["drafting"]
 
 
 def test_a_bare_rejection_queues_nothing(service):
@@ -52,6 +55,27 @@ def test_a_bare_rejection_queues_nothing(service):
     session.run(plan=True)
     assert session.post("plan/reject", 202, generation=1)["turn"] is None
     assert (session.view()["status"], len(session.turns())) == ("idle", 1)
+    assert not session.view()["drafting"]
+
+
+def test_plan_mode_outlasts_a_failure_and_a_cancel_but_not_the_dismissal_of_its_question(service):
+    planning = Hold(Act())
+    service.script(agent=[Act(crash="boom"), planning, Act(drafting=True)])
+    session = service.session()
+    assert session.run(plan=True)["outcome"] == "error"
+    assert session.view()["drafting"]
+
+    turn = session.send(plan=True)
+    planning.reached()
+    assert session.view()["drafting"]
+    session.send("Just do it.")
+    assert not session.view()["drafting"]
+    session.post("cancel")
+    service.finished(turn)
+    assert session.post("cancel")["drafting"]
+
+    assert session.run(plan=True)["outcome"] == "human"
+    assert not session.post("cancel")["drafting"]
 
 
 def test_a_users_turn_supersedes_a_pending_plan_and_leaves_plan_mode(service):

@@ -103,3 +103,16 @@ def test_a_rollback_that_went_wrong_says_how_far_and_how_to_undo_it(capsys, outc
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == headline
     assert lines[-2:] == ["The disk is full.", "To undo   autopilot rollback abcdef12 --turn 2"]
+
+
+@pytest.mark.parametrize(
+    ("output", "shown"),
+    [
+        ("> test\nnot ok 1 - adds\n  error: |-\n# fail 1\n# todo 0\nnpm notice\n", ["not ok 1 - adds"]),
+        ("a.c:1: error: no x\n  x++;\n  ^\n", ["a.c:1: error: no x"]),
+        ("1\n2\n3\n4\n5\nnpm notice New version!\nnpm notice\n", ["2", "3", "4", "5"]),
+    ],
+)
+def test_a_check_that_already_fails_shows_the_lines_that_name_the_failure(tell, output, shown):
+    told = tell("check_result", command="npm test", stage="baseline", exit_code=1, output=output)
+    assert [line.strip() for line in told.splitlines()[3:]] == shown

@@ -5,6 +5,8 @@ from pathlib import Path
 from app.cli.client.api import Api, Json
 from app.core.failures import Fault
 
+WORKING = ("running", "waiting")
+
 
 def find_session(api: Api, prefix: str | None, workspace: str | None = None) -> Json:
     if prefix is None:
@@ -29,6 +31,14 @@ def latest_session(api: Api, workspace: str | None = None) -> Json | None:
     folders = [Path.cwd(), *Path.cwd().parents]
     top = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
     found = (api.first("/sessions", workspace=folder) for folder in folders[: top + 1])
+    return next(filter(None, found), None)
+
+
+def working_session(api: Api, latest: Json) -> Json | None:
+    """Given a folder's latest session: that one if it is at work, else an older one that is."""
+    if latest["status"] in WORKING:
+        return latest
+    found = (api.first("/sessions", workspace=latest["workspace"], status=each) for each in WORKING)
     return next(filter(None, found), None)
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from app.cli.client.api import Api, Json
 
 CANCEL_WAIT_S = 30
+STILL_PLANNING = "The agent goes on planning, read-only. A reply with --no-plan lets it write."
 
 
 @click.command()
@@ -54,7 +55,7 @@ def watch(session: str | None, from_start: bool, as_json: bool) -> None:
     Ctrl-C only stops the watching. The exit code is that of the work.
     """
     from app.cli.client.api import Api
-    from app.cli.client.lookup import find_session, goal_behind, latest_turn
+    from app.cli.client.lookup import find_session, goal_behind, latest_turn, working_session
     from app.cli.client.stream import position
     from app.cli.display.screen import Screen
     from app.cli.display.summaries import introduce
@@ -62,6 +63,8 @@ def watch(session: str | None, from_start: bool, as_json: bool) -> None:
 
     api = Api.connect()
     found = find_session(api, session)
+    if session is None:
+        found = working_session(api, found) or found
     turn = api.get(f"/turns/{found['turn_id']}") if found["turn_id"] else latest_turn(api, found)
     if turn is None:
         raise Fault("The session has no turn to watch. `autopilot reply` sends one.")
@@ -80,17 +83,25 @@ def cancel(session: str | None) -> None:
     It also dismisses a question.
     """
     from app.cli.client.api import Api
-    from app.cli.client.lookup import find_session
+    from app.cli.client.lookup import WORKING, find_session, working_session
     from app.cli.display.phrases import short_id
     from app.cli.display.screen import Screen
 
     api, screen = Api.connect(start=True), Screen()
     found = find_session(api, session)
+    has_question = found["status"] == "needs_human" and not found["pending_plan"]
+    working = working_session(api, found) if session is None else None
+    if working and not has_question:  # whoever means to dismiss a question must not lose other work
+        found = working
     after = api.post(f"/sessions/{found['id']}/cancel")
-    if found["status"] == "needs_human" and not found["pending_plan"]:
+    if has_question:
         paused = " Its goal stays paused until you resume it." if after["goal_id"] else ""
         screen.say(f"Dismissed the question in {short_id(found)}.{paused}")
-    elif found["status"] not in ("running", "waiting"):
+        if found["drafting"] and not after["drafting"]:
+            screen.say("Plan mode is off: after a reply, the agent can write.")
+        if working:
+            screen.say(f"{short_id(working)} is still working here. Cancel again to stop it.")
+    elif found["status"] not in WORKING:
         plan = " Its plan still waits for your decision." if after["pending_plan"] else ""
         screen.say(f"Nothing was running in {short_id(found)}.{plan}")
     elif after["turn_id"] and not api.get(f"/turns/{after['turn_id']}", wait=CANCEL_WAIT_S)["outcome"]:
@@ -102,12 +113,15 @@ def cancel(session: str | None) -> None:
 
 def _send(prompt: str, plan: bool | None, flags: SessionFlags, output: Output) -> None:
     from app.cli.client.lookup import goal_behind
+    from app.cli.display.screen import Screen
     from app.cli.following import Work
     from app.cli.starting import start_work
 
     def submit(api: "Api", session: "Json") -> Work:
         planning = session["drafting"] if plan is None else plan  # an answer must not end plan mode unasked
         turn = api.post(f"/sessions/{session['id']}/turns", prompt=prompt, plan=planning)
+        if planning and plan is None:
+            Screen(stderr=output.as_json).say(STILL_PLANNING, "yellow")
         return Work(turn, goal_behind(api, session, turn))
 
     start_work(flags, output, submit)

@@ -1,5 +1,6 @@
 """Frames as a story. The service speaks at the margin; all that the agent says is indented."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,13 @@ from app.cli.display.screen import Screen
 INDENT = "  "
 LONGEST_LINE = 4000
 OUTPUT_LINES = 6
+BASELINE_LINES = 4
+CHATTER = re.compile(r"npm (notice|warn)\b", re.IGNORECASE)
+# The surest first: how test runners start a failed test's line, then any word of a failure.
+FAILURE_SIGNS = (
+    re.compile(r"^\s*((--- )?FAIL(ED)?\b|ERROR\b|not ok\b|[✖✗✕●] )"),
+    re.compile(r"error\b|\bfail|\bnot found\b|\bno such\b", re.IGNORECASE),
+)
 TITLE_CHARS = 30
 AFTER_A_CHECK = {
     "baseline": "Preparing the workspace",
@@ -155,7 +163,8 @@ class Narrator:
         if code and not repeats:
             self._failures_shown.add(check["command"])
             lines = [line for line in inert(check["output"]).splitlines() if line.strip()]
-            for line in lines[-1 if stage == "baseline" else -OUTPUT_LINES :]:
+            lines = [line for line in lines if not CHATTER.match(line)] or lines
+            for line in _naming_the_failure(lines) if stage == "baseline" else lines[-OUTPUT_LINES:]:
                 screen.say(line[:300], "dim", INDENT * 3)
 
     def _judgement(self, goal: Json) -> None:
@@ -201,3 +210,10 @@ class Narrator:
     def _footer(self) -> RenderableType:
         line = inert(self._unfinished_line)
         return Group(Padding.indent(Text(line), len(INDENT)), self._spinner) if line else self._spinner
+
+
+def _naming_the_failure(lines: list[str]) -> list[str]:
+    for sign in FAILURE_SIGNS:
+        if found := list(dict.fromkeys(filter(sign.search, lines))):
+            return found[:BASELINE_LINES]
+    return lines[-BASELINE_LINES:]

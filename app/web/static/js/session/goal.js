@@ -97,7 +97,8 @@ function describe(goal) {
         "ul.criteria",
         goal.criteria.map((criterion) => el("li", criterion)),
       ),
-    budget("Turns", goal.turns_used, goal.turn_budget, String),
+    // The turn that meets the goal is not counted, so plain "Turns" would be one short.
+    budget("Turns judged “not yet”", goal.turns_used, goal.turn_budget, String),
     measured("Tokens", usage.tokens, goal.token_budget, amount),
     measured("Cost", usage.cost_usd, goal.cost_budget_usd, dollars),
     budget("Time", usage.seconds, goal.time_budget_s, duration),

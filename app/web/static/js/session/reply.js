@@ -26,6 +26,7 @@ export function replyBox(sessionId, onSent) {
     el("div.actions", field("plan", "Plan first", { type: "checkbox" }), submitButton("Send")),
   );
   const box = form.control("prompt");
+  if (!box.value) form.set({ plan: false }); // a saved tick alone may be from planning that has ended
   box.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.node.requestSubmit();
   });
@@ -36,7 +37,7 @@ export function replyBox(sessionId, onSent) {
     lastSent = prompt;
     await post(turns, { prompt, plan });
     form.removeSent("prompt", prompt);
-    form.set({ plan: false });
+    drafting = plan;
     onSent();
   }
 
@@ -44,7 +45,7 @@ export function replyBox(sessionId, onSent) {
     const reason = session.pending_plan ? null : session.attention;
     question.hidden = !reason;
     // An answer must not end plan mode unasked.
-    if (session.drafting && !drafting) form.set({ plan: true });
+    if (session.drafting !== drafting) form.set({ plan: session.drafting });
     drafting = session.drafting;
     refill(question, reason, () => reason && [el("p.label", "Needs you"), prose(reason), dismiss]);
     dismiss.hidden = session.status !== "needs_human"; // or it would cancel the answer
