@@ -16,7 +16,7 @@ GC_THRESHOLDS = (20_000, 1, 1)
 SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Start work": (turns.run, goals.goal, turns.reply, plans.plan, turns.cancel),
     "Look at it": (sessions.ls, sessions.show, turns.watch, changes.diff, service.open_console),
-    "Undo it": (changes.rollback, sessions.rm),
+    "Keep it or undo it": (changes.take, changes.rollback, sessions.rm),
     "Find a problem": (doctor.doctor, check.check),
     "Run the service": (service.start, service.down, *COMMANDS),
 }

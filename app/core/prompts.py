@@ -154,6 +154,11 @@ def describe_rollback(number: int, prompt: str, complete: bool) -> str:
     )
 
 
+def describe_undone_rollback(number: int, complete: bool) -> str:
+    result = "is back" if complete else "may be only partly back"
+    return f"The user undid a rollback (turn {number}) and any later turn. The work that it removed {result}."
+
+
 def describe_check(check: CheckResult, output_chars: int = CHECK_OUTPUT_CHARS) -> str:
     result = "passed" if check.passed else f"FAILED with exit code {check.exit_code}"
     output = clip(check.output, output_chars // 8 if check.passed else output_chars)
@@ -178,9 +183,7 @@ def build_briefing(checks: Sequence[CheckResult], protect: Sequence[str], sandbo
     return service_note(
         f"These checks are run after your work, and must pass:\n{bullets(results)}" if checks else "",
         f"Don't change these protected paths:\n{bullets(protect)}" if protect else "",
-        "You can write in the workspace, but not to `.git`: don't commit, stash or switch branches."
-        if sandboxed
-        else "",
+        "You cannot write to `.git`: don't commit, stash or switch branches." if sandboxed else "",
     )
 
 

@@ -52,7 +52,7 @@ def change_goal(
         turn_budget = budgets.get("turn_budget", goal.turn_budget)
         limits.check_count(service.settings, "max_goal_turns", "turn_budget", turn_budget)
         if turn_budget <= goal.turns_used:
-            raise Invalid(f"must be above the {goal.turns_used} turns already used.", "turn_budget")
+            raise Invalid(f"must be above {goal.turns_used}, the turns already used.", "turn_budget")
         goal = books.update_goal(ledger, goal, criteria=criteria, checks=checks, **budgets)
         for turn in ledger.unfinished_turns():
             if turn.origin == "continuation" and not turn.started_at:

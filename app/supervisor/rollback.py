@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from app.core.failures import Conflict, Fault
-from app.core.prompts import bullets, describe_rollback, paragraphs
+from app.core.prompts import bullets, describe_rollback, describe_undone_rollback, paragraphs
 from app.live.lease import Lease
 from app.store.records import Memory, Receipt, Session, Turn, new_id
 from app.supervisor import bookkeeping as books
@@ -52,7 +52,10 @@ def roll_back_under(
 
 
 def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:
-    note = describe_rollback(target.number, target.prompt, complete=not rollback.reason)
+    if target.origin == "rollback":
+        note = describe_undone_rollback(target.number, complete=not rollback.reason)
+    else:
+        note = describe_rollback(target.number, target.prompt, complete=not rollback.reason)
     # The checks' results and the agent's last words are about files that are gone.
     return replace(memory, checks=(), last_words="", rollbacks=(*memory.rollbacks, note)[-TOLD_ROLLBACKS:])
 

@@ -111,7 +111,9 @@ def _memory(before: Memory, turn: Turn, progress: Progress, finish: Finish) -> M
     else:
         first, *retries = dict.fromkeys((*before.unheard, without_preamble(turn.prompt)))
         memory = replace(memory, unheard=(first, *retries[-UNHEARD_RETRIES:]))
-    stopped_short = finish.outcome in ("human", "capped", "error") or _still_planning(progress, finish)
+    stopped_short = finish.outcome in ("human", "capped", "error", "cancelled") or _still_planning(
+        progress, finish
+    )
     unfinished = (clip(progress.cycle.request, UNFINISHED_CHARS), clip(finish.reason or "", UNFINISHED_CHARS))
     return replace(memory, unfinished=unfinished if stopped_short else None)
 

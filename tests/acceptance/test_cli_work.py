@@ -1,6 +1,7 @@
 """Turns, plans and goals from the command line."""
 
 import json
+import shlex
 import signal
 import subprocess
 
@@ -214,6 +215,10 @@ def test_an_isolated_run_names_its_setup_and_commit_and_how_to_merge_it(service)
     take = shell("run", "Go.", "--isolated").splitlines()[-1].removeprefix("or")
     subprocess.run(take, shell=True, check=True, cwd=shell.folder, env=shell.environ)
     assert (shell.folder / "made").read_text() == "mine\ntheirs\n"
+
+    failed = shell("run", "Go.", "--isolated", "--setup", "false", expect=1)
+    trial = shlex.split(failed.rpartition("Next")[2].splitlines()[0].replace("COMMAND", "exit 7"))
+    assert "exited with 7" in shell(*trial[1:], expect=1)
 
 
 def test_a_rollback_says_how_to_undo_it_and_is_not_undone_by_repeating_it(service):

@@ -198,6 +198,7 @@ def test_cancel_stops_the_running_turn_drops_the_queued_and_spares_later_ones(ei
     outcomes = [either_service.finished(each)["outcome"] for each in (*before, after)]
     assert outcomes == ["cancelled", "cancelled", "done"]
     assert [run.prompt for run in script.runs][1:] == ["Three."]
+    assert "Earlier, the user asked:\nOne." in script.reviews[0].prompt
     assert len(session.frames("turn_finished")) == 3
     assert either_service.redis().get(f"autopilot:{{{session.id}}}:cancel") == b"2"
 

@@ -129,7 +129,7 @@ def test_diffs_by_turn_and_session_and_a_rollback_that_can_be_undone(either_serv
     assert session.send()["number"] == 5
     last.reached()
     assert "working" in session.post("rollback", 409, turn_id=first["id"])["detail"]
-    assert re.findall(r"back to before turn (\d), so", script.runs[2].prompt) == ["1", "3"]
+    assert re.search(r"back to before turn 1, so.*undid a rollback \(turn 3\)", script.runs[2].prompt, re.S)
 
 
 def test_after_a_rollback_the_conversation_goes_on_and_agent_and_reviewer_are_told_once(service):

@@ -1,6 +1,7 @@
-"""`diff` and `rollback`."""
+"""`diff`, `take` and `rollback`."""
 
 import sys
+from pathlib import Path
 
 import click
 
@@ -29,6 +30,35 @@ def diff(session: str | None, turn: int | None) -> None:
         _print_coloured(patch)
     else:
         click.echo(patch, nl=False)
+
+
+@click.command()
+@options.session_argument
+@click.option("--all", "again", is_flag=True, help="Also what you took before, and have discarded.")
+def take(session: str | None, again: bool) -> None:
+    """Bring an isolated session's work into your folder.
+
+    It arrives as uncommitted changes. Each call takes what is new since the last.
+    """
+    from app.cli.client.api import Api
+    from app.cli.client.lookup import find_session
+    from app.cli.display import phrases
+    from app.cli.display.screen import Screen
+    from app.workspace.layout import is_git_url
+    from app.workspace.taking import Taking
+
+    api, screen = Api.connect(start=True), Screen()
+    found = find_session(api, session)
+    if not found["isolated"] or is_git_url(found["workspace"]):
+        raise Fault("The session does not work in a clone of your folder, so there is nothing to take.")
+    turns = api.items(f"/sessions/{found['id']}/turns", order="newest")
+    branch = next((turn["branch"] for turn in turns if turn["branch"]), None)
+    if branch is None:
+        raise Fault("The session has committed nothing yet.")
+    if paths := Taking(Path(found["workspace"]), branch).take(again):
+        screen.field("Taken", phrases.files(paths, len(paths)))
+    else:
+        screen.say("There is nothing new to take. `--all` brings back what you took and discarded.")
 
 
 @click.command()

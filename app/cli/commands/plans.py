@@ -66,5 +66,7 @@ def _decide(verb: str, session: str | None, meant: int | None, feedback: str | N
         add_work(api, found, output, submit)
     else:
         api.post(path, generation=pending["generation"])
-        screen.say("The plan is rejected.")
+        screen.say(
+            "The plan is rejected. Plan mode is off: after a reply without --plan, the agent can write."
+        )
         screen.commands(f'autopilot reply -s {phrases.short_id(found)} "MESSAGE"')

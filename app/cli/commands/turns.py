@@ -99,8 +99,6 @@ def cancel(session: str | None) -> None:
         screen.say(f"Dismissed the question in {short_id(found)}.{paused}")
         if found["drafting"] and not after["drafting"]:
             screen.say("Plan mode is off: after a reply, the agent can write.")
-        if working:
-            screen.say(f"{short_id(working)} is still working here. Cancel again to stop it.")
     elif found["status"] not in WORKING:
         plan = " Its plan still waits for your decision." if after["pending_plan"] else ""
         screen.say(f"Nothing was running in {short_id(found)}.{plan}")
@@ -108,6 +106,9 @@ def cancel(session: str | None) -> None:
         screen.say(f"The cancel is stored, but no worker has stopped {short_id(found)} yet.")
     else:
         screen.say(f"Cancelled {short_id(found)}.{' Its goal is paused.' if after['goal_id'] else ''}")
+    working = working and working_session(api, api.get(f"/sessions/{found['id']}"))
+    if working and working["id"] != found["id"]:
+        screen.say(f"{short_id(working)} is still working here. Cancel again to stop it.")
     screen.commands(f"autopilot {'goal resume' if after['goal_id'] else 'show'} {short_id(found)}")
 
 

@@ -1,14 +1,18 @@
 """What is said before work starts and after it ends."""
 
+import os
+import shlex
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.screen import Screen
-from app.cli.display.taking import command_to_take
 from app.cli.exit_codes import Exit, goal_exit, turn_exit
-from app.core.failures import SETUP_FAILED
+from app.core.failures import SETUP_FAILED, Fault
 from app.workspace.layout import is_git_url
+from app.workspace.taking import Taking
 
 STYLES = {Exit.DONE: "bold green", Exit.NEEDS_PERSON: "bold yellow", Exit.CANCELLED: "bold yellow"}
 BUDGETS = (
@@ -108,13 +112,24 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
         return [f'autopilot reply -s {name} "ANSWER"']
     reply = f'autopilot reply -s {name} "MESSAGE"'
     if outcome == "error" and turn and turn["reason"].startswith(SETUP_FAILED):
-        return ['autopilot check true --isolated --setup "COMMAND"', f"autopilot rm {name}"]
+        return ['autopilot check --isolated --setup "COMMAND" true', reply, f"autopilot rm {name}"]
     if outcome == "error":
         return ["autopilot doctor", reply]
     if goal or outcome == "done":
-        branch = None if is_git_url(session["workspace"]) else turn and turn["branch"]
-        return [*diff, *([command_to_take(session["workspace"], branch)] if branch else [])] or [reply]
+        return [*diff, *_taking(session, turn)] or [reply]
     return [*diff, reply]
+
+
+def _taking(session: Json, turn: Json | None) -> list[str]:
+    """A clone's work is not in the user's folder until they take it."""
+    source = session["workspace"]
+    if not (turn and turn["branch"]) or is_git_url(source):
+        return []
+    with suppress(Fault):
+        if not Taking(Path(source), turn["branch"]).merge_will_do():
+            return [f"autopilot take {phrases.short_id(session)}"]
+    elsewhere = [] if source == os.getcwd() else ["-C", source]
+    return [shlex.join(["git", *elsewhere, "merge", turn["branch"]])]
 
 
 def _resumption(name: str, goal: Json) -> str:

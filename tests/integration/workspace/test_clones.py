@@ -6,10 +6,10 @@ from threading import Event, Thread
 
 import pytest
 
-from app.cli.display.taking import command_to_take
 from app.core.failures import Conflict, Fault
 from app.settings import RemoteTable
 from app.workspace.admission import admit
+from app.workspace.taking import Taking
 from tests.integration.workspace.project import FILES, sh, write
 
 TOKEN = "a-token-for-tests"
@@ -151,21 +151,42 @@ def test_the_note_names_what_a_check_rewrote_and_comes_without_a_commit_too(isol
     assert isolated.folder.finish_turn(2, "Work").note == "Changed by a check after a run wrote them: calc.py"
 
 
-def test_the_suggested_command_takes_each_turn_into_a_folder_with_uncommitted_work(isolated):
-    isolated.user("echo '# mine' >> calc.py; touch notes")
-    for turn in (1, 2, 3, 4):
-        isolated.run(f"echo {turn} >> calc.py", turn=turn)
-        branch = isolated.folder.finish_turn(turn, "Work").branch
-        if turn != 3:
-            isolated.user(command_to_take(str(isolated.root), branch))
-    assert (isolated.root / "calc.py").read_text() == FILES["calc.py"] + "# mine\n1\n2\n3\n4\n"
+def test_each_turn_is_taken_once_whatever_the_user_does_in_between(isolated):
+    isolated.user("echo '# mine' >> calc.py")
+    taking = Taking(isolated.root, "autopilot/s1")
+
+    def work(turn, script):
+        isolated.run(script, turn=turn)
+        isolated.folder.finish_turn(turn, "Work")
+
+    work(1, "chmod +x calc.py")
+    work(2, "echo 2 > one")
+    assert not taking.merge_will_do()
+    assert taking.take(again=False) == ["calc.py", "one"]
+    isolated.user("test -x calc.py; git add -A; git commit -qm mine; echo '# more' >> calc.py")
+    work(3, "echo 3 >> one")
+    assert (taking.take(again=False), taking.take(again=False)) == (["one"], [])
+    assert isolated.user("cat one; tail -n2 calc.py").split("\n") == ["2", "3", "# mine", "# more"]
+
+    work(4, "echo 4 > one; touch two")
+    isolated.user("echo mine > one")
+    with pytest.raises(Fault, match="Nothing was taken"):
+        taking.take(again=False)
+    isolated.user("test ! -e two; git reset -q --hard HEAD~")
+    assert taking.take(again=True) == ["calc.py", "one", "two"]
 
 
-def test_the_suggested_command_is_a_merge_if_the_branch_holds_none_of_the_users_work(isolated):
+def test_a_merge_will_do_if_the_branch_holds_none_of_the_users_work(isolated):
     isolated.user("touch .env")
-    isolated.run("touch new")
-    isolated.user(command_to_take(str(isolated.root), isolated.folder.finish_turn(1, "Work").branch))
-    assert isolated.user("git log -1 --format=%s") == "Work"
+    taking = Taking(isolated.root, "autopilot/s1")
+    isolated.run("touch one")
+    isolated.folder.finish_turn(1, "Work")
+    assert taking.merge_will_do()
+    isolated.user("git merge -q autopilot/s1")
+    isolated.run("touch two", turn=2)
+    isolated.folder.finish_turn(2, "Work")
+    assert taking.take(again=False) == ["two"]
+    assert not taking.merge_will_do()
 
 
 def test_a_partial_clone_is_refused_with_a_remedy(isolated, home):

@@ -67,7 +67,7 @@ export function goalCard(sessionId, onChanged) {
     };
     const hint = el(
       "p.muted",
-      "An empty field has no limit. A paused goal stays paused until you resume it.",
+      "Tokens, cost and time have no limit if left empty. A paused goal stays paused until you resume it.",
     );
     openDialog({ title: "Budgets", action: "Save", submit }, hint, budgetFields(opened));
   }
@@ -105,7 +105,7 @@ function describe(goal) {
     remark &&
       el(
         "div.remark",
-        el("p.label", goal.paused_reason ? "Why it is paused" : "Last verdict"),
+        el("p.label", goal.paused_reason ? "Why it was paused" : "Last verdict"),
         prose(remark),
       ),
   ];
