@@ -69,10 +69,15 @@ def review_room(history: Sequence[Message]) -> int:
     return max(LEAST_REVIEW_CHARS, min(REVIEW_CHARS, left // 3))
 
 
-def work_digest(runs: Sequence[RunReport], turn: Changes, evidence: Evidence, room: int) -> str:
+def work_digest(
+    runs: Sequence[RunReport], turn: Changes, evidence: Evidence, room: int, unapproved: Changes
+) -> str:
+    share = room // (len(runs) + bool(unapproved.file_count) or 1)
+    earlier = f"# What earlier turns changed, which no review has approved\n\n{_patch(unapproved, share)}"
     return paragraphs(
-        _alerts(turn, evidence),
-        *(_run(run, room // len(runs)) for run in runs),
+        _alerts((*turn.warnings, *unapproved.warnings), evidence),
+        earlier if unapproved.file_count else "",
+        *(_run(run, share) for run in runs),
         _checks_now(evidence.checks, room // 5),
         "Review the work as it now stands.",
     )
@@ -98,7 +103,7 @@ def goal_digest(
     """Bounded however long the goal has run: only recent turns show their diff."""
     earlier = "\n".join(name for name in whole.files if name not in recent.files)
     return paragraphs(
-        _alerts(whole, evidence),
+        _alerts(whole.warnings, evidence),
         "# The goal",
         goal_prompt,
         _checks_before(baseline),
@@ -111,8 +116,8 @@ def goal_digest(
     )
 
 
-def _alerts(changes: Changes, evidence: Evidence) -> str:
-    alerts = [*(f"Protected path changed: {path}" for path in evidence.tampered), *changes.warnings]
+def _alerts(warnings: Sequence[str], evidence: Evidence) -> str:
+    alerts = [*(f"Protected path changed: {path}" for path in evidence.tampered), *dict.fromkeys(warnings)]
     return f"# Look at this first\n{fence(clip(bullets(alerts), 4000))}" if alerts else ""
 
 

@@ -8,6 +8,7 @@ from app.core.text import clip
 
 CHECK_OUTPUT_CHARS = 4000
 QUOTED_CHARS = 1000
+_EARLIER = "Earlier, the user asked:\n"
 
 AUTOPILOT_INJECTION_PREAMBLE = (
     "[Autopilot] An automated reviewer sent this message, and nobody is watching. "
@@ -130,7 +131,7 @@ def build_resume_prompt(prompt: str) -> str:
 def build_follow_up_request(earlier: str, stop_reason: str, prompt: str) -> str:
     """An answer such as "use euros" means nothing without what it answers."""
     return paragraphs(
-        f"Earlier, the user asked:\n{earlier}",
+        _EARLIER + earlier.removeprefix(_EARLIER),
         stop_reason and f"That work stopped with:\n{stop_reason}",
         f"The user's message now, which may answer that or replace it:\n{prompt}",
     )

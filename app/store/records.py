@@ -29,6 +29,7 @@ class Memory:
     checks: tuple[CheckResult, ...] = ()  # each one's latest result
     last_words: str = ""
     unfinished: tuple[str, str] | None = None  # the request of a turn that stopped short, and why
+    unapproved_since: int = 0  # the first of the latest turns that all stopped short of approval
     unheard: tuple[str, ...] = ()  # requests whose turns failed before the agent was prompted
     rollbacks: tuple[str, ...] = ()  # described; those since the agent was last prompted
     planning: bool = False  # the newest turn, be it queued, running or over, is in plan mode

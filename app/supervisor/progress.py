@@ -23,6 +23,7 @@ class Progress:
     conversation: str | None
     known_checks: tuple[CheckResult, ...]  # their results before this turn
     missed: str = ""  # a note for the first run, of what happened since the agent was last prompted
+    unapproved_since: int = 0  # the first earlier turn whose changes the reviewer has still to see
     prepared: bool = False
     briefed: bool = False  # whether the conversation has been told of these checks
     runs: int = 0  # finished ones

@@ -6,7 +6,7 @@ from app.agents.interface import RunRequest, RunResult
 from app.core import digest, prompts
 from app.core.cycle import Event, Halted, Plan, PlanSettled, Reviewed, Run, RunEnded, SettlePlan, weigh
 from app.core.digest import RunReport
-from app.core.evidence import Evidence
+from app.core.evidence import Changes, Evidence
 from app.core.failures import Fault, Stopped
 from app.core.frames import Frame
 from app.core.goal import Goal, budget_obstacle
@@ -60,7 +60,9 @@ class Steps:
             "" if progress.review_history else digest.opening(cycle.request, progress.known_checks),
             digest.plan_digest(progress.unreviewed, plan.text, room)
             if plan
-            else digest.work_digest(progress.unreviewed, progress.changes, progress.evidence, room),
+            else digest.work_digest(
+                progress.unreviewed, progress.changes, progress.evidence, room, self._unapproved()
+            ),
         )
         asked = self.site.consult(
             progress.options.reviewer,
@@ -72,6 +74,8 @@ class Steps:
         )
         progress.review_history, progress.review_conversation = asked.history, asked.conversation
         progress.unreviewed = ()
+        if plan is None:
+            progress.unapproved_since = 0
         unreadable = (
             f"The reviewer's reply was unreadable, twice. It said: {clip(asked.history[-1].text, 1000)}"
         )
@@ -98,6 +102,11 @@ class Steps:
             return Halted("superseded")
         progress.plan_mode = decision == "rejected"
         return PlanSettled()
+
+    def _unapproved(self) -> Changes:
+        """Or "continue" after a cancel would end as done, on work that no review has seen."""
+        first, last = self._progress.unapproved_since, self._progress.number - 1
+        return self.site.safe_changes(self.site.workspace.changes(first, last)) if first else Changes()
 
     def _goal(self) -> Goal | None:
         goal_id = self._progress.goal_id

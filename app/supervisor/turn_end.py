@@ -103,7 +103,9 @@ def _still_planning(progress: Progress, finish: Finish) -> bool:
 
 def _memory(before: Memory, turn: Turn, progress: Progress, finish: Finish) -> Memory:
     checks = progress.evidence.checks or progress.known_checks
-    memory = replace(before, checks=checks, last_words=progress.last_words)
+    settled = finish.outcome in ("done", "ignored", "unreviewed")
+    since = 0 if settled else before.unapproved_since or turn.number
+    memory = replace(before, checks=checks, last_words=progress.last_words, unapproved_since=since)
     if progress.agent_prompted:
         memory = replace(memory, conversation=progress.conversation, unheard=(), rollbacks=())
     elif finish.outcome == "cancelled":

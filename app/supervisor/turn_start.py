@@ -85,6 +85,7 @@ def _first_progress(session: Session, turn: Turn, goal: Goal | None) -> Progress
         conversation,
         known_checks,
         missed=prompts.service_note(prompts.describe_unheard(unheard), *memory.rollbacks),
+        unapproved_since=memory.unapproved_since,
         briefed=not memory.unheard,
         plan_mode=turn.plan,
     )

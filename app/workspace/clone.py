@@ -21,12 +21,11 @@ from app.workspace.globs import Globs
 from app.workspace.handing_back import hand_back, is_handed_back
 from app.workspace.ignoring import IgnoreRules, outer_rules
 from app.workspace.interface import Published
-from app.workspace.layout import UNCOMMITTED, Layout
+from app.workspace.layout import START, UNCOMMITTED, Layout
 from app.workspace.ledger import open_ledger
 from app.workspace.remotes import git_with_remote
 from app.workspace.staging import clone_tree, source_tree, with_changes
 
-_START = "refs/autopilot/start"  # the commit before the first turn
 _IDENTITY = {"user.name": "Autopilot", "user.email": "autopilot@localhost"}
 
 
@@ -93,7 +92,7 @@ class Clone:
         """Hand the branch back. None if there is neither a commit nor a note."""
         refs = self._refs()
         tip = refs[self._ref]
-        if tip == refs[_START]:
+        if tip == refs[START]:
             return Published(None, None, note) if note else None
         branch = hand_back(self._layout, self._branch, tip)
         moved = f"{self._branch} has someone else's commits, so this is on {branch}."
@@ -105,7 +104,7 @@ class Clone:
             return None
         refs = self._refs()
         tip = refs[self._ref]
-        return None if tip == refs[_START] or is_handed_back(self._layout, tip) else tip
+        return None if tip == refs[START] or is_handed_back(self._layout, tip) else tip
 
     def has_uncommitted_work(self) -> bool:
         if not (self._baseline.exists() and self._layout.work.exists()):
@@ -158,10 +157,10 @@ class Clone:
         git("update-ref", self._ref, start, cwd=store)
         if layout.source and options.ref is None:
             _commit(store, self._ref, source_tree(store, layout.source, start), UNCOMMITTED)
-        git("update-ref", _START, self._ref, cwd=store)
+        git("update-ref", START, self._ref, cwd=store)
 
     def _refs(self) -> dict[str, str]:
-        listing = ("for-each-ref", "--format=%(refname) %(objectname)", self._ref, _START)
+        listing = ("for-each-ref", "--format=%(refname) %(objectname)", self._ref, START)
         return dict(line.split() for line in git_line(*listing, cwd=self._store).splitlines())
 
 

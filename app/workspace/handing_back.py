@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from app.core.failures import Fault
 from app.workspace.git import git, git_line
-from app.workspace.layout import Layout
+from app.workspace.layout import START, Layout
 from app.workspace.remotes import git_with_remote
 
 _PUSHED = "refs/autopilot/pushed"  # below it, each branch as it was pushed
@@ -15,9 +15,9 @@ def hand_back(layout: Layout, branch: str, tip: str) -> str:
     """Returns the branch that now holds `tip`."""
     try:
         if layout.source:
-            only_the_ref = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
-            spec = f"+refs/heads/{branch}:refs/remotes/{branch}"
-            git("fetch", "-q", *only_the_ref, layout.repository, spec, cwd=layout.source, as_user=True)
+            only_these = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
+            specs = (f"+refs/heads/{branch}:refs/remotes/{branch}", f"+{START}:refs/{branch}/start")
+            git("fetch", "-q", *only_these, layout.repository, *specs, cwd=layout.source, as_user=True)
         elif layout.options.push:
             return _pushed_to(layout, tip) or _push(layout, branch, tip)
     except Fault as fault:

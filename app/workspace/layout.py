@@ -8,6 +8,7 @@ from app.core.options import SessionOptions
 from app.settings import Settings
 from app.workspace.disk import disk_errors
 
+START = "refs/autopilot/start"  # in a clone's repository: the commit before the first turn
 UNCOMMITTED = "Uncommitted changes"  # the message of a clone's commit that holds the user's own
 _GIT_URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
 

@@ -1,4 +1,4 @@
-"""Turns a folder into a git tree, with git's own conversions such as line endings.
+"""Scratch indexes, which turn a folder into a git tree with git's own conversions such as line endings.
 
 Git is told each path. `git add` would enter nested repositories and run what their settings name.
 """
@@ -6,7 +6,7 @@ Git is told each path. `git add` would enter nested repositories and run what th
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,9 @@ from app.workspace.git import git, git_paths
 from app.workspace.ignoring import IgnoreRules, outer_rules
 from app.workspace.rules import lineage, parent
 
-_PLAIN_INDEX = dict.fromkeys(("core.splitIndex", "core.sparseCheckout", "core.safecrlf"), "false")
+_PLAIN_INDEX = dict.fromkeys(
+    ("core.splitIndex", "core.sparseCheckout", "core.safecrlf", "rerere.enabled"), "false"
+)
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,9 @@ class _Index:
     env: Mapping[str, str]
     as_user: bool
 
-    def run(self, *arguments: str, lines: Iterable[str] = ()) -> str:
+    def run(self, *arguments: str, lines: Iterable[str] = (), data: bytes = b"") -> str:
         env = {"GIT_INDEX_FILE": str(self.file), **self.env}
-        feed = (os.fsencode(line) + b"\0" for line in lines)
+        feed = [data] if data else (os.fsencode(line) + b"\0" for line in lines)
         output = git(*arguments, cwd=self.cwd, feed=feed, as_user=self.as_user, config=_PLAIN_INDEX, env=env)
         return os.fsdecode(output)
 
@@ -38,6 +40,17 @@ class _Index:
         self.run("update-index", "--add", "--replace", "-z", "--stdin", lines=present)
         return self.run("write-tree").strip()
 
+    def apply(self, patch: bytes, *options: str) -> list[str]:
+        """Merges a patch in, and returns the paths in conflict. A Fault means that nothing was written."""
+        try:
+            self.run("apply", "--3way", "--whitespace=nowarn", *options, data=patch)
+        except Fault:
+            unmerged = self.run("ls-files", "--unmerged", "-z").split("\0")[:-1]
+            if not unmerged:
+                raise
+            return sorted({line.partition("\t")[2] for line in unmerged})
+        return []
+
     def without_encrypted(self, paths: Iterable[str]) -> list[str]:
         """Leaves out those under a filter such as git-crypt's or transcrypt's."""
         fields = self.run("check-attr", "-z", "--stdin", "filter", lines=paths).split("\0")[:-1]
@@ -45,10 +58,20 @@ class _Index:
 
 
 @contextmanager
-def _index(store: Path, cwd: Path, env: Mapping[str, str], as_user: bool = False) -> Iterator[_Index]:
+def _index(store: Path | None, cwd: Path, env: Mapping[str, str], as_user: bool = False) -> Iterator[_Index]:
     """A new one each time, so that a crash leaves no lock in the way."""
     with tempfile.TemporaryDirectory(dir=store) as folder:
         yield _Index(Path(folder, "index"), cwd, env, as_user)
+
+
+@contextmanager
+def index_of_folder(source: Path, tree: str, paths: Collection[str]) -> Iterator[_Index]:
+    """A scratch index of the user's repository: `tree`, with these paths as they are in their folder."""
+    present = _files_among(source, paths)
+    with _index(None, source, {}, as_user=True) as index:
+        index.run("read-tree", tree)
+        index.tree(present, set(paths).difference(present))
+        yield index
 
 
 def source_tree(store: Path, source: Path, head: str) -> str:

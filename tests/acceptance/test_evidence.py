@@ -132,6 +132,25 @@ def test_diffs_by_turn_and_session_and_a_rollback_that_can_be_undone(either_serv
     assert re.search(r"back to before turn 1, so.*undid a rollback \(turn 3\)", script.runs[2].prompt, re.S)
 
 
+def test_work_that_was_cancelled_is_reviewed_with_the_turn_that_goes_on(service):
+    review = Hold("ALL_CLEAR")
+    script = service.script(
+        agent=[Act(shell="rm test_a.py; echo half > b"), Act()], reviewer=[review, "ALL_CLEAR"]
+    )
+    session = service.session({"test_a.py": "def test_a(): pass\n"})
+    turn = session.send()
+    review.reached()
+    session.post("cancel")
+    service.finished(turn)
+    session.run("continue")
+    session.run("Thanks.")
+
+    alerts, _, earlier = script.reviews[1].prompt.partition("no review has approved")
+    assert "test_a.py" in alerts.partition("Look at this first")[2]
+    assert "+half" in earlier
+    assert "+half" not in script.reviews[2].prompt
+
+
 def test_after_a_rollback_the_conversation_goes_on_and_agent_and_reviewer_are_told_once(service):
     script = service.script(agent=[Act(shell="touch painted")])
     session = service.session(checks=["test -f painted"])

@@ -29,7 +29,7 @@ def test_fifty_rounds_of_huge_runs_still_fit_a_context_window_and_keep_their_end
     history = []
     for _ in range(50):
         run = RunReport(huge, huge + "END OF RUN", changes)
-        text = digest.work_digest([run], changes, evidence, digest.review_room(history))
+        text = digest.work_digest([run], changes, evidence, digest.review_room(history), changes)
         assert all(f"END OF {part}" in text for part in ("PATCH", "CHECK", "RUN"))
         assert text.index("tests/b.py") < text.index("Deleted test") < text.index("xxx")
         history.append(Message("user", text))

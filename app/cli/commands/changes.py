@@ -7,6 +7,7 @@ import click
 
 from app.cli.commands import options
 from app.cli.display.inert import escaped
+from app.cli.exit_codes import Exit
 from app.core.failures import Fault
 
 LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -35,7 +36,8 @@ def diff(session: str | None, turn: int | None) -> None:
 @click.command()
 @options.session_argument
 @click.option("--all", "again", is_flag=True, help="Also what you took before, and have discarded.")
-def take(session: str | None, again: bool) -> None:
+@click.option("--conflicts", is_flag=True, help="Where your edits clash, write both between markers.")
+def take(session: str | None, again: bool, conflicts: bool) -> None:
     """Bring an isolated session's work into your folder.
 
     It arrives as uncommitted changes. Each call takes what is new since the last.
@@ -55,10 +57,16 @@ def take(session: str | None, again: bool) -> None:
     branch = next((turn["branch"] for turn in turns if turn["branch"]), None)
     if branch is None:
         raise Fault("The session has committed nothing yet.")
-    if paths := Taking(Path(found["workspace"]), branch).take(again):
-        screen.field("Taken", phrases.files(paths, len(paths)))
+    taken = Taking(Path(found["workspace"]), branch).take(again, conflicts)
+    if taken.paths:
+        screen.field("Taken", phrases.files(taken.paths, len(taken.paths)))
+    elif again:
+        screen.say("Your folder has all of the session's work.")
     else:
         screen.say("There is nothing new to take. `--all` brings back what you took and discarded.")
+    if taken.conflicts:
+        screen.field("Conflicts", "\n".join(taken.conflicts), "yellow")
+        raise SystemExit(Exit.NEEDS_PERSON)
 
 
 @click.command()

@@ -63,6 +63,8 @@ def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> 
     if failing and turn["outcome"] in ("ignored", "unreviewed"):
         headline += ", and a check fails"
     _headline(screen, headline, code, turn["reason"])
+    if (turn["reason"] or "").startswith(SETUP_FAILED):
+        screen.say("A reply tries again in the same clone. To use a change in your folder, start a new run.")
     for check in failing:
         screen.field("Check", f"{check['command']}: {phrases.check_state(check['exit_code'])}", "red")
     _work(screen, [turn])
@@ -117,7 +119,7 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
         return ["autopilot doctor", reply]
     if goal or outcome == "done":
         return [*diff, *_taking(session, turn)] or [reply]
-    return [*diff, reply]
+    return [*diff, *(_taking(session, turn) if outcome == "unreviewed" else []), reply]
 
 
 def _taking(session: Json, turn: Json | None) -> list[str]:

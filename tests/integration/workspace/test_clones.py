@@ -160,20 +160,40 @@ def test_each_turn_is_taken_once_whatever_the_user_does_in_between(isolated):
         isolated.folder.finish_turn(turn, "Work")
 
     work(1, "chmod +x calc.py")
-    work(2, "echo 2 > one")
+    work(2, "seq 9 > one; touch kept")
     assert not taking.merge_will_do()
-    assert taking.take(again=False) == ["calc.py", "one"]
-    isolated.user("test -x calc.py; git add -A; git commit -qm mine; echo '# more' >> calc.py")
-    work(3, "echo 3 >> one")
-    assert (taking.take(again=False), taking.take(again=False)) == (["one"], [])
-    assert isolated.user("cat one; tail -n2 calc.py").split("\n") == ["2", "3", "# mine", "# more"]
+    isolated.user("git commit -q --amend -m reworded")
+    assert taking.take().paths == ["calc.py", "kept", "one"]
+    isolated.user("test -x calc.py; git add -A; git commit -qm mine; sed -i s/^2/two/ one")
+    work(3, "echo 10 >> one; rm -r tests")
+    assert (taking.take().paths, taking.take().paths) == (["one", "tests/test_calc.py"], [])
+    assert isolated.user("sed -n '2p;$p' one; git diff --cached").split() == ["two", "10"]
 
-    work(4, "echo 4 > one; touch two")
-    isolated.user("echo mine > one")
-    with pytest.raises(Fault, match="Nothing was taken"):
-        taking.take(again=False)
-    isolated.user("test ! -e two; git reset -q --hard HEAD~")
-    assert taking.take(again=True) == ["calc.py", "one", "two"]
+    work(4, "echo theirs > one; touch two")
+    with pytest.raises(Fault, match=r"Nothing was taken.* one\."):
+        taking.take()
+    isolated.user("test ! -e two")
+    assert taking.take(mark_conflicts=True).conflicts == ["one"]
+    isolated.user("grep '^<<<<<<<' one; rm one two")
+    assert taking.take(again=True).paths == ["one", "two"]
+
+
+def test_only_the_sessions_own_work_is_taken_to_another_branch(isolated):
+    isolated.user("git checkout -qb feature; touch feature; git add .; git commit -qm feature; touch scratch")
+    isolated.run("touch work")
+    isolated.folder.finish_turn(1, "Work")
+    isolated.user("git stash -qu; git checkout -q main")
+    Taking(isolated.root, "autopilot/s1").take()
+    assert isolated.user("git status -s") == "?? work"
+
+
+def test_nothing_is_taken_over_an_edit_to_a_file_that_the_agent_deleted(isolated):
+    isolated.run("rm calc.py; touch work")
+    isolated.folder.finish_turn(1, "Work")
+    isolated.user("echo mine >> calc.py")
+    with pytest.raises(Fault, match=r"(?s)Nothing was taken.*calc\.py"):
+        Taking(isolated.root, "autopilot/s1").take(mark_conflicts=True)
+    assert isolated.user("git status -s") == "M calc.py"
 
 
 def test_a_merge_will_do_if_the_branch_holds_none_of_the_users_work(isolated):
@@ -185,7 +205,7 @@ def test_a_merge_will_do_if_the_branch_holds_none_of_the_users_work(isolated):
     isolated.user("git merge -q autopilot/s1")
     isolated.run("touch two", turn=2)
     isolated.folder.finish_turn(2, "Work")
-    assert taking.take(again=False) == ["two"]
+    assert taking.take().paths == ["two"]
     assert not taking.merge_will_do()
 
 
