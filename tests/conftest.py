@@ -1,9 +1,11 @@
+import gc
 import json
 import signal
 from contextlib import contextmanager
 
 import pytest
 
+from app.cli.main import GC_THRESHOLDS
 from tests.support.model_server import ModelServer
 from tests.support.servers import Postgres, free_port
 from tests.support.service import Service
@@ -15,6 +17,11 @@ SLOWEST_GROUPS = ("postgres", "test_crash_points", "opencode", "test_outages", "
 
 # A shell's `&` ignores SIGINT, and the programs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+gc.set_threshold(*GC_THRESHOLDS)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # spares every later collection the modules and the thousands of test items
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from threading import Event
+from typing import TYPE_CHECKING
 
 from app.agents import prompts
 from app.agents.command import command_line, run_command
@@ -16,9 +18,13 @@ from app.core.failures import Stopped
 from app.core.text import secret_values
 from app.core.usage import Usage
 from app.llm.endpoint import model_keys
+from app.loading import loading
 from app.settings import Settings
 from app.workspace.folder import Folder
 from app.workspace.launch import Launch
+
+if TYPE_CHECKING:
+    from app.agents.acp.run import AcpRun
 
 
 @dataclass(frozen=True)
@@ -70,11 +76,9 @@ class ProgramAgent:
         async def converse(process: AgentProcess) -> RunResult:
             if program.kind == "command":
                 return await run_command(process, stdin, job, report)
-            from app.agents.acp.run import AcpRun  # the SDK is slow to import, and a command needs none
-
             can_write = job.role == "work" or not self.folder.sandboxed
             cwd = self.folder.review_dir if job.role == "review" else self.folder.path
-            return await AcpRun(process, program, job, conversation, report, can_write).run(cwd, remember)
+            return await _acp_run()(process, program, job, conversation, report, can_write).run(cwd, remember)
 
         if program.kind == "command":
             remember()
@@ -94,6 +98,14 @@ class ProgramAgent:
     def _secrets(self, program: Program, job: Job) -> list[str]:
         secrets = {*model_keys(self.settings), *secret_values(program.env), *job.secrets}
         return sorted(secrets, key=len, reverse=True)
+
+
+@cache
+def _acp_run() -> type["AcpRun"]:
+    """The SDK is slow to import, and a command needs none."""
+    with loading():
+        from app.agents.acp.run import AcpRun
+    return AcpRun
 
 
 class _Tally:

@@ -11,6 +11,7 @@ from app.core.digest import Message
 from app.core.failures import Stopped
 from app.core.usage import Usage
 from app.llm.endpoint import Endpoint
+from app.loading import loading
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -48,9 +49,10 @@ async def _ask(endpoint: Endpoint, instructions: str, messages: Sequence[Message
 
 @cache
 def _model(endpoint: Endpoint) -> "Model":
-    from app.llm.models import connect
+    with loading():
+        from app.llm.models import connect
 
-    return connect(endpoint)
+        return connect(endpoint)
 
 
 @cache

@@ -12,12 +12,19 @@ import signal
 import sys
 import threading
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 
+from app.loading import loading
 from tests.support.rig import command_of, serve
 
 COMMAND = command_of(__name__)
 WRITING_SCRIPTS = ("claim", "commit", "relay", "restore")
+PRELOADED = (
+    *("app.wiring", "app.agents.acp.run", "app.llm.models", "app.supervisor.upkeep", "app.supervisor.rounds"),
+    *("pydantic_ai.models.openai", "openai.resources.chat", "genai_prices.data", "anyio._backends._asyncio"),
+    *("celery.apps.worker", "celery.worker.consumer", "kombu.transport.redis"),
+)
 PLUMBING = ("change", "relay", "work", "<lambda>", "leased", "lease_on", "_commit", "take_step")
 
 
@@ -95,11 +102,9 @@ def build(settings):
 
 def restart_by_forking():
     """Returns in a child, again each time that one is killed. It spares the many crash tests the imports."""
-    import pydantic_ai.models.openai  # noqa: F401
-
-    import app.agents.acp.run
-    import app.wiring  # noqa: F401
-
+    with loading():
+        for name in PRELOADED:
+            import_module(name)
     while child := os.fork():
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda number, _, child=child: os.kill(child, number))

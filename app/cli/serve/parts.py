@@ -1,6 +1,5 @@
 """One part of the service, in this process. Each imports only what it needs, to start fast."""
 
-import gc
 import os
 import resource
 import socket
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from app.core.failures import Fault, Unavailable
 from app.home import Home
+from app.loading import loading
 from app.settings import OPEN_SERVER, Settings
 
 if TYPE_CHECKING:
@@ -58,11 +58,10 @@ def web(
                 self.cfg.set(name, value)
 
         def load(self) -> Any:
-            from app.web.application import create_app
+            with loading():
+                from app.web.application import create_app
 
-            app = create_app(build(settings))
-            gc.freeze()
-            return app
+                return create_app(build(settings))
 
     _prepare(settings, "web")
     Server().run()
@@ -70,6 +69,13 @@ def web(
 
 def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_service) -> None:
     _prepare(settings, "worker")
+    with loading():
+        runner = _celery_worker(settings, build)
+    runner.start()
+    raise SystemExit(runner.exitcode)
+
+
+def _celery_worker(settings: Settings, build: Callable[[Settings], "Service"]) -> Any:
     from app.cli.serve.celery_app import make_celery
     from app.live.connection import queue_name
     from app.supervisor.notifications import check_targets
@@ -88,7 +94,7 @@ def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_se
     celery.conf.include = ["tasks.steps", "tasks.lifecycle"]
     celery.service = service
     celery.set_default()
-    runner = celery.Worker(
+    return celery.Worker(
         hostname=f"worker-{service.keeper.worker_id[:6]}@{socket.gethostname()}",
         queues=[queue_name(pool) for pool in settings.pools],
         pool_cls="tasks.pool:Pool",  # threads: agents run under asyncio, which fails under gevent
@@ -97,9 +103,6 @@ def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_se
         without_mingle=True,
         quiet=True,
     )
-    gc.freeze()
-    runner.start()
-    raise SystemExit(runner.exitcode)
 
 
 def flower(settings: Settings, listener: socket.socket) -> None:
