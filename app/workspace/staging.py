@@ -35,6 +35,10 @@ class _Index:
         output = git(*arguments, cwd=self.cwd, feed=feed, as_user=self.as_user, config=_PLAIN_INDEX, env=env)
         return os.fsdecode(output)
 
+    def fields(self, *arguments: str, lines: Iterable[str] = ()) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return self.run(*arguments, lines=lines).split("\0")[:-1]
+
     def tree(self, present: Iterable[str], absent: Iterable[str]) -> str:
         self.run("update-index", "--force-remove", "-z", "--stdin", lines=absent)
         self.run("update-index", "--add", "--replace", "-z", "--stdin", lines=present)
@@ -45,7 +49,7 @@ class _Index:
         try:
             self.run("apply", "--3way", "--whitespace=nowarn", *options, data=patch)
         except Fault:
-            unmerged = self.run("ls-files", "--unmerged", "-z").split("\0")[:-1]
+            unmerged = self.fields("ls-files", "--unmerged", "-z")
             if not unmerged:
                 raise
             return sorted({line.partition("\t")[2] for line in unmerged})
@@ -53,7 +57,7 @@ class _Index:
 
     def without_encrypted(self, paths: Iterable[str]) -> list[str]:
         """Leaves out those under a filter such as git-crypt's or transcrypt's."""
-        fields = self.run("check-attr", "-z", "--stdin", "filter", lines=paths).split("\0")[:-1]
+        fields = self.fields("check-attr", "-z", "--stdin", "filter", lines=paths)
         return [path for path, name in zip(fields[::3], fields[2::3], strict=True) if "crypt" not in name]
 
 
@@ -102,9 +106,9 @@ def clone_tree(store: Path, work: Path, start: str, added: Iterable[str] = ()) -
             shutil.copy2(latest, index.file)
         else:
             index.run("read-tree", start)
-        listed = index.run("ls-tree", "-r", "-z", start).split("\0")[:-1]
+        listed = index.fields("ls-tree", "-r", "-z", start)
         modes = {line.partition("\t")[2]: line[:6] for line in listed}
-        indexed = set(index.run("ls-files", "-z").split("\0")[:-1])
+        indexed = set(index.fields("ls-files", "-z"))
         tracked = {path for path, mode in modes.items() if mode != "160000"}
         submodules = tuple(f"{path}/" for path in modes.keys() - tracked)
         new = (path for path in added if not path.startswith(submodules) and ".git" not in path.split("/"))
@@ -121,7 +125,7 @@ def with_changes(store: Path, base: str, before: str, after: str) -> str:
     """The tree `base`, with each path that differs between two others as it is in the second."""
     with _index(store, store, {}) as index:
         index.run("read-tree", base)
-        fields = index.run("diff-tree", "-r", "-z", before, after).split("\0")[:-1]
+        fields = index.fields("diff-tree", "-r", "-z", before, after)
         changes = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
         entries = (f"{mode} {name}\t{path}" for (_, mode, _, name, _), path in changes)
         index.run("update-index", "-z", "--index-info", lines=entries)

@@ -43,7 +43,7 @@ class Taking:
         source = self._source
         changed = git_paths("diff-tree", "-r", "--name-only", base, tip, cwd=source)
         with index_of_folder(source, tip, changed) as trial:
-            paths = trial.run("diff-index", "--cached", "--name-only", "-z", tip).split("\0")[:-1]
+            paths = trial.fields("diff-index", "--cached", "--name-only", "-z", tip)
             if not paths:
                 return Taken([], [])
             there_already = (f":(exclude,literal){path}" for path in set(changed).difference(paths))
