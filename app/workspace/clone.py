@@ -60,7 +60,9 @@ class Clone:
         """Commit the clone as it now is. Returns how that differs from what the turn's runs wrote."""
         if not self._baseline.exists():  # no run has begun
             return ""
-        tree, left_out = self._tree()
+        rules = self._rules()
+        tree, left_out = self._tree(rules)
+        strays = set(rules.files_besides(self._files_in(tree).union(left_out)))
         with open_ledger(self._layout.ledger) as ledger:
             rows = ledger.rows(turn, turn)
         written = {edit.path: edit for edit in net(row.edit for row in rows)}
@@ -74,7 +76,7 @@ class Clone:
         ]
         note = paragraphs(
             _named("Not in the commit, being ignored, in a submodule or meant to be encrypted", missing),
-            _named("Not in the commit, as only setup or a check made them", self._strays(tree, left_out)),
+            _named("Not in the commit, as only setup or a check made them", strays),
             _named("Changed by a check after a run wrote them", rewritten),
             _named("In the commit, though no run of this turn wrote them", set(changed) - written.keys()),
         )
@@ -109,19 +111,18 @@ class Clone:
     def has_uncommitted_work(self) -> bool:
         if not (self._baseline.exists() and self._layout.work.exists()):
             return False
-        tree, left_out = self._tree()
+        tree, left_out = self._tree(self._rules())
         committed = git_line("rev-parse", f"{self._ref}^{{tree}}", cwd=self._store)
         return tree != committed or not all(left_out.values())
 
     @disk_errors("read the clone")
-    def _tree(self) -> tuple[str, dict[str, bool]]:
+    def _tree(self, rules: IgnoreRules) -> tuple[str, dict[str, bool]]:
         """The tree to commit; and the runs' files that it leaves out, each with whether a rule ignores it.
 
         A new file goes in only if a diff has shown it: any other may be secret, or a check's litter.
         """
         start, before = json.loads(self._baseline.read_text())
         work = self._layout.work
-        rules = IgnoreRules(work, outer_rules(work))
         with open_ledger(self._layout.ledger) as ledger:
             edits = [edit for edit in net(row.edit for row in ledger.rows()) if edit.after]
             seen = {edit.path for edit in edits if not (edit.ignored or ledger.copies_secret(edit))}
@@ -132,10 +133,9 @@ class Clone:
         left_out = {path: ignored[path] for path in ignored.keys() - files}
         return with_changes(self._store, start, before, now), left_out
 
-    def _strays(self, tree: str, left_out: Collection[str]) -> set[str]:
-        """The files that no rule ignores, no run wrote and the tree lacks."""
-        work = self._layout.work
-        return set(IgnoreRules(work, outer_rules(work)).files_besides(self._files_in(tree).union(left_out)))
+    @disk_errors("read the clone")
+    def _rules(self) -> IgnoreRules:
+        return IgnoreRules(self._layout.work, outer_rules(self._layout.work))
 
     def _files_in(self, tree: str) -> set[str]:
         return set(git_paths("ls-tree", "-r", "--name-only", tree, cwd=self._store, as_user=False))

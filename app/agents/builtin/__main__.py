@@ -1,18 +1,19 @@
 """The built-in agent: an ACP program that the service starts like any other."""
 
 import asyncio
-import gc
 import os
+
+from app.loading import loading
 
 
 def main() -> None:
-    gc.disable()  # collecting during these imports frees nothing, and costs a good part of the start
-    import pydantic
+    with loading():
+        import pydantic
 
-    pydantic.BaseModel.model_config["defer_build"] = True  # the SDKs declare far more models than a run uses
-    import acp
+        pydantic.BaseModel.model_config["defer_build"] = True  # the SDKs declare far more than a run uses
+        import acp
 
-    from app.agents.builtin.server import BuiltinAgent
+        from app.agents.builtin.server import BuiltinAgent
 
     asyncio.run(acp.run_agent(BuiltinAgent()))  # type: ignore[arg-type]  # it has only the methods that it offers
     os._exit(0)  # all is saved, and unloading the SDKs takes time

@@ -1,7 +1,6 @@
 """The built-in agent's side of the protocol. One process serves one conversation."""
 
 import asyncio
-import gc
 import uuid
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -22,6 +21,7 @@ from app.core.text import clip
 from app.core.usage import Usage
 from app.llm.endpoint import Endpoint
 from app.llm.models import connect
+from app.loading import loading
 
 LONGEST_NOTES = 20_000
 MODES = schema.SessionModeState(
@@ -41,11 +41,10 @@ class BuiltinAgent:
     ) -> schema.InitializeResponse:
         """The key comes in this message, so it is in no environment that the shell tool could read."""
         self._endpoint = Endpoint(**endpoint)
-        self._model = connect(self._endpoint)
+        with loading():
+            self._model = connect(self._endpoint)
         self._workspace, self._state = Path(workspace), Path(state)
         self._tools = Tools(self._workspace, reviewing)
-        gc.freeze()
-        gc.enable()
         resume = schema.SessionCapabilities(resume=schema.SessionResumeCapabilities())
         able = schema.AgentCapabilities(session_capabilities=resume)
         return schema.InitializeResponse(protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=able)
