@@ -1,6 +1,8 @@
 """The ways in which a step can fail, told apart by what mends them."""
 
-SETUP_FAILED = "The setup command"  # starts the reason, so that a client can tell that a retry is futile
+# Parts of a turn's reason, by which the command line chooses its advice.
+SETUP_FAILED = "The setup command"
+NOT_HANDED_BACK = "not handed back"
 
 
 class Fault(Exception):

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from app.core.failures import Conflict, Fault
+from app.core.failures import NOT_HANDED_BACK, Conflict, Fault
 from app.core.prompts import bullets, describe_rollback, describe_undone_rollback, paragraphs
 from app.live.lease import Lease
 from app.store.records import Memory, Receipt, Session, Turn, new_id
@@ -69,7 +69,7 @@ def _revert(service: Service, session: Session, target: Turn, turn: Turn) -> dic
         outcome, published = "unreviewed", workspace.finish_turn(turn.number, turn.prompt)
     except Fault as fault:
         outcome, published = "error", None
-        reason = paragraphs(f"The files were rolled back, but not handed back: {fault}", reason)
+        reason = paragraphs(f"The files were rolled back, but {NOT_HANDED_BACK}: {fault}", reason)
     return {
         "outcome": outcome,
         "reason": reason or None,

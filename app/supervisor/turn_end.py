@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from app.core.cycle import Finish, closing_frames
-from app.core.failures import Fault
+from app.core.failures import NOT_HANDED_BACK, Fault
 from app.core.goal import FINISHED, Goal, PauseCause
 from app.core.prompts import PLAN_OPEN_REASON, PLAN_REJECTED_REASON, paragraphs, without_preamble
 from app.core.text import clip
@@ -43,9 +43,8 @@ def _close_workspace(site: Worksite, progress: Progress, finish: Finish) -> tupl
     except Fault as fault:
         cause = site.safe(str(fault))
         if finish.outcome in ("done", "ignored", "unreviewed"):
-            return Finish(
-                "error", f"The work ended as {finish.outcome}, but was not handed back: {cause}"
-            ), None
+            reason = f"The work ended as {finish.outcome}, but was {NOT_HANDED_BACK}: {cause}"
+            return Finish("error", reason), None
         return replace(finish, reason=paragraphs(finish.reason or "", cause)), None
     if published and published.note:
         finish = replace(finish, reason=paragraphs(finish.reason or "", published.note))

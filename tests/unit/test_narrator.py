@@ -5,6 +5,7 @@ import pytest
 from app.cli.display import phrases, summaries
 from app.cli.display.narrator import Narrator
 from app.cli.display.screen import Screen
+from app.core.failures import NOT_HANDED_BACK
 
 RUN = {"run": 1, "purpose": "request", "plan_mode": True, "resumed": False, "prompt": "Paint\nit."}
 PLAN = {"generation": 1, "text": "1. Sand it.\n2. Paint it."}
@@ -116,3 +117,20 @@ def test_a_rollback_that_went_wrong_says_how_far_and_how_to_undo_it(capsys, outc
 def test_a_check_that_already_fails_shows_the_lines_that_name_the_failure(tell, output, shown):
     told = tell("check_result", command="npm test", stage="baseline", exit_code=1, output=output)
     assert [line.strip() for line in told.splitlines()[3:]] == shown
+
+
+@pytest.mark.parametrize(
+    ("outcome", "reason", "drafting", "advice"),
+    [
+        ("error", "No such model.", False, ["doctor", 'reply -s abcdef12 "MESSAGE"']),
+        ("error", f"It was {NOT_HANDED_BACK}: no route.", False, ['reply -s abcdef12 "MESSAGE"']),
+        ("human", "Which?", False, ['reply -s abcdef12 "ANSWER"']),
+        ("human", "Which?", True, ['reply -s abcdef12 "ANSWER"', 'reply -s abcdef12 "ANSWER" --no-plan']),
+    ],
+)
+def test_the_advice_fits_why_the_turn_stopped(outcome, reason, drafting, advice):
+    session = {"id": "abcdef1234", "pending_plan": None, "turn_id": None, "drafting": drafting}
+
+    commands = summaries.next_commands(session, ending(outcome, reason), None, changed=False)
+
+    assert commands == [f"autopilot {each}" for each in advice]

@@ -120,7 +120,7 @@ class Narrator:
                 is_judged = self._goal and self._goal["status"] == "active"
                 if is_judged and not data["reason"]:
                     self._tell_ending()
-                self._await("Judging the goal" if is_judged else "Waiting for the turn to start")
+                self._await("Judging the goal" if is_judged else "The turn has ended")
             case "setup_start":
                 screen.brief(data["command"], "", f"{INDENT}Setup: ", "dim")
                 self._await(f"Setting up: {data['command']}")

@@ -10,7 +10,7 @@ from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.screen import Screen
 from app.cli.exit_codes import Exit, goal_exit, turn_exit
-from app.core.failures import SETUP_FAILED, Fault
+from app.core.failures import NOT_HANDED_BACK, SETUP_FAILED, Fault
 from app.workspace.layout import is_git_url
 from app.workspace.taking import Taking
 
@@ -111,11 +111,12 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
         return [*diff, f"autopilot goal retry {name}"]
     outcome = turn["outcome"] if turn else None
     if outcome == "human":
-        return [f'autopilot reply -s {name} "ANSWER"']
+        answer = f'autopilot reply -s {name} "ANSWER"'
+        return [answer, f"{answer} --no-plan"] if session["drafting"] else [answer]
     reply = f'autopilot reply -s {name} "MESSAGE"'
     if outcome == "error" and turn and turn["reason"].startswith(SETUP_FAILED):
         return ['autopilot check --isolated --setup "COMMAND" true', reply, f"autopilot rm {name}"]
-    if outcome == "error":
+    if outcome == "error" and turn and NOT_HANDED_BACK not in turn["reason"]:
         return ["autopilot doctor", reply]
     if goal or outcome == "done":
         return [*diff, *_taking(session, turn)] or [reply]
