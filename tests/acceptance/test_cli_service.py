@@ -96,8 +96,17 @@ def test_a_named_url_is_never_replaced_by_a_new_service(unstarted):
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}"
 
-        assert f"Cannot reach the service at {url}" in unstarted("run", "Go.", AUTOPILOT_URL=url, expect=1)
+        refusal = unstarted("run", "Go.", AUTOPILOT_URL=url, expect=1)
+    assert f"Cannot reach the service at {url}" in refusal
+    assert "AUTOPILOT_URL" in refusal
     assert not unstarted.service.home.log_file.exists()
+
+
+def test_start_works_while_the_services_own_url_is_named(unstarted):
+    url = unstarted.service.url
+
+    assert unstarted("start", AUTOPILOT_URL=url) == f"Autopilot is ready at {url}\n"
+    assert unstarted("ls", "--json", AUTOPILOT_URL=url).strip() == "[]"
 
 
 def test_a_proxy_never_sees_loopback_traffic(service, stranger):

@@ -14,6 +14,8 @@ from app.core.failures import Fault
 from app.home import Home
 from app.settings import Settings
 
+URL_SOURCE = "AUTOPILOT_URL, or `url` in autopilot.toml,"
+
 
 @dataclass(frozen=True)
 class LocalService:
@@ -49,7 +51,7 @@ def named_url(url: str) -> str:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url.rstrip("/")
-    raise Fault("AUTOPILOT_URL, or `url` in autopilot.toml, must look like http://HOST:PORT.")
+    raise Fault(f"{URL_SOURCE} must look like http://HOST:PORT.")
 
 
 def is_loopback(url: str) -> bool:

@@ -11,7 +11,7 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
-from app.cli.client.address import is_loopback, local_service, named_url
+from app.cli.client.address import URL_SOURCE, is_loopback, local_service, named_url
 from app.core.failures import Fault
 from app.home import Home
 from app.settings import Settings, load_settings
@@ -23,6 +23,7 @@ RETRY_S = 0.25
 REPLY_TIMEOUT_S = 300  # a diff or rollback of a large workspace is slow
 PASSING_STATUSES = (502, 503, 504)
 NOT_RUNNING = "The service is not running. `autopilot start` starts it in the background."
+NOT_STARTED = f"{URL_SOURCE} names that address. `autopilot start` starts this machine's service."
 
 
 class ServiceDown(Fault):
@@ -110,7 +111,12 @@ class Api:
 
     def _readiness(self, url: str) -> Json:
         """Needs no token, so it also keeps the token from a mistyped address."""
-        status, content = _exchange(Request(f"{url}/readyz"), 10)
+        try:
+            status, content = _exchange(Request(f"{url}/readyz"), 10)
+        except ServiceDown as down:
+            if not self.settings.url:
+                raise
+            raise ServiceDown(f"{down}\n{NOT_STARTED}") from None
         with suppress(ValueError):
             if isinstance(parts := json.loads(content), dict) and {"database", "workers"} <= parts.keys():
                 return parts

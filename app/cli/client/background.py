@@ -6,13 +6,13 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import click
 import psutil
 
-from app.cli.client.address import launched_service
+from app.cli.client.address import LocalService, launched_service
 from app.cli.serve.launcher import OURSELVES, READY_TIMEOUT_S, listen
 from app.core.failures import Fault
 from app.core.text import clip
@@ -23,36 +23,39 @@ POLL_S = 0.03
 PATIENCE_S = 4 * READY_TIMEOUT_S  # a first start may have to install Valkey
 
 
-def start_service(settings: Settings) -> None:
+def start_service(settings: Settings) -> LocalService:
     home = Home(settings.home)
     with _one_at_a_time(home):
-        for _ in _polls(home, "start"):
-            if launched_service(home):
-                return
-            if not _launcher_lives(home):  # else one is still starting, or stopping
-                break
-        click.echo("Starting the service in the background. `autopilot down` stops it.", err=True)
-        with home.log_file.open("ab") as log:
-            logged_before = log.tell()
-            launcher = subprocess.Popen(
-                [*OURSELVES, "up", *_port_option(settings)],
-                cwd=home.path,
-                env={**os.environ, "AUTOPILOT_HOME": str(home.path)},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-        for _ in _polls(home, "start"):
-            if launched_service(home):
-                return
-            if launcher.poll() is not None and not _launcher_lives(home):
-                with home.log_file.open("rb") as log:
-                    log.seek(logged_before)
-                    cause = clip(
-                        re.sub("(?m)^Error: ", "", log.read().decode(errors="replace")).strip(), 3000
-                    )
-                raise Fault(f"The service did not start.\n{cause}\nIts log is {home.log_file}")
+        # A launcher that lives is ready, still starting, or stopping.
+        return _once_ready(home, lambda: _launcher_lives(home)) or _launch(settings, home)
+
+
+def _launch(settings: Settings, home: Home) -> LocalService:
+    click.echo("Starting the service in the background. `autopilot down` stops it.", err=True)
+    with home.log_file.open("ab") as log:
+        logged_before = log.tell()
+        launcher = subprocess.Popen(
+            [*OURSELVES, "up", *_port_option(settings)],
+            cwd=home.path,
+            env={**os.environ, "AUTOPILOT_HOME": str(home.path)},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    if service := _once_ready(home, lambda: launcher.poll() is None or _launcher_lives(home)):
+        return service
+    with home.log_file.open("rb") as log:
+        log.seek(logged_before)
+        cause = clip(re.sub("(?m)^Error: ", "", log.read().decode(errors="replace")).strip(), 3000)
+    raise Fault(f"The service did not start.\n{cause}\nIts log is {home.log_file}")
+
+
+def _once_ready(home: Home, may_come: Callable[[], bool]) -> LocalService | None:
+    for _ in _polls(home, "start"):
+        if (service := launched_service(home)) or not may_come():
+            break
+    return service
 
 
 def stop_service(home: Home, how: signal.Signals) -> bool:

@@ -10,10 +10,17 @@ from app.core.failures import Fault
 
 @click.command()
 def start() -> None:
-    """Start the service in the background."""
-    from app.cli.client.api import Api
+    """Start this machine's service in the background."""
+    from app.cli.client.address import URL_SOURCE, local_service, named_url
+    from app.cli.client.background import start_service
+    from app.settings import load_settings
 
-    click.echo(f"Autopilot is ready at {Api.connect(start=True).url()}")
+    settings = load_settings()
+    own = settings.model_copy(update={"url": None})
+    service = local_service(own) or start_service(own)
+    click.echo(f"Autopilot is ready at {service.url}")
+    if settings.url and not local_service(settings):
+        click.echo(f"Other commands go to {named_url(settings.url)}. {URL_SOURCE} names it.", err=True)
 
 
 @click.command()
