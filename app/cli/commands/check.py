@@ -69,5 +69,6 @@ def check(words: tuple[str, ...], flags: SessionFlags) -> None:
     mark = ("✓ ", "green") if result.passed else ("✗ ", "red")
     screen.say(f"{command}: {phrases.check_state(result.exit_code)} {place}", "", *mark)
     if not result.passed and folder.sandboxed:
-        screen.say("If it works in your shell, it may need --allow PATH or --env NAME.", "dim")
+        setup = "--setup CMD, " if wanted.isolated else ""
+        screen.say(f"If it works in your shell, it may need {setup}--allow PATH or --env NAME.", "dim")
     raise SystemExit(Exit.DONE if result.passed else Exit.NOT_ACHIEVED)

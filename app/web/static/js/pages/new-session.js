@@ -28,7 +28,11 @@ export function newSessionPage(overview) {
     }),
     known,
     field("prompt", "What should the agent do?", { rows: 4, required: true, alias: "intent" }),
-    field("checks", "Checks", { rows: 2, code: true, hint: "Shell commands that must pass, one a line." }),
+    field("checks", "Checks", {
+      rows: 2,
+      code: true,
+      hint: "Shell commands that must pass, one a line. Name the project's own tools by path: .venv/bin/pytest",
+    }),
     field("as_goal", "Pursue it as a goal", {
       type: "checkbox",
       hint: "Keep going, turn after turn, until a judge is satisfied.",
@@ -83,6 +87,11 @@ function moreOptions() {
     }),
     field("plan_approval", "I approve plans myself", { type: "checkbox" }),
     field("isolated", "Work in a clone", { type: "checkbox" }),
+    field("setup", "Setup", {
+      rows: 2,
+      code: true,
+      hint: "A clone has no installed packages. These commands run once in it, one a line.",
+    }),
   );
   return el("details", el("summary", "More options"), fields);
 }
@@ -96,6 +105,7 @@ const sessionOf = (values) => ({
   max_rounds: numberOrNull(values.max_rounds),
   plan_approval: values.plan_approval ? "human" : null,
   isolated: values.isolated || null,
+  setup: lines(values.setup),
 });
 
 async function start(values) {
