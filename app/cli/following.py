@@ -169,6 +169,7 @@ class Follower:
             goal = api.get(f"/goals/{session['goal_id']}") if session["goal_id"] else None
         if code == Exit.ERROR and (advice := restart_advice(api.settings)):
             screen.say(advice, "yellow")
-        changed = any(turn["files_changed"] for turn in turns)
+        recent = api.get(f"{self._path}/turns", order="newest", limit=10)["items"]
+        changed = any(turn["files_changed"] for turn in (*turns, *recent))
         screen.commands(*summaries.next_commands(session, latest_turn(api, session), goal, changed))
         return code

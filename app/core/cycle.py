@@ -156,7 +156,7 @@ def _next_round(cycle: Cycle, ended: RunEnded) -> Cycle:
     if cycle.round == 0 and ended.plan:
         cycle = replace(cycle, limit=cycle.limit + PLAN_ROUNDS)
     if cycle.round >= cycle.limit:
-        reason = f"Not approved within the limit of {cycle.limit} rounds."
+        reason = f"Not approved by round {cycle.limit}, which is the limit."
         finding = cycle.last_finding and f"The last finding: {cycle.last_finding}"
         return replace(cycle, step=Finish("capped", prompts.paragraphs(reason, finding)))
     if ended.plan:

@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 
 from app.cli.client.api import Json
@@ -141,11 +142,15 @@ def _resumption(name: str, goal: Json) -> str:
         if goal["paused_cause"] == "budget" and budget in reason and goal[budget]:
             spent = goal["usage"][measure]
             unmeasured = spent is None or "cannot be measured" in reason
-            raised = "none" if unmeasured else f"{round(2 * max(spent, goal[budget]), 4):.12g}{unit}"
+            raised = "none" if unmeasured else f"{_about(2 * max(spent, goal[budget]))}{unit}"
             return f"autopilot goal resume {name} {flag} {raised}"
     if goal["paused_cause"] == "question":
         return f'autopilot reply -s {name} "ANSWER"'
     return f"autopilot goal resume {name}"
+
+
+def _about(amount: float) -> str:
+    return f"{Decimal(f'{amount:.2g}'):f}"
 
 
 def _headline(screen: Screen, headline: str, code: Exit, reason: str | None) -> None:
