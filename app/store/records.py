@@ -15,6 +15,7 @@ SessionStatus = Literal["idle", "running", "waiting", "needs_human"]
 TurnStatus = Literal["queued", "running", "waiting", "finished"]
 Origin = Literal["user", "goal", "continuation", "plan_accept", "plan_reject", "rollback"]
 PlanStatus = Literal["pending", "accepted", "rejected", "superseded"]
+SessionOutcome = Literal[Outcome, "paused", "satisfied", "impossible", "abandoned", "rolled_back"]
 
 
 def new_id() -> str:
@@ -46,7 +47,7 @@ class Session:
     title: str = ""
     status: SessionStatus = "idle"
     attention: str | None = None  # why a person is needed
-    last_outcome: Outcome | None = None
+    last_outcome: SessionOutcome | None = None  # of the latest goal, rollback, or turn outside a goal
     waiting: bool = False
     memory: Memory = field(default_factory=Memory)
     last_turn: int = 0  # the highest number accepted

@@ -12,7 +12,7 @@ from app.core.frames import Frame
 from app.core.goal import FINISHED, Goal, PauseCause
 from app.core.text import clip
 from app.store.ledger import Ledger
-from app.store.records import Origin, PlanStatus, Receipt, Turn, new_id
+from app.store.records import Origin, PlanStatus, Receipt, SessionOutcome, Turn, new_id
 from app.supervisor.relay import announce
 from app.supervisor.views import GoalView, UsageView
 
@@ -43,6 +43,12 @@ def note_planning(ledger: Ledger, turn_id: str, planning: bool) -> None:
     session = ledger.session
     if session.turn_id in (None, turn_id) and session.unfinished_turns <= 1:
         ledger.set(memory=replace(session.memory, planning=planning))
+
+
+def note_outcome(ledger: Ledger, turn: Turn, outcome: SessionOutcome) -> None:
+    """A goal outranks the turns beside it: each can be done, and the goal not met."""
+    if not (turn.goal_id or ledger.session.goal_id):
+        ledger.set(last_outcome=outcome)
 
 
 def announce_queued(ledger: Ledger, turn: Turn) -> None:
@@ -113,7 +119,12 @@ def update_goal(ledger: Ledger, goal: Goal, **changes: Any) -> Goal:
 
 def announce_goal(ledger: Ledger, goal: Goal) -> None:
     if ledger.session.goal_id in (None, goal.id):
-        ledger.set(goal_id=None if goal.status in FINISHED else goal.id, goal_active=goal.status == "active")
+        active = goal.status == "active"
+        ledger.set(
+            goal_id=None if goal.status in FINISHED else goal.id,
+            goal_active=active,
+            last_outcome=None if active else goal.status,
+        )
     announce(ledger, Frame("goal_updated", GoalView.model_validate(goal).model_dump(mode="json")))
 
 

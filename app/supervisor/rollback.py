@@ -44,6 +44,7 @@ def roll_back_under(
     with change(service, session.id, lease) as ledger:
         turn = ledger.update(turn, finished_at=time.time(), **results)
         ledger.set(memory=_remember(ledger.session.memory, target, turn), attention=None)
+        books.note_outcome(ledger, turn, "error" if turn.outcome == "error" else "rolled_back")
         books.keep_receipt(ledger, receipt, turn.id)
         books.announce_queued(ledger, turn)
         books.announce_started(ledger, turn)

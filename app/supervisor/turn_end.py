@@ -79,9 +79,9 @@ def _record_end(
     )
     ledger.set(
         memory=_memory(ledger.session.memory, turn, progress, finish),
-        last_outcome=finish.outcome,
         attention=finish.reason if finish.outcome == "human" else None,
     )
+    books.note_outcome(ledger, turn, finish.outcome)
     if _still_planning(progress, finish):
         books.note_planning(ledger, turn.id, True)
     if turn.goal_id:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, computed_fie
 from app.core.cycle import Outcome
 from app.core.goal import GoalStatus, PauseCause
 from app.core.options import Metadata
-from app.store.records import Origin, Session, SessionStatus, StoredPlan, TurnStatus
+from app.store.records import Origin, Session, SessionOutcome, SessionStatus, StoredPlan, TurnStatus
 
 Time = Annotated[datetime, BeforeValidator(lambda seconds: datetime.fromtimestamp(seconds, UTC))]
 
@@ -58,7 +58,9 @@ class SessionView(View):
     status: SessionStatus
     title: str = Field(description="The start of the first prompt.")
     attention: str | None = Field(description="Why a person is needed.")
-    last_outcome: Outcome | None = Field(description="Of the last turn that ran.")
+    last_outcome: SessionOutcome | None = Field(
+        description="Of its latest goal, rollback or turn outside a goal."
+    )
     pending_plan: PlanView | None
     drafting: bool = Field(description="Plan mode is on. The next turn leaves it, unless it sets `plan`.")
     turn_id: str | None = Field(description="The turn that is running, or next.")

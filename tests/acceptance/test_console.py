@@ -235,6 +235,11 @@ def test_a_new_session_with_a_goal_starts_once_its_problems_are_mended(service, 
     expect(tab.field("Workspace")).to_be_focused()
 
     tab.field("Workspace").fill(str(folder))
+    tab.page.get_by_text("More options").click()
+    tab.field("Setup").fill("npm ci")
+    tab.button("Start").click()
+    expect(tab.field("Setup")).to_have_accessible_description(re.compile("isolated"))
+    tab.field("Setup").clear()
     tab.button("Start").click()
     expect(tab.field("Turns")).to_have_accessible_description(re.compile("max_goal_turns"))
     tab.field("Turns").fill("4")
@@ -257,6 +262,8 @@ def test_a_goal_out_of_tokens_gets_more_and_is_resumed_paused_and_abandoned(serv
     tab.confirm("Start")
     goal = tab.region("Goal")
     expect(goal).to_contain_text("token_budget of 500 is reached")
+    tab.button("Leave the goal paused").click()
+    expect(tab.page.locator(".heading .badge")).to_have_text("Paused")
 
     tab.button("Budgets").click()
     tab.page.get_by_role("spinbutton", name="Tokens").fill("90000")
@@ -269,6 +276,7 @@ def test_a_goal_out_of_tokens_gets_more_and_is_resumed_paused_and_abandoned(serv
     tab.button("Abandon").click()
     tab.confirm("Abandon")
     expect(goal).to_contain_text("Abandoned")
+    expect(tab.page.locator(".heading .badge")).to_have_text("Abandoned")
 
 
 def test_the_api_reference_renders_under_the_policy_from_the_service_alone(service, tab):

@@ -40,6 +40,23 @@ def test_a_goal_continues_until_the_judge_finds_it_met(service):
     assert (session.view()["status"], session.view()["goal_id"]) == ("idle", None)
 
 
+def test_a_sessions_outcome_is_its_goals_until_other_work_follows(service):
+    service.script(agent=[WORK], judge=[NOT_YET, verdict(impossible=True)])
+    session = service.session()
+    goal = session.pursue(token_budget=1)
+    assert session.run()["outcome"] == "done"
+    assert session.view()["last_outcome"] == "paused"
+
+    act_on(service, goal, "resume")
+    service.goal_at_rest(goal)
+    assert session.view()["last_outcome"] == "impossible"
+
+    turn = session.run()
+    assert session.view()["last_outcome"] == "done"
+    session.post("rollback", turn_id=turn["id"])
+    assert session.view()["last_outcome"] == "rolled_back"
+
+
 def test_a_budget_of_two_gives_two_turns_and_an_abandoned_goal_stays_so(service):
     script = service.script(agent=[WORK], judge=[NOT_YET])
     session = service.session()

@@ -9,7 +9,7 @@ from app.cli.display import phrases, summaries
 from app.cli.display.inert import one_line
 from app.cli.display.screen import Screen
 
-STATES = {"needs_human": "needs you"}
+STATES = {"needs_human": "needs you", "rolled_back": "rolled back"}
 STYLES = {
     **dict.fromkeys(("needs_human", "human", "waiting", "paused"), "yellow"),
     **dict.fromkeys(("running", "active"), "blue"),
@@ -20,7 +20,7 @@ FOLDER_WIDTH = 18
 
 
 def list_sessions(screen: Screen, sessions: Sequence[Json]) -> None:
-    _row(screen, (f"{'ID':10}{'STATUS':11}{'AGE':8}{'FOLDER':{FOLDER_WIDTH + 2}}TASK", "dim"))
+    _row(screen, (f"{'ID':10}{'STATUS':12}{'AGE':8}{'FOLDER':{FOLDER_WIDTH + 2}}TASK", "dim"))
     for session in sessions:
         folder = Text(one_line(session["workspace"].rstrip("/").rpartition("/")[2]))
         folder.truncate(FOLDER_WIDTH, overflow="ellipsis", pad=True)
@@ -74,7 +74,7 @@ def _describe_goal(screen: Screen, goal: Json, last_turn: Json | None) -> None:
 
 def _list_turns(screen: Screen, turns: Sequence[Json]) -> None:
     screen.say()
-    _row(screen, (f"{'TURN':6}{'RESULT':11}{'ROUNDS':8}{'FILES':7}PROMPT", "dim"))
+    _row(screen, (f"{'TURN':6}{'RESULT':12}{'ROUNDS':8}{'FILES':7}PROMPT", "dim"))
     for turn in turns:
         origin = turn["origin"]
         prompt = turn["prompt"] if origin in ("user", "rollback") else f"({phrases.ORIGINS[origin]})"
@@ -88,7 +88,7 @@ def _list_turns(screen: Screen, turns: Sequence[Json]) -> None:
 
 
 def _state(state: str) -> tuple[str, str]:
-    return STATES.get(state, state).ljust(11), STYLES.get(state, "")
+    return STATES.get(state, state).ljust(12), STYLES.get(state, "")
 
 
 def _row(screen: Screen, *cells: tuple[str, str]) -> None:

@@ -23,14 +23,18 @@ export const GOAL_STATUS = {
   paused: ["Paused", "warn"],
   satisfied: ["Satisfied", "good"],
   impossible: ["Impossible", "bad"],
-  abandoned: ["Abandoned", "quiet"],
+  abandoned: ["Abandoned", "bad"],
 };
 
-const TELLING_OUTCOMES = ["done", "capped", "error", "cancelled"];
+const TELLING_OUTCOMES = {
+  ...Object.fromEntries(["done", "capped", "error", "cancelled"].map((name) => [name, OUTCOME[name]])),
+  ...GOAL_STATUS,
+  rolled_back: ["Rolled back", "quiet"],
+};
 
-/** For an idle session, how its last turn ended says more than "Idle". */
+/** For an idle session, how its latest work ended says more than "Idle". */
 export const statusOf = ({ status, last_outcome: outcome }) =>
-  status === "idle" && TELLING_OUTCOMES.includes(outcome) ? OUTCOME[outcome] : SESSION_STATUS[status];
+  (status === "idle" && TELLING_OUTCOMES[outcome]) || SESSION_STATUS[status];
 
 export const CHECK_STAGE = { baseline: "before the work", run: "after the run", goal: "for the judge" };
 

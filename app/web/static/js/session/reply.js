@@ -48,6 +48,7 @@ export function replyBox(sessionId, onSent) {
     if (session.drafting !== drafting) form.set({ plan: session.drafting });
     drafting = session.drafting;
     refill(question, reason, () => reason && [el("p.label", "Needs you"), prose(reason), dismiss]);
+    dismiss.textContent = session.goal_id ? "Leave the goal paused" : "Dismiss the question";
     dismiss.hidden = session.status !== "needs_human"; // or it would cancel the answer
     if (session.pending_plan) box.placeholder = "Drop the plan and reply…";
     else box.placeholder = session.turn_id ? "Queue the next turn…" : "Reply to the agent…";
