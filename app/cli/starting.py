@@ -11,6 +11,7 @@ from app.cli.client.api import Api, Json, Refused
 from app.cli.client.lookup import find_session
 from app.cli.client.staleness import restart_advice
 from app.cli.client.stream import position
+from app.cli.clone_advice import setup_advice
 from app.cli.commands.options import Output, SessionFlags
 from app.cli.display import phrases, summaries
 from app.cli.display.screen import Screen, print_json
@@ -21,10 +22,6 @@ from app.core.failures import Fault
 from app.workspace.sandbox import sandbox_problem
 
 Submit = Callable[[Api, Json], Work]
-SETUPS = {
-    **dict.fromkeys((".venv", "venv"), "python3 -m venv .venv && .venv/bin/pip install -e . pytest"),
-    "node_modules": "npm install",
-}
 
 
 def start_work(flags: SessionFlags, output: Output, submit: Submit) -> None:
@@ -50,7 +47,7 @@ def add_work(api: Api, session: Json, output: Output, submit: Submit, is_new: bo
         summaries.introduce(screen, session, work.goal)
         if advice := restart_advice(api.settings):
             Screen(stderr=True).say(advice, "yellow")
-        if is_new and (advice := _setup_advice(session)):
+        if is_new and (advice := setup_advice(session)):
             Screen(stderr=True).say(advice, "yellow")
         if interrupt.is_set() or not output.detach:
             Follower(api, session, work, after, output.as_json).follow(interrupt)
@@ -80,15 +77,6 @@ def _changed_session(api: Api, flags: SessionFlags) -> Json:
     if flags.env:
         changes["env"] = flags.variables(with_shell=_runs_here(api, session["pool"]))
     return api.call("PATCH", f"/sessions/{session['id']}", changes) if changes else session
-
-
-def _setup_advice(session: Json) -> str | None:
-    if not session["isolated"] or session["setup"] or session["copy"]:
-        return None
-    for folder, setup in SETUPS.items():
-        if os.path.isdir(os.path.join(session["workspace"], folder)):
-            return f'The clone has no {folder}. If checks need it, start with a flag like --setup "{setup}".'
-    return None
 
 
 def _runs_here(api: Api, pool: str) -> bool:

@@ -1,0 +1,31 @@
+"""A clone lacks the project's installed packages, which would else show only as checks that fail."""
+
+import os
+import shlex
+from pathlib import Path
+
+from app.cli.client.api import Json
+
+
+def setup_advice(session: Json) -> str | None:
+    if not session["isolated"] or session["setup"] or session["copy"]:
+        return None
+    source = Path(session["workspace"])
+    if venv := _environment_for(source):
+        place = shlex.quote(venv)
+        setup = f"python3 -m venv {place} && {place}/bin/pip install -e . pytest"
+    elif (source / "node_modules").is_dir():
+        setup = "npm install"
+    else:
+        return None
+    return (
+        f'The clone has no installed packages. If checks need them, start with a flag like --setup "{setup}"'
+    )
+
+
+def _environment_for(source: Path) -> str | None:
+    """Where the clone's virtual environment must be, for PATH or the user's checks to find it."""
+    if active := os.environ.get("VIRTUAL_ENV"):
+        real = Path(active).resolve()
+        return str(real.relative_to(source)) if real.is_relative_to(source) else ".venv"
+    return next((name for name in (".venv", "venv") if (source / name).is_dir()), None)
