@@ -114,7 +114,7 @@ def _check_absolute(path: str, field: str) -> None:
 def _check_clone_options(options: SessionOptions) -> None:
     for field in ("setup", "copy", "ref"):
         if getattr(options, field) and not options.isolated:
-            raise Invalid(f"`{field}` is for a clone. Set `isolated`, or leave it out.", field)
+            raise Invalid(f"`{field}` is for a clone. Work in one (`isolated`), or leave it out.", field)
     if is_git_url(options.workspace):
         if options.copy:
             raise Invalid("A git URL has no ignored files to `copy`. Make them in `setup`.", "copy")

@@ -59,7 +59,7 @@ function goalNote({ goal, before }) {
   return note(tone, `Goal ${label.toLowerCase()}`, !byUser && reason);
 }
 
-function ending({ turn, outcome, reason, rounds, files_changed: files, usage }, sessionId) {
+function ending({ turn, outcome, reason, rounds, files_changed: files, usage, commit, branch }, sessionId) {
   const changes = linkTo({ session: sessionId, view: "changes", turn: turn.id });
   const facts = el(
     "p.facts",
@@ -67,7 +67,8 @@ function ending({ turn, outcome, reason, rounds, files_changed: files, usage }, 
     files > 0 && el("a", { href: changes }, `${count(files, "file")} changed`),
     usage.seconds > 0 && el("span.meta", dotted(rounds && count(rounds, "round"), spent(usage))),
   );
-  return el("div.ending", facts, reason && prose(reason));
+  const committed = commit && el("p.meta", `Commit ${commit.slice(0, 12)} on ${branch} holds the clone's work.`);
+  return el("div.ending", facts, committed, reason && prose(reason));
 }
 
 export const outcomeOf = (origin, outcome) =>

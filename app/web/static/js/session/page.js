@@ -5,6 +5,7 @@ import { refresher } from "../base/refresher.js";
 import { follow } from "../base/socket.js";
 import { changesPanel } from "./changes.js";
 import { checksCard } from "./checks.js";
+import { cloneCard } from "./clone.js";
 import { followEnd } from "./follower.js";
 import { goalCard } from "./goal.js";
 import { TABS, sessionHeader } from "./header.js";
@@ -52,7 +53,7 @@ export function sessionPage(id) {
     },
   });
   const changes = changesPanel(id, transcript);
-  const [goal, checks, settings] = [goalCard(id, reload), checksCard(), settingsCard(id)];
+  const [clone, goal, checks, settings] = [cloneCard(), goalCard(id, reload), checksCard(), settingsCard(id)];
   const scroller = el(
     "section.scroller",
     { "aria-label": "Timeline", tabindex: 0 },
@@ -64,7 +65,7 @@ export function sessionPage(id) {
     header.node,
     el("div.conversation", scroller, el("div.dock", end.jump, reply.node)),
     changes.node,
-    el("aside.scroller", { "aria-label": TABS.details }, goal.node, checks.node, settings.node),
+    el("aside.scroller", { "aria-label": TABS.details }, goal.node, checks.node, clone.node, settings.node),
   );
   const refresh = refresher(RELOAD_GAP_MS, (signal) =>
     load(signal).catch((problem) => {
@@ -80,7 +81,7 @@ export function sessionPage(id) {
     ]);
     if (transcript.hasGap) transcript.mend((await get(`${path}/turns?order=newest`, signal)).items);
     const [latestGoal = null] = goals.items;
-    for (const part of [header, reply, plan, settings]) part.show(session);
+    for (const part of [header, reply, plan, clone, settings]) part.show(session);
     goal.show(latestGoal);
     commands = [...new Set([...session.checks, ...(latestGoal?.checks ?? [])])];
     if (!socket) await loadPastFrames(signal);
