@@ -14,17 +14,22 @@ class Exit(IntEnum):
     CANCELLED = 130
 
 
-def turn_exit(turn: Mapping[str, Any], plan_pending: bool) -> Exit:
-    match turn["outcome"]:
+def standing(turn: Mapping[str, Any], session: Mapping[str, Any]) -> str:
+    """A turn's outcome as it stands now: the user may have dropped its question or plan since."""
+    return "dismissed" if (turn["outcome"], session["status"]) == ("human", "idle") else str(turn["outcome"])
+
+
+def turn_exit(turn: Mapping[str, Any], session: Mapping[str, Any]) -> Exit:
+    match standing(turn, session):
         case "error":
             return Exit.ERROR
-        case "cancelled":
+        case "cancelled" | "dismissed":
             return Exit.CANCELLED
         case "human":
             return Exit.NEEDS_PERSON
         case "capped" | "superseded":
             return Exit.NOT_ACHIEVED
-        case _ if plan_pending:
+        case _ if session["pending_plan"]:
             return Exit.NEEDS_PERSON
         case _:
             return Exit.NOT_ACHIEVED if any(check["exit_code"] for check in turn["checks"]) else Exit.DONE

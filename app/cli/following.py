@@ -165,7 +165,7 @@ class Follower:
             assert self._work.turn
             turns = [self._work.turn]
             summaries.sum_up_turn(screen, session, turns[0])
-            code = turn_exit(turns[0], bool(plan))
+            code = turn_exit(turns[0], session)
             goal = api.get(f"/goals/{session['goal_id']}") if session["goal_id"] else None
         if code == Exit.ERROR and (advice := restart_advice(api.settings)):
             screen.say(advice, "yellow")

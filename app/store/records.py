@@ -15,7 +15,9 @@ SessionStatus = Literal["idle", "running", "waiting", "needs_human"]
 TurnStatus = Literal["queued", "running", "waiting", "finished"]
 Origin = Literal["user", "goal", "continuation", "plan_accept", "plan_reject", "rollback"]
 PlanStatus = Literal["pending", "accepted", "rejected", "superseded"]
-SessionOutcome = Literal[Outcome, "paused", "satisfied", "impossible", "abandoned", "rolled_back"]
+SessionOutcome = Literal[
+    Outcome, "paused", "satisfied", "impossible", "abandoned", "dismissed", "rolled_back"
+]
 
 
 def new_id() -> str:

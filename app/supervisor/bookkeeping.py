@@ -45,9 +45,9 @@ def note_planning(ledger: Ledger, turn_id: str, planning: bool) -> None:
         ledger.set(memory=replace(session.memory, planning=planning))
 
 
-def note_outcome(ledger: Ledger, turn: Turn, outcome: SessionOutcome) -> None:
+def note_outcome(ledger: Ledger, outcome: SessionOutcome | None) -> None:
     """A goal outranks the turns beside it: each can be done, and the goal not met."""
-    if not (turn.goal_id or ledger.session.goal_id):
+    if not ledger.session.goal_id:
         ledger.set(last_outcome=outcome)
 
 
@@ -91,7 +91,8 @@ def end_turn(
 
 
 def announce_finished(ledger: Ledger, turn: Turn) -> None:
-    data = {name: getattr(turn, name) for name in ("outcome", "reason", "rounds", "files_changed")}
+    told = ("outcome", "reason", "rounds", "files_changed", "branch", "commit")
+    data = {name: getattr(turn, name) for name in told}
     announce(ledger, Frame("turn_finished", {**data, "usage": UsageView.model_validate(turn.usage)}), turn.id)
 
 

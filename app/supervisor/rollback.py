@@ -7,7 +7,7 @@ from typing import Any
 from app.core.failures import NOT_HANDED_BACK, Conflict, Fault
 from app.core.prompts import bullets, describe_rollback, describe_undone_rollback, paragraphs
 from app.live.lease import Lease
-from app.store.records import Memory, Receipt, Session, Turn, new_id
+from app.store.records import Memory, Receipt, Session, SessionOutcome, Turn, new_id
 from app.supervisor import bookkeeping as books
 from app.supervisor.relay import change
 from app.supervisor.service import Service
@@ -44,12 +44,18 @@ def roll_back_under(
     with change(service, session.id, lease) as ledger:
         turn = ledger.update(turn, finished_at=time.time(), **results)
         ledger.set(memory=_remember(ledger.session.memory, target, turn), attention=None)
-        books.note_outcome(ledger, turn, "error" if turn.outcome == "error" else "rolled_back")
+        books.note_outcome(ledger, _outcome(target, turn))
         books.keep_receipt(ledger, receipt, turn.id)
         books.announce_queued(ledger, turn)
         books.announce_started(ledger, turn)
         books.announce_finished(ledger, turn)
     return turn.id
+
+
+def _outcome(target: Turn, rollback: Turn) -> SessionOutcome | None:
+    if rollback.outcome == "error":
+        return "error"
+    return None if target.origin == "rollback" else "rolled_back"
 
 
 def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:

@@ -81,11 +81,12 @@ def _record_end(
         memory=_memory(ledger.session.memory, turn, progress, finish),
         attention=finish.reason if finish.outcome == "human" else None,
     )
-    books.note_outcome(ledger, turn, finish.outcome)
     if _still_planning(progress, finish):
         books.note_planning(ledger, turn.id, True)
     if turn.goal_id:
         _charge_goal(ledger, ledger.get(Goal, turn.goal_id), turn, progress)
+    else:
+        books.note_outcome(ledger, finish.outcome)
     goal = ledger.live_goal() if ledger.session.goal_active else None
     if goal is None:
         if finish.outcome not in ("cancelled", "superseded"):

@@ -52,6 +52,7 @@ def decide_plan(
             turn = _queue_for_user(service, ledger, "plan_reject", prompt, plan=True, request=request)
         else:
             books.note_planning(ledger, plan.turn_id, False)
+            books.note_outcome(ledger, "dismissed")
             if (goal := ledger.live_goal()) and goal.awaits_answer:
                 books.pause_goal(ledger, goal, "question", prompts.PLAN_REJECTED_REASON)
         books.keep_receipt(ledger, receipt, turn.id if turn else "")
@@ -63,6 +64,8 @@ def cancel(service: Service, session_id: str) -> Session:
         # Only this question offers to cancel the plan. Stopping a planning agent gives it no leave to write.
         if (ledger.session.attention or "").startswith(prompts.AUTOPILOT_PLAN_DRAFTING_REASON):
             ledger.set(memory=replace(ledger.session.memory, planning=False))
+        if ledger.session.attention and not ledger.session.plan_pending:
+            books.note_outcome(ledger, "dismissed")
         ledger.set(cancelled_through=ledger.session.last_turn, attention=None)
         books.drop_queued(ledger, lambda _: True, "cancelled", "Cancelled before it started.")
         goal = ledger.live_goal()

@@ -61,7 +61,8 @@ def test_cancel_says_that_it_dismissed_a_question(service):
     service.session(folder=shell.folder).run()
 
     assert "Dismissed the question" in shell("cancel")
-    assert shell.sessions()[0]["status"] == "idle"
+    assert shell("ls", "--here").splitlines()[1].split()[1] == "dismissed"
+    assert "Needs you" not in shell("watch", expect=130)
 
 
 def test_watch_and_show_tell_of_the_last_turn_that_ran_and_not_of_its_neighbours(service):
@@ -218,7 +219,7 @@ def test_an_isolated_run_names_its_setup_and_commit_and_how_to_merge_it(service)
 
     (shell.folder / "node_modules").mkdir()
     with shell.start("run", "Go.", "--isolated") as unprepared:
-        assert "The clone has no node_modules" in unprepared.communicate(timeout=60)[1]
+        assert '--setup "npm install"' in unprepared.communicate(timeout=60)[1]
 
     failed = shell("run", "Go.", "--isolated", "--setup", "false", expect=1)
     assert "The clone has no" not in failed

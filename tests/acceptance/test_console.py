@@ -1,6 +1,7 @@
 """What a person does in the console, in a real browser."""
 
 import re
+import subprocess
 from urllib.parse import unquote
 
 from playwright.sync_api import expect
@@ -170,7 +171,7 @@ def test_a_reply_typed_anew_after_a_lost_answer_runs_and_its_question_is_dismiss
 
     tab.button("Dismiss the question").click()
     expect(tab.region("Why you are needed")).to_be_hidden()
-    expect(tab.page.locator(".heading .badge")).to_have_text("Idle")
+    expect(tab.page.locator(".heading .badge")).to_have_text("Dismissed")
     assert [turn["outcome"] for turn in session.turns()] == ["done", "human"]
 
 
@@ -217,6 +218,19 @@ def test_a_turns_diff_is_shown_and_rolled_back(service, tab):
     expect(tab.region("Timeline")).to_contain_text("Rolled back")
     expect(tab.region("Checks").get_by_role("img")).to_have_accessible_name("No result")
     assert (session.folder / "a.txt").read_text() == "two\n"
+
+
+def test_a_clone_names_its_commit_and_how_to_take_it(service, tab):
+    service.script(agent=[Act(shell="touch made")])
+    folder = service.folder()
+    prepare = "git init -q && git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m First"
+    subprocess.run(prepare, shell=True, check=True, cwd=folder, env=service.environ)
+    session = service.session(folder=folder, isolated=True)
+    turn = session.run()
+    tab.open(service, session)
+
+    expect(tab.region("Timeline")).to_contain_text(f"{turn['commit'][:12]} on {turn['branch']}")
+    expect(tab.region("Clone")).to_contain_text(f"autopilot take {session.id[:8]}")
 
 
 def test_a_new_session_with_a_goal_starts_once_its_problems_are_mended(service, tab):

@@ -130,6 +130,7 @@ def test_a_check_that_already_fails_shows_the_lines_that_name_the_failure(tell, 
 )
 def test_the_advice_fits_why_the_turn_stopped(outcome, reason, drafting, advice):
     session = {"id": "abcdef1234", "pending_plan": None, "turn_id": None, "drafting": drafting}
+    session["status"] = "needs_human" if outcome == "human" else "idle"
 
     commands = summaries.next_commands(session, ending(outcome, reason), None, changed=False)
 

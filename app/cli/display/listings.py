@@ -27,7 +27,7 @@ def list_sessions(screen: Screen, sessions: Sequence[Json]) -> None:
         _row(
             screen,
             (f"{phrases.short_id(session):10}", "cyan"),
-            _state((session["status"] == "idle" and session["last_outcome"]) or session["status"]),
+            _session_state(session),
             (f"{phrases.age(session['created_at']):8}{folder}  {one_line(session['title'])}", ""),
         )
 
@@ -36,22 +36,23 @@ def describe_session(
     screen: Screen, session: Json, turns: Sequence[Json], last: Json | None, goal: Json | None
 ) -> None:
     summaries.introduce(screen, session)
-    screen.field("Status", *_state(session["status"]))
+    screen.field("Status", *_session_state(session))
     if session["metadata"]:
         screen.field("Labels", ", ".join(f"{name}={value}" for name, value in session["metadata"].items()))
-    if goal:
+    if goal and last and goal["id"] not in (session["goal_id"], last["goal_id"]):
         _describe_goal(screen, goal, last)
+        goal = None  # the session has moved on from it
     if last:
         _list_turns(screen, turns)
         if last["status"] == "finished":
             summaries.sum_up_turn(screen, session, last, f"Turn {last['number']}: ")
+    if goal:
+        _describe_goal(screen, goal, last)
     told = (last and last["reason"], goal and goal["paused_reason"])
     if session["attention"] and session["attention"] not in told:
         screen.field("Needs you", session["attention"], "yellow")
     if session["pending_plan"]:
         summaries.show_plan(screen, session["pending_plan"])
-    if goal and last and goal["id"] not in (session["goal_id"], last["goal_id"]):
-        goal = None  # the session has moved on from it
     changed = any(turn["files_changed"] for turn in turns)
     screen.commands(*summaries.next_commands(session, last, goal, changed))
 
@@ -85,6 +86,10 @@ def _list_turns(screen: Screen, turns: Sequence[Json]) -> None:
             _state("rollback" if phrases.rolled_back(turn) else turn["outcome"] or turn["status"]),
             (f"{rounds:<8}{files:<7}{one_line(prompt[:200])}", ""),
         )
+
+
+def _session_state(session: Json) -> tuple[str, str]:
+    return _state((session["status"] == "idle" and session["last_outcome"]) or session["status"])
 
 
 def _state(state: str) -> tuple[str, str]:

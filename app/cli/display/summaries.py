@@ -10,7 +10,7 @@ from pathlib import Path
 from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.screen import Screen
-from app.cli.exit_codes import Exit, goal_exit, turn_exit
+from app.cli.exit_codes import Exit, goal_exit, standing, turn_exit
 from app.core.failures import NOT_HANDED_BACK, SETUP_FAILED, Fault
 from app.workspace.layout import is_git_url
 from app.workspace.taking import Taking
@@ -26,6 +26,7 @@ TURN_HEADLINES = {
     "ignored": "Finished, with nothing to review",
     "unreviewed": "Finished, without a review",
     "human": "Needs you",
+    "dismissed": "Its question or plan was dismissed",
     "capped": "Not approved: the rounds are used up",
     "error": "Failed",
     "cancelled": "Cancelled",
@@ -58,12 +59,12 @@ def show_plan(screen: Screen, plan: Json) -> None:
 
 
 def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> None:
-    code = turn_exit(turn, bool(session["pending_plan"]))
+    code, outcome = turn_exit(turn, session), standing(turn, session)
     failing = [check for check in turn["checks"] if check["exit_code"]]
-    headline = prefix + ("Rolled back" if phrases.rolled_back(turn) else TURN_HEADLINES[turn["outcome"]])
-    if failing and turn["outcome"] in ("ignored", "unreviewed"):
+    headline = prefix + ("Rolled back" if phrases.rolled_back(turn) else TURN_HEADLINES[outcome])
+    if failing and outcome in ("ignored", "unreviewed"):
         headline += ", and a check fails"
-    _headline(screen, headline, code, turn["reason"])
+    _headline(screen, headline, code, None if outcome == "dismissed" else turn["reason"])
     if (turn["reason"] or "").startswith(SETUP_FAILED):
         screen.say("A reply tries again in the same clone. To use a change in your folder, start a new run.")
     for check in failing:
@@ -110,7 +111,7 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
         return [_resumption(name, goal)]
     if goal and goal["status"] in ("abandoned", "impossible"):
         return [*diff, f"autopilot goal retry {name}"]
-    outcome = turn["outcome"] if turn else None
+    outcome = standing(turn, session) if turn else None
     if outcome == "human":
         answer = f'autopilot reply -s {name} "ANSWER"'
         return [answer, f"{answer} --no-plan"] if session["drafting"] else [answer]

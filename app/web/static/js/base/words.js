@@ -29,6 +29,7 @@ export const GOAL_STATUS = {
 const TELLING_OUTCOMES = {
   ...Object.fromEntries(["done", "capped", "error", "cancelled"].map((name) => [name, OUTCOME[name]])),
   ...GOAL_STATUS,
+  dismissed: ["Dismissed", "quiet"],
   rolled_back: ["Rolled back", "quiet"],
 };
 
