@@ -12,9 +12,10 @@ class Fault(Exception):
 class Outage(Exception):
     """A rate limit or a server error: the step waits and is tried again."""
 
-    def __init__(self, reason: str, until: float | None = None) -> None:
+    def __init__(self, reason: str, until: float | None = None, lost_s: float = 0) -> None:
         super().__init__(reason)
         self.until = until  # the stated reset, in seconds since the epoch
+        self.lost_s = lost_s  # spent waiting for the reply that never came
 
 
 class Unreachable(Outage):

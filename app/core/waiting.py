@@ -37,4 +37,4 @@ def wait_out(
         )
     stated = outage.until and outage.until > now and outage.until - now
     delay = stated or min(back_off, max_wait_s - last.waited_s)
-    return Wait(now + delay, str(outage), last.tries + 1, last.waited_s + delay)
+    return Wait(now + delay, str(outage), last.tries + 1, last.waited_s + delay + outage.lost_s)

@@ -3,7 +3,9 @@
 import difflib
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from app.core.failures import Fault
 from app.settings import Settings
@@ -21,6 +23,8 @@ PROVIDERS = {
     "openrouter": "OPENROUTER",
     "together": "TOGETHER",
 }
+CONNECT_TIMEOUT_S = 10
+REPLY_TIMEOUT_S = 600
 _SHORTEST_SECRET = 8  # local servers take placeholders such as "x", which would match everywhere
 
 
@@ -50,15 +54,15 @@ def find_endpoint(settings: Settings, name: str, environ: Mapping[str, str] = os
     if not is_model(settings, name):
         raise Fault(unknown_model(settings, name))
     if table := settings.models.get(name):
-        if not table.base_url.startswith(("http://", "https://")):
-            raise Fault(f"The base_url of [models.{name}] must start with http:// or https://.")
+        url = _url(table.base_url, f"The base_url of [models.{name}]")
         key = _key(name, table.api_key_env, environ) if table.api_key_env else None
-        return Endpoint(name, None, table.name, table.base_url, table.api_key_env, key)
+        return Endpoint(name, None, table.name, url, table.api_key_env, key)
     provider, _, model = name.partition(":")
     prefix = PROVIDERS[provider]
-    base_url = environ.get(f"{prefix}_BASE_URL") if prefix in ("OPENAI", "ANTHROPIC") else None
+    given = environ.get(f"{prefix}_BASE_URL") if prefix in ("OPENAI", "ANTHROPIC") else None
+    base_url = _url(given, f"{prefix}_BASE_URL") if given else None
     variable = f"{prefix}_API_KEY"
-    return Endpoint(name, provider, model, base_url or None, variable, _key(name, variable, environ))
+    return Endpoint(name, provider, model, base_url, variable, _key(name, variable, environ))
 
 
 def unknown_model(settings: Settings, name: str) -> str:
@@ -79,6 +83,14 @@ def key_variables(settings: Settings) -> set[str]:
 def model_keys(settings: Settings) -> list[str]:
     keys = (os.environ.get(name, "").strip() for name in key_variables(settings))
     return [key for key in keys if len(key) >= _SHORTEST_SECRET]
+
+
+def _url(given: str, source: str) -> str:
+    with suppress(ValueError):  # from a port that is no number, or too large
+        parts = urlsplit(url := given.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    raise Fault(f"{source} must look like http://HOST:PORT/v1, or the same with https.")
 
 
 def _key(name: str, variable: str, environ: Mapping[str, str]) -> str:

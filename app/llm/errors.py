@@ -1,5 +1,6 @@
 """A provider's errors, told apart by whether waiting mends them."""
 
+import re
 import time
 from urllib.parse import urlsplit
 
@@ -7,9 +8,11 @@ from pydantic_ai import exceptions as errors
 
 from app.core.failures import Fault, Outage, Unreachable
 from app.core.text import clean, clip, redact
-from app.llm.endpoint import Endpoint
+from app.llm.endpoint import REPLY_TIMEOUT_S, Endpoint
 
 LONGEST_DETAIL = 600
+CONTEXT_FULL = re.compile(r"context (size|length|window)")  # local servers each have their own code for it
+THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 class ContextTooLong(Fault):
@@ -22,7 +25,8 @@ def explain(error: Exception, endpoint: Endpoint) -> Fault | Outage:
     said = f"{f'HTTP {status}: ' if status else ''}{_detail(error, endpoint)}"
     if isinstance(error, errors.ModelQuotaExceededError) or status == 402:
         return Fault(f"{model} has no credit left ({said}). Add credit to the account, or use another model.")
-    if isinstance(error, errors.ModelContextWindowExceededError) or status == 413:
+    too_long = status == 413 or (status == 400 and CONTEXT_FULL.search(said))
+    if isinstance(error, errors.ModelContextWindowExceededError) or too_long:
         return ContextTooLong(
             f"{model} was sent more than its context holds ({said}). Use a model with a larger context."
         )
@@ -33,12 +37,7 @@ def explain(error: Exception, endpoint: Endpoint) -> Fault | Outage:
     if isinstance(error, errors.ModelNotFoundError) or status == 404:
         return Fault(f"{model} was not found ({said}). Check the name {endpoint.model!r} and the base URL.")
     if isinstance(error, errors.ModelConnectionError):
-        if error.phase == "connect" and not isinstance(error, errors.ModelTimeoutError):
-            host = urlsplit(endpoint.base_url or "").netloc.rpartition("@")[2] or endpoint.provider
-            return Unreachable(
-                f"{model} cannot be reached at {host} ({said}). Start its server, or correct its base URL."
-            )
-        return Outage(f"{model} timed out or dropped the connection ({said}).")
+        return _connection_failure(error, endpoint, model, said)
     if isinstance(error, errors.ModelAPIError):
         until = None if error.retry_after is None else time.time() + error.retry_after
         if isinstance(error, errors.ModelRateLimitError) or status == 429:
@@ -49,6 +48,21 @@ def explain(error: Exception, endpoint: Endpoint) -> Fault | Outage:
     if status:
         return Fault(f"{model} refused the request ({said}).")
     return Fault(f"{model} gave no usable reply ({said}). Check its name and its base URL.")
+
+
+def _connection_failure(
+    error: errors.ModelConnectionError, endpoint: Endpoint, model: str, said: str
+) -> Outage:
+    url = urlsplit(endpoint.base_url or "")
+    place = f"{url.scheme}://{url.netloc.rpartition('@')[2]}" if url.netloc else endpoint.provider
+    timed_out = isinstance(error, errors.ModelTimeoutError)
+    # Silence from afar is the network's. On this machine it is a wrong address, as https for http.
+    if error.phase == "connect" and (not timed_out or url.hostname in THIS_MACHINE):
+        return Unreachable(
+            f"{model} cannot be reached at {place} ({said}). Start its server, or correct its base URL."
+        )
+    lost_s = REPLY_TIMEOUT_S if timed_out and error.phase != "connect" else 0
+    return Outage(f"{model} at {place} timed out or dropped the connection ({said}).", lost_s=lost_s)
 
 
 def _detail(error: Exception, endpoint: Endpoint) -> str:

@@ -21,11 +21,11 @@ from pydantic_ai.settings import ModelSettings
 from app.core.digest import Message
 from app.core.text import clean
 from app.core.usage import UNKNOWN_USAGE, Usage
-from app.llm.endpoint import Endpoint
+from app.llm.endpoint import CONNECT_TIMEOUT_S, REPLY_TIMEOUT_S, Endpoint
 from app.llm.errors import explain
 
 SETTINGS = ModelSettings(cache=True)
-TIMEOUT = httpx2.Timeout(600, connect=10)
+TIMEOUT = httpx2.Timeout(REPLY_TIMEOUT_S, connect=CONNECT_TIMEOUT_S)
 # Every worker thread may be asking at once, and a cycle's reviews are a whole run apart.
 LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=60)
 

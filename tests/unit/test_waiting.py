@@ -19,6 +19,10 @@ def test_an_outage_is_waited_out_with_back_off_until_the_limit():
     assert (delays[:4], max(delays), sum(delays)) == ([1, 2, 4, 8], 300, 3600)
 
 
+def test_time_spent_on_requests_that_time_out_counts_towards_the_limit():
+    assert len(waits(Outage("timed out", lost_s=600))) == 6
+
+
 def test_a_refused_connection_is_given_up_on_early():
     assert sum(waits(Unreachable("refused"))) == 30
 

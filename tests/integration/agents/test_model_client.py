@@ -90,6 +90,7 @@ def test_a_limit_or_server_error_is_an_outage_until_the_stated_time_and_is_not_r
         (ANTHROPIC, Failure(400, "Your credit balance is too low to access the Anthropic API."), "no credit"),
         ("keyed", Failure(400, code="context_length_exceeded"), "larger context"),
         (ANTHROPIC, Failure(400, "prompt is too long: 300000 tokens > 200000 maximum"), "larger context"),
+        ("open", Failure(400, "request (9 tokens) exceeds the available context size"), "larger context"),
         ("keyed", Failure(200), "no usable reply|refused the request"),
     ],
 )
@@ -109,6 +110,23 @@ def test_a_refused_connection_is_unreachable(name):
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(Unreachable, match=address):
             consult(name, f"http://{address}")
+
+
+def test_a_local_port_that_never_finishes_the_tls_handshake_is_unreachable(monkeypatch):
+    monkeypatch.setattr("app.llm.models.TIMEOUT", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        url = f"https://127.0.0.1:{mute.getsockname()[1]}"
+        with pytest.raises(Unreachable, match=url):
+            consult("open", url)
+
+
+@pytest.mark.parametrize(
+    "url", ["localhost:80", "http://localhost:80v1", "http://localhost:808080", "http://"]
+)
+@pytest.mark.parametrize(("name", "source"), [("open", r"\[models.open\]"), (OPENAI, "OPENAI_BASE_URL")])
+def test_a_malformed_base_url_is_named(url, name, source):
+    with pytest.raises(Fault, match=source):
+        endpoint(name, url)
 
 
 def test_a_table_without_a_key_is_not_sent_the_openai_account(server, monkeypatch):
