@@ -32,7 +32,8 @@ def turn_exit(turn: Mapping[str, Any], session: Mapping[str, Any]) -> Exit:
         case _ if session["pending_plan"]:
             return Exit.NEEDS_PERSON
         case _:
-            return Exit.NOT_ACHIEVED if any(check["exit_code"] for check in turn["checks"]) else Exit.DONE
+            failing = any(check["exit_code"] for check in turn["checks"])
+            return Exit.NOT_ACHIEVED if failing or turn["tampered"] else Exit.DONE
 
 
 def goal_exit(goal: Mapping[str, Any]) -> Exit:

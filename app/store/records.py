@@ -94,6 +94,7 @@ class Turn:
     usage: Usage = field(default_factory=Usage)
     files_changed: int = 0
     files: tuple[str, ...] = ()
+    tampered: tuple[str, ...] = ()
     branch: str | None = None
     commit: str | None = None
     created_at: float = field(default_factory=time.time)

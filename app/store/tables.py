@@ -131,6 +131,7 @@ turns = Table(
     _required("usage", USAGE),
     _required("files_changed", Integer),
     _required("files", STRINGS),
+    _required("tampered", STRINGS),
     Column("branch", Text),
     Column("commit", Text),
     _required("created_at", Double),

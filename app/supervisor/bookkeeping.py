@@ -91,7 +91,7 @@ def end_turn(
 
 
 def announce_finished(ledger: Ledger, turn: Turn) -> None:
-    told = ("outcome", "reason", "rounds", "files_changed", "branch", "commit")
+    told = ("outcome", "reason", "rounds", "files_changed", "tampered", "branch", "commit")
     data = {name: getattr(turn, name) for name in told}
     announce(ledger, Frame("turn_finished", {**data, "usage": UsageView.model_validate(turn.usage)}), turn.id)
 

@@ -40,6 +40,7 @@ def _close_workspace(site: Worksite, progress: Progress, finish: Finish) -> tupl
         published = site.workspace.finish_turn(progress.number, f"Turn {progress.number}: {subject}")
         if progress.run_begun or site.lease.crashes:
             progress.changes = site.workspace.changes(progress.number, progress.number)
+            progress.evidence = replace(progress.evidence, tampered=site.workspace.tampered())
     except Fault as fault:
         cause = site.safe(str(fault))
         if finish.outcome in ("done", "ignored", "unreviewed"):
@@ -74,6 +75,7 @@ def _record_end(
         usage=progress.usage,
         files_changed=progress.changes.file_count,
         files=progress.changes.files,
+        tampered=progress.evidence.tampered,
         branch=published and published.branch,
         commit=published and published.commit,
     )

@@ -162,6 +162,7 @@ def upgrade() -> None:
         sa.Column("usage", sa.Text(), nullable=False),
         sa.Column("files_changed", sa.Integer(), nullable=False),
         sa.Column("files", sa.Text(), nullable=False),
+        sa.Column("tampered", sa.Text(), nullable=False),
         sa.Column("branch", sa.Text(), nullable=True),
         sa.Column("commit", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),

@@ -36,6 +36,14 @@ def test_a_check_that_cannot_run_is_named_and_exits_4_even_unreviewed(service):
     assert "tokens unknown" in output
 
 
+def test_an_unreviewed_run_that_changes_a_protected_path_exits_4(service):
+    service.script(agent=[Act(shell="echo weak > test")])
+
+    output = Shell(service, {"test": "strict"})("run", "Go.", "--no-review", "--protect", "test", expect=4)
+
+    assert "not as you left them: test" in output
+
+
 def test_a_question_exits_3_and_a_piped_reply_continues_the_conversation(service):
     script = service.script(
         agent=[Act("Which?"), Act("Fine.")], reviewer=["HUMAN\nRed or blue?", "ALL_CLEAR"]

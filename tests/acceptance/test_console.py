@@ -153,7 +153,8 @@ def test_a_setup_a_wait_with_no_known_end_and_usage_that_was_cut_off_are_put_in_
     assert drawn("entryView(entry).node", waiting) == "WaitingThe folder is in use."
     usage = {"tokens": 1200, "cost_usd": None, "seconds": 3, "incomplete": True}
     ending = {"type": "turn_finished", "turn": {}, "outcome": "cancelled", "usage": usage}
-    assert "at least 1.2K tokens" in drawn("entryView(entry).node", ending)
+    told = drawn("entryView(entry).node", ending | {"tampered": ["tests/a.py"]})
+    assert re.search("at least 1.2K tokens.*Protected paths have changed.*tests/a.py", told)
 
 
 def test_a_reply_typed_anew_after_a_lost_answer_runs_and_its_question_is_dismissed(service, tab):

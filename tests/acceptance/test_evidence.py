@@ -85,6 +85,12 @@ def test_a_protected_file_that_a_check_rewrites_heads_what_the_reviewer_sees(ser
     assert "tests/test_calc.py" in script.reviews[0].prompt.split("# Look at this first")[1].split("\n# ")[0]
 
 
+def test_a_run_that_crashes_still_has_its_tampering_named(service):
+    service.script(agent=[Act(shell=WEAKEN, crash="Out of luck.")])
+    turn = service.session(PROJECT, protect=["tests"]).run()
+    assert (turn["outcome"], turn["tampered"]) == ("error", ["tests/test_calc.py"])
+
+
 def test_an_agent_reaches_neither_the_services_files_nor_redis_nor_git_hooks_nor_other_folders(service):
     folder, other = repository(service), service.folder()
     token = service.home.token()

@@ -62,8 +62,8 @@ def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> 
     code, outcome = turn_exit(turn, session), standing(turn, session)
     failing = [check for check in turn["checks"] if check["exit_code"]]
     headline = prefix + ("Rolled back" if phrases.rolled_back(turn) else TURN_HEADLINES[outcome])
-    if failing and outcome in ("ignored", "unreviewed"):
-        headline += ", and a check fails"
+    if outcome in ("ignored", "unreviewed") and (failing or turn["tampered"]):
+        headline += ", and a check fails" if failing else ", and a protected path has changed"
     _headline(screen, headline, code, None if outcome == "dismissed" else turn["reason"])
     if (turn["reason"] or "").startswith(SETUP_FAILED):
         screen.say("A reply tries again in the same clone. To use a change in your folder, start a new run.")
@@ -165,5 +165,7 @@ def _work(screen: Screen, turns: Sequence[Json]) -> None:
     # A turn names only its first files.
     total = max([len(names), *(turn["files_changed"] for turn in turns)])
     screen.field("Changed", phrases.files(names, total))
+    if turns and (tampered := turns[-1]["tampered"]):
+        screen.field("Protected", f"not as you left them: {', '.join(tampered)}", "red")
     if published := next((turn for turn in reversed(turns) if turn["commit"]), None):
         screen.field("Commit", f"{published['commit'][:12]} on {published['branch'] or 'no branch'}")

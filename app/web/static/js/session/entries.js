@@ -59,7 +59,8 @@ function goalNote({ goal, before }) {
   return note(tone, `Goal ${label.toLowerCase()}`, !byUser && reason);
 }
 
-function ending({ turn, outcome, reason, rounds, files_changed: files, usage, commit, branch }, sessionId) {
+function ending(entry, sessionId) {
+  const { turn, outcome, reason, rounds, files_changed: files, tampered, usage, commit, branch } = entry;
   const changes = linkTo({ session: sessionId, view: "changes", turn: turn.id });
   const facts = el(
     "p.facts",
@@ -68,7 +69,8 @@ function ending({ turn, outcome, reason, rounds, files_changed: files, usage, co
     usage.seconds > 0 && el("span.meta", dotted(rounds && count(rounds, "round"), spent(usage))),
   );
   const committed = commit && el("p.meta", `Commit ${commit.slice(0, 12)} on ${branch} holds the clone's work.`);
-  return el("div.ending", facts, committed, reason && prose(reason));
+  const warning = tampered.length > 0 && note("bad", "Protected paths have changed", tampered.join("\n"));
+  return el("div.ending", facts, warning, committed, reason && prose(reason));
 }
 
 export const outcomeOf = (origin, outcome) =>
