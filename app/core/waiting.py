@@ -32,8 +32,9 @@ def wait_out(
         if last.unreachable_s >= max_unreachable_s:
             raise Fault(f"{outage} (Still so after {max_unreachable_s:g} s.)")
         delay = min(back_off, LONGEST_RECONNECT_S, max_unreachable_s - last.unreachable_s)
+        spent = delay + outage.lost_s
         return Wait(
-            now + delay, str(outage), last.tries + 1, last.waited_s + delay, last.unreachable_s + delay
+            now + delay, str(outage), last.tries + 1, last.waited_s + spent, last.unreachable_s + spent
         )
     stated = outage.until and outage.until > now and outage.until - now
     delay = stated or min(back_off, max_wait_s - last.waited_s)

@@ -8,10 +8,10 @@ from pydantic_ai import exceptions as errors
 
 from app.core.failures import Fault, Outage, Unreachable
 from app.core.text import clean, clip, redact
-from app.llm.endpoint import REPLY_TIMEOUT_S, Endpoint
+from app.llm.endpoint import CONNECT_TIMEOUT_S, REPLY_TIMEOUT_S, Endpoint
 
 LONGEST_DETAIL = 600
-CONTEXT_FULL = re.compile(r"context (size|length|window)")  # local servers each have their own code for it
+CONTEXT_FULL = re.compile(r"(?i)context (size|length|window)")  # each local server has its own code for it
 THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
@@ -25,7 +25,7 @@ def explain(error: Exception, endpoint: Endpoint) -> Fault | Outage:
     said = f"{f'HTTP {status}: ' if status else ''}{_detail(error, endpoint)}"
     if isinstance(error, errors.ModelQuotaExceededError) or status == 402:
         return Fault(f"{model} has no credit left ({said}). Add credit to the account, or use another model.")
-    too_long = status == 413 or (status == 400 and CONTEXT_FULL.search(said))
+    too_long = status == 413 or (status in (400, 500) and CONTEXT_FULL.search(said))
     if isinstance(error, errors.ModelContextWindowExceededError) or too_long:
         return ContextTooLong(
             f"{model} was sent more than its context holds ({said}). Use a model with a larger context."
@@ -55,13 +55,12 @@ def _connection_failure(
 ) -> Outage:
     url = urlsplit(endpoint.base_url or "")
     place = f"{url.scheme}://{url.netloc.rpartition('@')[2]}" if url.netloc else endpoint.provider
-    timed_out = isinstance(error, errors.ModelTimeoutError)
+    connecting, timed_out = error.phase == "connect", isinstance(error, errors.ModelTimeoutError)
+    lost_s = (CONNECT_TIMEOUT_S if connecting else REPLY_TIMEOUT_S) if timed_out else 0
     # Silence from afar is the network's. On this machine it is a wrong address, as https for http.
-    if error.phase == "connect" and (not timed_out or url.hostname in THIS_MACHINE):
-        return Unreachable(
-            f"{model} cannot be reached at {place} ({said}). Start its server, or correct its base URL."
-        )
-    lost_s = REPLY_TIMEOUT_S if timed_out and error.phase != "connect" else 0
+    if connecting and (not timed_out or url.hostname in THIS_MACHINE):
+        advice = "Start its server, or correct its base URL."
+        return Unreachable(f"{model} cannot be reached at {place} ({said}). {advice}", lost_s=lost_s)
     return Outage(f"{model} at {place} timed out or dropped the connection ({said}).", lost_s=lost_s)
 
 

@@ -18,7 +18,7 @@ PASSING_KINDS = ("rate_limit", "overloaded", "server_error")  # Claude Code's `e
 _LASTING = re.compile(
     r"(status|HTTP|error):? 40[0-4]\b|invalid_request|bad request|unauthori[sz]ed|forbidden|authenticat"
     r"|(invalid|incorrect|missing|no) (x-)?api[ -]key|not found|does not exist|not supported|credit balance"
-    r"|insufficient|billing|context (window|length)|too long",
+    r"|insufficient|billing|context (window|length|size)|too long",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(

@@ -91,6 +91,7 @@ def test_a_limit_or_server_error_is_an_outage_until_the_stated_time_and_is_not_r
         ("keyed", Failure(400, code="context_length_exceeded"), "larger context"),
         (ANTHROPIC, Failure(400, "prompt is too long: 300000 tokens > 200000 maximum"), "larger context"),
         ("open", Failure(400, "request (9 tokens) exceeds the available context size"), "larger context"),
+        ("open", Failure(500, "Context size has been exceeded."), "larger context"),
         ("keyed", Failure(200), "no usable reply|refused the request"),
     ],
 )
