@@ -27,5 +27,8 @@ def _environment_for(source: Path) -> str | None:
     """Where the clone's virtual environment must be, for PATH or the user's checks to find it."""
     if active := os.environ.get("VIRTUAL_ENV"):
         real = Path(active).resolve()
-        return str(real.relative_to(source)) if real.is_relative_to(source) else ".venv"
+        if real.is_relative_to(source):
+            return str(real.relative_to(source))
+        if any((source / name).exists() for name in ("pyproject.toml", "setup.py")):
+            return ".venv"
     return next((name for name in (".venv", "venv") if (source / name).is_dir()), None)

@@ -16,11 +16,12 @@ def start() -> None:
     from app.settings import load_settings
 
     settings = load_settings()
+    named = settings.url and named_url(settings.url)
     own = settings.model_copy(update={"url": None})
     service = local_service(own) or start_service(own)
     click.echo(f"Autopilot is ready at {service.url}")
-    if settings.url and not local_service(settings):
-        click.echo(f"Other commands go to {named_url(settings.url)}. {URL_SOURCE} names it.", err=True)
+    if named and not local_service(settings):
+        click.echo(f"Other commands go to {named}. {URL_SOURCE} names it.", err=True)
 
 
 @click.command()
