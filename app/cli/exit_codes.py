@@ -15,15 +15,17 @@ class Exit(IntEnum):
 
 
 def standing(turn: Mapping[str, Any], session: Mapping[str, Any]) -> str:
-    """A turn's outcome as it stands now: the user may have dropped its question or plan since."""
-    return "dismissed" if (turn["outcome"], session["status"]) == ("human", "idle") else str(turn["outcome"])
+    """A turn's outcome as it stands now: a person may no longer be needed."""
+    if (turn["outcome"], session["status"]) != ("human", "idle"):
+        return str(turn["outcome"])
+    return "dismissed" if session["last_outcome"] == "dismissed" else "attended"
 
 
 def turn_exit(turn: Mapping[str, Any], session: Mapping[str, Any]) -> Exit:
     match standing(turn, session):
         case "error":
             return Exit.ERROR
-        case "cancelled" | "dismissed":
+        case "cancelled" | "dismissed" | "attended":
             return Exit.CANCELLED
         case "human":
             return Exit.NEEDS_PERSON

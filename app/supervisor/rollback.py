@@ -53,7 +53,7 @@ def roll_back_under(
 
 
 def _outcome(target: Turn, rollback: Turn) -> SessionOutcome | None:
-    if rollback.outcome == "error":
+    if rollback.reason:  # it failed, or fell short
         return "error"
     return None if target.origin == "rollback" else "rolled_back"
 

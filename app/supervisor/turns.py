@@ -64,7 +64,9 @@ def cancel(service: Service, session_id: str) -> Session:
         # Only this question offers to cancel the plan. Stopping a planning agent gives it no leave to write.
         if (ledger.session.attention or "").startswith(prompts.AUTOPILOT_PLAN_DRAFTING_REASON):
             ledger.set(memory=replace(ledger.session.memory, planning=False))
-        if ledger.session.attention and not ledger.session.plan_pending:
+        if ledger.session.turn_id:
+            books.note_outcome(ledger, "cancelled")
+        elif ledger.session.attention and not ledger.session.plan_pending:
             books.note_outcome(ledger, "dismissed")
         ledger.set(cancelled_through=ledger.session.last_turn, attention=None)
         books.drop_queued(ledger, lambda _: True, "cancelled", "Cancelled before it started.")

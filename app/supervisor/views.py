@@ -108,7 +108,9 @@ class TurnView(View):
     usage: UsageView = Field(description="Known once the turn has finished.")
     files_changed: int
     files: list[str]
-    tampered: list[str] = Field(description="Protected paths that differ from how the user left them.")
+    tampered: list[str] = Field(
+        description="Protected paths that were not as the user left them, after its runs."
+    )
     branch: str | None
     commit: str | None
     created_at: Time

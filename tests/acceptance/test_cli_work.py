@@ -91,6 +91,15 @@ def test_watch_and_show_tell_of_the_last_turn_that_ran_and_not_of_its_neighbours
     assert "Turn 2: Cancelled" in shell("show")
 
 
+def test_a_session_cancelled_before_its_turn_started_is_listed_as_cancelled(service):
+    shell = Shell(service)
+    service.session(folder=shell.folder, pool="unserved").send()
+
+    shell("cancel")
+
+    assert shell.sessions()[0]["last_outcome"] == "cancelled"
+
+
 def test_a_turn_that_no_worker_takes_names_its_pool(service):
     with Shell(service).start("run", "Go.", "--pool", "defualt") as run:
         assert "autopilot worker --pool defualt" in read_until(run.stderr, "No worker has taken the turn")

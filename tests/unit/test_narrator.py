@@ -119,6 +119,18 @@ def test_a_check_that_already_fails_shows_the_lines_that_name_the_failure(tell, 
     assert [line.strip() for line in told.splitlines()[3:]] == shown
 
 
+@pytest.mark.parametrize(("since", "keeps_reason"), [("dismissed", False), ("paused", True)])
+def test_a_turn_that_no_longer_needs_a_person_does_not_ask_for_one(capsys, since, keeps_reason):
+    session = {"status": "idle", "last_outcome": since, "pending_plan": None}
+    turn = {"origin": "user", "checks": [], "files": [], "tampered": [], "commit": None}
+
+    summaries.sum_up_turn(Screen(), session, turn | ending("human", "Out of tokens."))
+
+    told = capsys.readouterr().out
+    assert "Needs you" not in told
+    assert ("Out of tokens." in told) == keeps_reason
+
+
 @pytest.mark.parametrize(
     ("outcome", "reason", "drafting", "advice"),
     [

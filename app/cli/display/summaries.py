@@ -27,6 +27,7 @@ TURN_HEADLINES = {
     "unreviewed": "Finished, without a review",
     "human": "Needs you",
     "dismissed": "Its question or plan was dismissed",
+    "attended": "It stopped for you, and waits no longer",
     "capped": "Not approved: the rounds are used up",
     "error": "Failed",
     "cancelled": "Cancelled",
@@ -69,6 +70,7 @@ def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> 
         screen.say("A reply tries again in the same clone. To use a change in your folder, start a new run.")
     for check in failing:
         screen.field("Check", f"{check['command']}: {phrases.check_state(check['exit_code'])}", "red")
+    _tampering(screen, turn)
     _work(screen, [turn])
     screen.field("Spent", phrases.spending(turn["usage"]))
 
@@ -79,6 +81,8 @@ def sum_up_goal(screen: Screen, goal: Json, turns: Sequence[Json]) -> None:
     if status == "abandoned" and not goal["turns_remaining"]:
         headline += ": its turn budget is used up"
     _headline(screen, headline, goal_exit(goal), goal["paused_reason"] or reason)
+    if turns and status != "satisfied":  # the judge has just seen them intact
+        _tampering(screen, turns[-1])
     _work(screen, turns)
     screen.field("Spent", phrases.spending(goal["usage"], goal))
     if status == "abandoned":
@@ -160,12 +164,15 @@ def _headline(screen: Screen, headline: str, code: Exit, reason: str | None) -> 
         screen.say(reason.strip(), lead="  ")
 
 
+def _tampering(screen: Screen, turn: Json) -> None:
+    if turn["tampered"]:
+        screen.field("Protected", f"not as you left them: {', '.join(turn['tampered'])}", "red")
+
+
 def _work(screen: Screen, turns: Sequence[Json]) -> None:
     names = list(dict.fromkeys(name for turn in turns for name in turn["files"]))
     # A turn names only its first files.
     total = max([len(names), *(turn["files_changed"] for turn in turns)])
     screen.field("Changed", phrases.files(names, total))
-    if turns and (tampered := turns[-1]["tampered"]):
-        screen.field("Protected", f"not as you left them: {', '.join(tampered)}", "red")
     if published := next((turn for turn in reversed(turns) if turn["commit"]), None):
         screen.field("Commit", f"{published['commit'][:12]} on {published['branch'] or 'no branch'}")
