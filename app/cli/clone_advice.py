@@ -19,7 +19,8 @@ def setup_advice(session: Json) -> str | None:
     else:
         return None
     return (
-        f'The clone has no installed packages. If checks need them, start with a flag like --setup "{setup}"'
+        "The clone has no installed packages. If checks need them, start anew with the command that "
+        f'installs this project and its test dependencies. A simple project takes --setup "{setup}"'
     )
 
 

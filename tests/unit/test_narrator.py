@@ -110,6 +110,7 @@ def test_a_rollback_that_went_wrong_says_how_far_and_how_to_undo_it(capsys, outc
     ("output", "shown"),
     [
         ("> test\nnot ok 1 - adds\n  error: |-\n# fail 1\n# todo 0\nnpm notice\n", ["not ok 1 - adds"]),
+        ("E   ImportError: no x\nERROR a.py\n1 error\n", ["E   ImportError: no x", "ERROR a.py"]),
         ("a.c:1: error: no x\n  x++;\n  ^\n", ["a.c:1: error: no x"]),
         ("1\n2\n3\n4\n5\nnpm notice New version!\nnpm notice\n", ["2", "3", "4", "5"]),
     ],

@@ -23,7 +23,7 @@ BASELINE_LINES = 4
 CHATTER = re.compile(r"npm (notice|warn)\b", re.IGNORECASE)
 # The surest first: how test runners start a failed test's line, then any word of a failure.
 FAILURE_SIGNS = (
-    re.compile(r"^\s*((--- )?FAIL(ED)?\b|ERROR\b|not ok\b|[✖✗✕●] )"),
+    re.compile(r"^\s*((--- )?FAIL(ED)?\b|ERROR\b|E +\w+Error\b|not ok\b|[✖✗✕●] )"),
     re.compile(r"error\b|\bfail|\bnot found\b|\bno such\b", re.IGNORECASE),
 )
 TITLE_CHARS = 30
