@@ -1,7 +1,8 @@
 """The ways in which a step can fail, told apart by what mends them."""
 
-# Parts of a turn's reason, by which the command line chooses its advice.
+# Parts of a turn's or pause's reason, by which the command line chooses its advice.
 SETUP_FAILED = "The setup command"
+JUDGE_FAILED = "The judge failed"
 NOT_HANDED_BACK = "not handed back"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from app.core.evidence import CheckResult, Evidence
-from app.core.failures import Fault
+from app.core.failures import JUDGE_FAILED, Fault
 from app.core.prompts import describe_obstacles
 from app.core.text import clean, clip
 from app.core.usage import Usage
@@ -83,7 +83,7 @@ def advance_goal(goal: Goal, judge: Callable[[Goal], object]) -> Advance:
     try:
         reply = judge(goal)
     except Exception as error:
-        return Advance(None, "paused", remaining, f"The judge failed: {error}")
+        return Advance(None, "paused", remaining, f"{JUDGE_FAILED}: {error}")
     if not is_well_formed_verdict(reply):
         return Advance(None, "paused", remaining, "The judge's reply was unreadable.")
     verdict = Judgement.of(reply)

@@ -88,7 +88,8 @@ def _record_end(
     if turn.goal_id:
         _charge_goal(ledger, ledger.get(Goal, turn.goal_id), turn, progress)
     else:
-        books.note_outcome(ledger, finish.outcome)
+        failing = finish.outcome in ("ignored", "unreviewed") and progress.evidence.blocks_approval
+        books.note_outcome(ledger, "failing" if failing else finish.outcome)
     goal = ledger.live_goal() if ledger.session.goal_active else None
     if goal is None:
         if finish.outcome not in ("cancelled", "superseded"):

@@ -5,11 +5,12 @@ from typing import Any
 
 from app.core import prompts
 from app.core.failures import Conflict
+from app.core.frames import Frame
 from app.store.ledger import Ledger
 from app.store.records import Origin, PlanStatus, Receipt, Session, StoredPlan, Turn
 from app.supervisor import bookkeeping as books
 from app.supervisor import limits
-from app.supervisor.relay import change
+from app.supervisor.relay import announce, change
 from app.supervisor.service import Service
 
 
@@ -68,6 +69,7 @@ def cancel(service: Service, session_id: str) -> Session:
             books.note_outcome(ledger, "cancelled")
         elif ledger.session.attention and not ledger.session.plan_pending:
             books.note_outcome(ledger, "dismissed")
+            announce(ledger, Frame("turn_dismissed"))
         ledger.set(cancelled_through=ledger.session.last_turn, attention=None)
         books.drop_queued(ledger, lambda _: True, "cancelled", "Cancelled before it started.")
         goal = ledger.live_goal()

@@ -39,9 +39,22 @@ def test_a_check_that_cannot_run_is_named_and_exits_4_even_unreviewed(service):
 def test_an_unreviewed_run_that_changes_a_protected_path_exits_4(service):
     service.script(agent=[Act(shell="echo weak > test")])
 
-    output = Shell(service, {"test": "strict"})("run", "Go.", "--no-review", "--protect", "test", expect=4)
+    shell = Shell(service, {"test": "strict"})
 
-    assert "not as you left them: test" in output
+    assert "not as you left them: test" in shell("run", "Go.", "--no-review", "--protect", "test", expect=4)
+    assert shell.sessions()[0]["last_outcome"] == "failing"
+
+
+def test_the_advice_for_a_judge_that_fails_and_a_goal_in_the_way_works(service):
+    service.script(judge=["Hm."])
+    shell = Shell(service)
+    advice = shell("goal", "Make it so.", "--check", "true", expect=1).splitlines()[-1].removeprefix("or")
+    assert advice.split("&&")[0].strip() in shell("goal", "Another one.", "-c", expect=1)
+
+    anew = advice.replace("NAME", "checks")
+    subprocess.run(anew, shell=True, check=True, cwd=shell.folder, env=shell.environ)
+
+    assert shell.sessions()[0]["last_outcome"] == "satisfied"
 
 
 def test_a_question_exits_3_and_a_piped_reply_continues_the_conversation(service):
@@ -66,9 +79,10 @@ def test_a_question_exits_3_and_a_piped_reply_continues_the_conversation(service
 def test_cancel_says_that_it_dismissed_a_question(service):
     service.script(reviewer=["HUMAN\nRed or blue?"])
     shell = Shell(service)
-    service.session(folder=shell.folder).run()
+    (session := service.session(folder=shell.folder)).run()
 
     assert "Dismissed the question" in shell("cancel")
+    assert session.frames()[-1]["type"] == "turn_dismissed"
     assert shell("ls", "--here").splitlines()[1].split()[1] == "dismissed"
     assert "Needs you" not in shell("watch", expect=130)
 

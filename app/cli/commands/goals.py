@@ -96,12 +96,16 @@ def goal(
     if flags.continues:  # the session keeps its own checks
         flags = replace(flags, fields={name: each for name, each in flags.fields.items() if name != "checks"})
 
+    from app.cli.display.phrases import short_id
     from app.cli.following import Work
     from app.cli.starting import start_work
 
-    start_work(
-        flags, output, lambda api, found: Work(goal=api.post(f"/sessions/{found['id']}/goals", **body))
-    )
+    def submit(api: "Api", found: "Json") -> Work:
+        if found["goal_id"]:
+            raise Fault(f"The session has a live goal. `autopilot goal abandon {short_id(found)}` ends it.")
+        return Work(goal=api.post(f"/sessions/{found['id']}/goals", **body))
+
+    start_work(flags, output, submit)
 
 
 @actions.command()

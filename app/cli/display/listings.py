@@ -14,7 +14,7 @@ STYLES = {
     **dict.fromkeys(("needs_human", "human", "waiting", "paused"), "yellow"),
     **dict.fromkeys(("running", "active"), "blue"),
     **dict.fromkeys(("done", "satisfied"), "green"),
-    **dict.fromkeys(("error", "capped", "impossible", "abandoned"), "red"),
+    **dict.fromkeys(("error", "capped", "failing", "impossible", "abandoned"), "red"),
 }
 FOLDER_WIDTH = 18
 
@@ -64,13 +64,13 @@ def _describe_goal(screen: Screen, goal: Json, last_turn: Json | None) -> None:
         if lines:
             screen.field(label, "\n".join(lines))
     left = f"{goal['turns_remaining']} of {phrases.count(goal['turn_budget'], 'turn')} left"
-    screen.field("Status", f"{goal['status']}, {left}", STYLES[goal["status"]])
+    screen.field("Progress", f"{goal['status']}, {left}", STYLES[goal["status"]])
     if goal["paused_reason"] not in (None, last_turn and last_turn["reason"]):  # the turn tells its own
         screen.field("Because", goal["paused_reason"])
     screen.field("Judge", goal["judge"])
     if goal["last_verdict"] and goal["paused_cause"] != "stall":  # that pause quotes it
         screen.field("Verdict", goal["last_verdict"]["reason"].strip())
-    screen.field("Spent", phrases.spending(goal["usage"], goal))
+    screen.field("In all", phrases.spending(goal["usage"], goal))
 
 
 def _list_turns(screen: Screen, turns: Sequence[Json]) -> None:

@@ -11,7 +11,7 @@ from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.screen import Screen
 from app.cli.exit_codes import Exit, goal_exit, standing, turn_exit
-from app.core.failures import NOT_HANDED_BACK, SETUP_FAILED, Fault
+from app.core.failures import JUDGE_FAILED, NOT_HANDED_BACK, SETUP_FAILED, Fault
 from app.workspace.layout import is_git_url
 from app.workspace.taking import Taking
 
@@ -112,7 +112,8 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
     if session["turn_id"] or (goal and goal["status"] == "active"):
         return [f"autopilot watch {name}"]
     if goal and goal["status"] == "paused":
-        return [_resumption(name, goal)]
+        anew = f"autopilot goal abandon {name} && autopilot goal retry {name} --judge NAME"
+        return [_resumption(name, goal), *([anew] if goal["paused_reason"].startswith(JUDGE_FAILED) else [])]
     if goal and goal["status"] in ("abandoned", "impossible"):
         return [*diff, f"autopilot goal retry {name}"]
     outcome = standing(turn, session) if turn else None
@@ -126,7 +127,8 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
         return ["autopilot doctor", reply]
     if goal or outcome == "done":
         return [*diff, *_taking(session, turn)] or [reply]
-    return [*diff, *(_taking(session, turn) if outcome == "unreviewed" else []), reply]
+    is_sound = outcome == "unreviewed" and session["last_outcome"] != "failing"
+    return [*diff, *(_taking(session, turn) if is_sound else []), reply]
 
 
 def _taking(session: Json, turn: Json | None) -> list[str]:

@@ -26,16 +26,17 @@ export const GOAL_STATUS = {
   abandoned: ["Abandoned", "bad"],
 };
 
-const TELLING_OUTCOMES = {
-  ...Object.fromEntries(["done", "capped", "error", "cancelled"].map((name) => [name, OUTCOME[name]])),
+const SESSION_OUTCOME = {
+  ...OUTCOME,
   ...GOAL_STATUS,
+  failing: ["Failing", "bad"],
   dismissed: ["Dismissed", "quiet"],
   rolled_back: ["Rolled back", "quiet"],
 };
 
 /** For an idle session, how its latest work ended says more than "Idle". */
 export const statusOf = ({ status, last_outcome: outcome }) =>
-  (status === "idle" && TELLING_OUTCOMES[outcome]) || SESSION_STATUS[status];
+  (status === "idle" && SESSION_OUTCOME[outcome]) || SESSION_STATUS[status];
 
 export const CHECK_STAGE = { baseline: "before the work", run: "after the run", goal: "for the judge" };
 
