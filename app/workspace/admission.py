@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,7 +49,18 @@ def check_disk(settings: Settings, options: SessionOptions) -> SessionOptions:
         if any(repository.common_dir.glob("objects/pack/*.promisor")):
             fix = "Clone it again without --filter, name its URL, or leave `isolated` off."
             raise Invalid(f"{folder} is a partial clone, which lacks part of its history. {fix}", "isolated")
+    elif options.sandbox and settings.sandbox != "none" and _closed_to_confined_root(folder):
+        fix = "Run Autopilot as that user, or `chown -R` the folder."
+        raise Invalid(
+            f"{folder} is another user's, and in the sandbox root cannot write there. {fix}", "workspace"
+        )
     return replace(options, workspace=str(folder))
+
+
+def _closed_to_confined_root(folder: Path) -> bool:
+    found = folder.stat()
+    others_may_write = found.st_mode & (stat.S_IWGRP if found.st_gid == os.getegid() else stat.S_IWOTH)
+    return os.geteuid() == 0 and found.st_uid != 0 and not others_may_write
 
 
 def _workspace_folder(settings: Settings, given: str) -> Path:

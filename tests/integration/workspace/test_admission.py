@@ -1,3 +1,4 @@
+import os
 from threading import Event
 
 import pytest
@@ -22,6 +23,15 @@ def ask(plain, home, tmp_path):
 
 def test_a_folder_is_known_by_its_real_path(ask, plain):
     assert ask(workspace="~/alias/tests/..").workspace == str(plain.root)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_root_is_refused_a_folder_that_it_could_not_write_in_the_sandbox(ask, plain):
+    os.chown(plain.root, 501, 20)
+
+    with pytest.raises(Invalid, match="another user's"):
+        ask()
+    assert ask(sandbox=False).workspace == str(plain.root)
 
 
 @pytest.mark.parametrize(
