@@ -124,12 +124,17 @@ def uv_from_release(scratch: Path) -> Path:
 
 def find_python() -> str:
     causes = []
-    for find in (python_on_this_machine, python_from_conda_forge, python_from_uv):
+    for find in (python_of_the_system, python_on_this_machine, python_from_conda_forge, python_from_uv):
         try:
             return find()
         except Failed as error:
             causes.append(str(error))
     raise Failed("\n".join([*causes, "Could not find or fetch Python 3.11 or later. Install one."]))
+
+
+def python_of_the_system() -> str:
+    """A distribution builds it with optimisations, which pyenv by default leaves out."""
+    return run("env", "PATH=/usr/bin", UV, "python", "find", "--system", "--no-project", USABLE_PYTHON)
 
 
 def python_on_this_machine() -> str:

@@ -3,7 +3,6 @@
 import hashlib
 import subprocess
 import sys
-import tarfile
 
 import pytest
 
@@ -27,9 +26,7 @@ def package(request, tmp_path):
         download = ["download", "--no-deps", "--no-binary", NAME, f"{NAME}=={VERSION}", "--dest", downloads]
         subprocess.run([find_uv(), "tool", "run", "--python", sys.executable, "pip", *download], check=True)
     assert hashlib.sha256(sdist.read_bytes()).hexdigest() == SHA256
-    with tarfile.open(sdist) as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(tmp_path)
+    subprocess.run(["tar", "--no-same-owner", "-xzf", sdist, "-C", tmp_path], check=True)
     return tmp_path / f"{NAME}-{VERSION}"
 
 

@@ -283,7 +283,8 @@ def wheel(plain):
 
 
 def test_pip_works(plain, wheel):
-    bundled = list(Path(os.__file__).parent.glob("ensurepip/_bundled/pip-*.whl"))
+    places = (Path(os.__file__).parent / "ensurepip/_bundled", Path("/usr/share/python-wheels"))
+    bundled = [each for place in places for each in place.glob("pip-*.whl")]
     if not bundled:
         pytest.skip("this Python has no bundled pip")
     install = f"python -m venv --without-pip .venv && .venv/bin/python {bundled[0]}/pip install --no-index"
