@@ -148,3 +148,12 @@ def test_the_advice_fits_why_the_turn_stopped(outcome, reason, drafting, advice)
     commands = summaries.next_commands(session, ending(outcome, reason), None, changed=False)
 
     assert commands == [f"autopilot {each}" for each in advice]
+
+
+def test_a_goal_that_is_met_offers_its_diff_although_its_last_turn_failed():
+    session = {"id": "abcdef1234", "pending_plan": None, "turn_id": None, "status": "idle", "workspace": "/a"}
+    turn = ending("error", "The key was refused.") | {"branch": None}
+
+    commands = summaries.next_commands(session, turn, {"status": "satisfied"}, changed=True)
+
+    assert commands == ["autopilot diff abcdef12"]

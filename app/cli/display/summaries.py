@@ -83,6 +83,8 @@ def sum_up_goal(screen: Screen, goal: Json, turns: Sequence[Json]) -> None:
     _headline(screen, headline, goal_exit(goal), goal["paused_reason"] or reason)
     if turns and status != "satisfied":  # the judge has just seen them intact
         _tampering(screen, turns[-1])
+    elif turns and NOT_HANDED_BACK in (turns[-1]["reason"] or ""):
+        screen.say(turns[-1]["reason"], "yellow")
     _work(screen, turns)
     screen.field("Spent", phrases.spending(goal["usage"], goal))
     if status == "abandoned":
@@ -121,12 +123,14 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
         answer = f'autopilot reply -s {name} "ANSWER"'
         return [answer, f"{answer} --no-plan"] if session["drafting"] else [answer]
     reply = f'autopilot reply -s {name} "MESSAGE"'
-    if outcome == "error" and turn and turn["reason"].startswith(SETUP_FAILED):
-        return ['autopilot check --isolated --setup "COMMAND" true', reply, f"autopilot rm {name}"]
-    if outcome == "error" and turn and NOT_HANDED_BACK not in turn["reason"]:
-        return ["autopilot doctor", reply]
+    if outcome == "error" and turn and NOT_HANDED_BACK in turn["reason"]:
+        return [*diff, reply]
     if goal or outcome == "done":
         return [*diff, *_taking(session, turn)] or [reply]
+    if outcome == "error" and turn and turn["reason"].startswith(SETUP_FAILED):
+        return ['autopilot check --isolated --setup "COMMAND" true', reply, f"autopilot rm {name}"]
+    if outcome == "error":
+        return ["autopilot doctor", reply]
     is_sound = outcome == "unreviewed" and session["last_outcome"] != "failing"
     return [*diff, *(_taking(session, turn) if is_sound else []), reply]
 
