@@ -42,7 +42,7 @@ class Preset:
     package: str  # of the vendor's CLI, on npm
     program: Callable[[Role], Program]
     adapter: tuple[str, str] | None = None
-    reports_usage: bool = True
+    counts_tokens: bool = True
 
     def missing(self) -> list[str]:
         """What `program` will install."""
@@ -134,7 +134,7 @@ def opencode(role: Role) -> Program:
 PRESETS = {
     "claude": Preset("Claude Code", "@anthropic-ai/claude-code", claude, CLAUDE_ADAPTER),
     "codex": Preset("Codex", "@openai/codex", codex, CODEX_ADAPTER),
-    "opencode": Preset("opencode", "opencode-ai", opencode, reports_usage=False),
+    "opencode": Preset("opencode", "opencode-ai", opencode, counts_tokens=False),
 }
 
 

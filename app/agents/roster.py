@@ -18,6 +18,7 @@ from app.agents.slow_start import in_background, showing_install
 from app.core.digest import Message
 from app.core.failures import Fault, Invalid
 from app.core.options import SessionOptions
+from app.core.usage import UNKNOWN_USAGE, Usage
 from app.llm import client
 from app.llm.endpoint import Endpoint, find_endpoint, is_model, unknown_model
 from app.settings import Settings
@@ -75,11 +76,11 @@ class Roster:
         except Fault as fault:
             raise Invalid(str(fault), field) from None
 
-    def reports_usage(self, name: str) -> bool:
-        """Whether it can count tokens at all. A run may still report them, or their price, as unknown."""
+    def measurable(self, name: str) -> Usage:
+        """Zero for what this agent can count, and None for what it cannot. A run may still report less."""
         if table := self._settings.agents.get(name):
-            return table.kind == "acp"
-        return name not in PRESETS or PRESETS[name].reports_usage
+            return Usage() if table.kind == "acp" else UNKNOWN_USAGE
+        return Usage() if name not in PRESETS or PRESETS[name].counts_tokens else Usage(None, None)
 
     def agent(self, name: str, folder: Folder) -> Agent:
         return self._program_agent(name, folder)

@@ -11,7 +11,7 @@ from app.core.failures import Fault, Stopped
 from app.core.frames import Frame
 from app.core.goal import Goal, budget_obstacle
 from app.core.text import clip
-from app.core.usage import CUT_OFF_USAGE, UNKNOWN_USAGE, Usage
+from app.core.usage import CUT_OFF_USAGE, Usage
 from app.core.verdicts import Verdict, parse_review
 from app.live.lease import Lease
 from app.store.records import PlanStatus, StoredPlan
@@ -118,8 +118,8 @@ class Steps:
             return None
         if goal.status == "paused":
             return PAUSED
-        unmeasured = Usage() if self._service.roster.reports_usage(progress.options.agent) else UNKNOWN_USAGE
-        obstacle = goal.status == "active" and budget_obstacle(goal, goal.usage + progress.usage + unmeasured)
+        spent = goal.usage + progress.usage + self._service.roster.measurable(progress.options.agent)
+        obstacle = goal.status == "active" and budget_obstacle(goal, spent)
         progress.over_budget = bool(obstacle)
         return Halted("human", obstacle) if obstacle else None
 

@@ -103,7 +103,8 @@ def test_it_edits_and_then_resumes_after_a_rate_limit_with_each_runs_own_usage(a
     assert OTHER_KEY not in (agent.workspace / "env.txt").read_text()
     assert not any(hook.exists() and "planted" in hook.read_text() for hook in hooks)
     assert (first.said.strip(), first.result) == ("I edited a.txt.", RunResult())
-    assert first.usage.tokens == (10_000 if agent.roster.reports_usage(agent.name) else None)
+    promised = agent.roster.measurable(agent.name)
+    assert first.usage.tokens == (None if promised.tokens is None else 10_000)
     if agent.name != "command":
         [(_, kind, arguments)], [(failed, output)] = first.calls.values(), first.results.values()
         assert (kind, "tee a.txt" in arguments, failed, "edited" in output) == ("execute", True, False, True)
@@ -122,6 +123,7 @@ def test_it_edits_and_then_resumes_after_a_rate_limit_with_each_runs_own_usage(a
         assert any(message.role == "tool" for message in agent.requests[0].messages), "replayed, not resumed"
         assert second.usage.tokens == 110
     if agent.name in HOOKS:
+        assert promised.cost_usd == 0
         assert 0 < second.usage.cost_usd < first.usage.cost_usd / 10
 
 
