@@ -61,16 +61,14 @@ def show_plan(screen: Screen, plan: Json) -> None:
 
 def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> None:
     code, outcome = turn_exit(turn, session), standing(turn, session)
-    failing = [check for check in turn["checks"] if check["exit_code"]]
+    failing = any(check["exit_code"] for check in turn["checks"])
     headline = prefix + ("Rolled back" if phrases.rolled_back(turn) else TURN_HEADLINES[outcome])
     if outcome in ("ignored", "unreviewed") and (failing or turn["tampered"]):
         headline += ", and a check fails" if failing else ", and a protected path has changed"
     _headline(screen, headline, code, None if outcome == "dismissed" else turn["reason"])
     if (turn["reason"] or "").startswith(SETUP_FAILED):
         screen.say("A reply tries again in the same clone. To use a change in your folder, start a new run.")
-    for check in failing:
-        screen.field("Check", f"{check['command']}: {phrases.check_state(check['exit_code'])}", "red")
-    _tampering(screen, turn)
+    _obstacles(screen, turn)
     _work(screen, [turn])
     screen.field("Spent", phrases.spending(turn["usage"]))
 
@@ -81,8 +79,8 @@ def sum_up_goal(screen: Screen, goal: Json, turns: Sequence[Json]) -> None:
     if status == "abandoned" and not goal["turns_remaining"]:
         headline += ": its turn budget is used up"
     _headline(screen, headline, goal_exit(goal), goal["paused_reason"] or reason)
-    if turns and status != "satisfied":  # the judge has just seen them intact
-        _tampering(screen, turns[-1])
+    if turns and status != "satisfied":  # else the judge has since found none
+        _obstacles(screen, turns[-1])
     elif turns and NOT_HANDED_BACK in (turns[-1]["reason"] or ""):
         screen.say(turns[-1]["reason"], "yellow")
     _work(screen, turns)
@@ -170,7 +168,10 @@ def _headline(screen: Screen, headline: str, code: Exit, reason: str | None) -> 
         screen.say(reason.strip(), lead="  ")
 
 
-def _tampering(screen: Screen, turn: Json) -> None:
+def _obstacles(screen: Screen, turn: Json) -> None:
+    for check in turn["checks"]:
+        if check["exit_code"]:
+            screen.field("Check", f"{check['command']}: {phrases.check_state(check['exit_code'])}", "red")
     if turn["tampered"]:
         screen.field("Protected", f"not as you left them: {', '.join(turn['tampered'])}", "red")
 
