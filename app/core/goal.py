@@ -124,7 +124,7 @@ def budget_obstacle(goal: Goal, usage: Usage) -> str | None:
                 "or its model has no known price. Remove that budget, then resume the goal."
             )
         if spent >= budget:
-            rounded = round(spent, 4 if spent < 1 else 2)
+            rounded = round(spent, 6 if spent < 1 else 2)
             return f"The {name} of {budget:,.12g} is reached ({rounded:,.12g} spent). Raise it, then resume."
     return None
 

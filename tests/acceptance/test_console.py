@@ -151,10 +151,12 @@ def test_a_setup_a_wait_with_no_known_end_and_usage_that_was_cut_off_are_put_in_
     assert drawn("activityView(entry)", setup) == "…npm cisetting up"
     waiting = {"type": "turn_waiting", "until": None, "reason": "The folder is in use."}
     assert drawn("entryView(entry).node", waiting) == "WaitingThe folder is in use."
-    usage = {"tokens": 1200, "cost_usd": None, "seconds": 3, "incomplete": True}
+    usage = {"tokens": 1200, "cost_usd": 0.00015, "seconds": 3, "incomplete": True}
     ending = {"type": "turn_finished", "turn": {}, "outcome": "cancelled", "usage": usage}
     told = drawn("entryView(entry).node", ending | {"tampered": ["tests/a.py"]})
-    assert re.search("at least 1.2K tokens.*Protected paths have changed.*tests/a.py", told)
+    assert re.search(
+        r"at least 1.2K tokens · at least \$0.00015.*Protected paths have changed.*tests/a.py", told
+    )
 
 
 def test_a_reply_typed_anew_after_a_lost_answer_runs_and_its_question_is_dismissed(service, tab):

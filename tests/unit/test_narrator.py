@@ -86,6 +86,7 @@ def test_usage_of_a_run_that_was_cut_off_is_a_lower_bound():
 
     assert phrases.spending(USAGE) == "tokens 1,200, cost unknown, time 3 s"
     assert phrases.spending(cut_off) == "at least: tokens 1,200, cost unknown, time 3 s"
+    assert phrases.spending(cut_off | {"tokens": None, "cost_usd": 2}).startswith("at least: ")
     assert phrases.spending(cut_off | {"tokens": None}) == "tokens unknown, cost unknown, time 3 s"
 
 

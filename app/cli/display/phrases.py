@@ -54,7 +54,7 @@ def dollars(amount: float) -> str:
 
 def spending(usage: Json, goal: Json | None = None) -> str:
     budgets = goal or {}
-    lower_bound = "at least: " if usage["incomplete"] and usage["tokens"] else ""
+    lower_bound = "at least: " if usage["incomplete"] and (usage["tokens"] or usage["cost_usd"]) else ""
     return lower_bound + ", ".join(
         (
             "tokens " + _share(usage["tokens"], budgets.get("token_budget"), "{:,}".format),

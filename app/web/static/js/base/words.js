@@ -46,7 +46,7 @@ const dayAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", tim
 
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 export const amount = (number) => compact.format(number);
-export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`;
+export const dollars = (usd) => `$${usd > 0 && usd < 0.01 ? Number(usd.toPrecision(2)) : usd.toFixed(2)}`;
 export const titleOf = (session) => session.title || "Untitled session";
 export const folderOf = (session) => session.workspace.split("/").findLast(Boolean) ?? "/";
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
@@ -73,9 +73,10 @@ export function ago(iso) {
 }
 
 export function spent(usage) {
+  const bound = usage.incomplete ? "at least " : "";
   return dotted(
     duration(usage.seconds),
-    usage.tokens === null ? "tokens unknown" : `${usage.incomplete ? "at least " : ""}${amount(usage.tokens)} tokens`,
-    usage.cost_usd === null ? "cost unknown" : dollars(usage.cost_usd),
+    usage.tokens === null ? "tokens unknown" : `${bound}${amount(usage.tokens)} tokens`,
+    usage.cost_usd === null ? "cost unknown" : bound + dollars(usage.cost_usd),
   );
 }

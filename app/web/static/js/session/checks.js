@@ -15,7 +15,7 @@ export function checksCard() {
 
   function show(commands, results) {
     const notRun = (command) =>
-      el("p.unrun", mark("quiet", "No result"), el("code", command), el("span.meta", "not run yet"));
+      el("p.unrun", mark("quiet", "No result"), el("code", command), el("span.meta", "no current result"));
     const row = (key) => rows.get(key) ?? (typeof key === "string" ? notRun(key) : checkView(key));
     const keys = commands.map((command) => results.get(command) ?? command);
     rows = new Map(keys.map((key) => [key, row(key)]));
