@@ -84,6 +84,8 @@ def test_cancel_says_that_it_dismissed_a_question(service):
     assert "Dismissed the question" in shell("cancel")
     assert session.frames()[-1]["type"] == "turn_dismissed"
     assert shell("ls", "--here").splitlines()[1].split()[1] == "dismissed"
+    with shell.start("ls", "--here", "--status", "needs_human") as listing:
+        assert "No session matches" in listing.communicate(timeout=60)[1]
     assert "Needs you" not in shell("watch", expect=130)
 
 

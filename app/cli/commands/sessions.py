@@ -12,7 +12,11 @@ SHOWN_TURNS = 10
 
 @click.command()
 @click.option("--here", is_flag=True, help="Only this folder's.")
-@click.option("--status", type=click.Choice(["idle", "running", "waiting", "needs_human"]))
+@click.option(
+    "--status",
+    type=click.Choice(["idle", "running", "waiting", "needs_human"]),
+    help="Only those in this state. An idle one is listed by how its work ended.",
+)
 @options.repeatable("--meta", metavar="NAME=VALUE", help="Only those with this label.")
 @click.option("-n", "--limit", type=click.IntRange(1), metavar="N", default=20, help="Default: 20.")
 @options.json_option
@@ -31,6 +35,8 @@ def ls(here: bool, status: str | None, meta: tuple[str, ...], limit: int, as_jso
         print_json(found[:limit])
     elif found:
         list_sessions(Screen(), found[:limit])
+    elif any(wanted.values()):
+        click.echo("No session matches. `autopilot ls` lists them all.", err=True)
     else:
         click.echo('No sessions. `autopilot run "PROMPT"` starts one.', err=True)
     if len(found) > limit:
