@@ -31,6 +31,8 @@ def turn_exit(turn: Mapping[str, Any], session: Mapping[str, Any]) -> Exit:
             return Exit.NEEDS_PERSON
         case "capped" | "superseded":
             return Exit.NOT_ACHIEVED
+        case _ if turn["origin"] == "rollback" and turn["reason"]:
+            return Exit.NOT_ACHIEVED
         case _ if session["pending_plan"]:
             return Exit.NEEDS_PERSON
         case _:

@@ -94,17 +94,21 @@ def test_usage_of_a_run_that_was_cut_off_is_a_lower_bound():
     ("outcome", "headline", "code"),
     [
         ("error", "The rollback to before turn 1 failed.", 1),
-        ("unreviewed", "Rolled back to before turn 1.", 4),
+        ("unreviewed", "Not fully rolled back to before turn 1.", 4),
     ],
 )
 def test_a_rollback_that_went_wrong_says_how_far_and_how_to_undo_it(capsys, outcome, headline, code):
-    turn = {"number": 2, "files": [], **ending(outcome, "The disk is full.")}
+    turn = {"number": 2, "files": ["a"], **ending(outcome, "The disk is full."), "files_changed": 1}
 
     assert summaries.sum_up_rollback(Screen(), {"id": "abcdef1234"}, {"number": 1}, turn) == code
 
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == headline
-    assert lines[-2:] == ["The disk is full.", "To undo   autopilot rollback abcdef12 --turn 2"]
+    assert lines[-3:] == [
+        "The disk is full.",
+        "To retry  autopilot rollback abcdef12 --turn 1",
+        "To undo   autopilot rollback abcdef12 --turn 2",
+    ]
 
 
 @pytest.mark.parametrize(

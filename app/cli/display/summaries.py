@@ -62,7 +62,7 @@ def show_plan(screen: Screen, plan: Json) -> None:
 def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> None:
     code, outcome = turn_exit(turn, session), standing(turn, session)
     failing = any(check["exit_code"] for check in turn["checks"])
-    headline = prefix + ("Rolled back" if phrases.rolled_back(turn) else TURN_HEADLINES[outcome])
+    headline = prefix + (_rolled_back(turn) if phrases.rolled_back(turn) else TURN_HEADLINES[outcome])
     if outcome in ("ignored", "unreviewed") and (failing or turn["tampered"]):
         headline += ", and a check fails" if failing else ", and a protected path has changed"
     _headline(screen, headline, code, None if outcome == "dismissed" else turn["reason"])
@@ -90,16 +90,17 @@ def sum_up_goal(screen: Screen, goal: Json, turns: Sequence[Json]) -> None:
 
 
 def sum_up_rollback(screen: Screen, session: Json, target: Json, turn: Json) -> Exit:
-    failed = turn["outcome"] == "error"
+    failed, command = turn["outcome"] == "error", f"autopilot rollback {phrases.short_id(session)} --turn"
     if failed:
         screen.say(f"The rollback to before turn {target['number']} failed.", "bold red")
     else:
-        screen.say(f"Rolled back to before turn {target['number']}.", "bold")
+        screen.say(f"{_rolled_back(turn)} to before turn {target['number']}.", "bold")
         screen.field("Restored", phrases.files(turn["files"], turn["files_changed"]))
     if turn["reason"]:
         screen.say(turn["reason"], "yellow")
-    # Even one that failed may have changed some files.
-    screen.field("To undo", f"autopilot rollback {phrases.short_id(session)} --turn {turn['number']}", "cyan")
+        screen.field("To retry", f"{command} {target['number']}", "cyan")
+    if failed or turn["files_changed"]:  # one that failed may have changed files that it cannot name
+        screen.field("To undo", f"{command} {turn['number']}", "cyan")
     return Exit.ERROR if failed else Exit.NOT_ACHIEVED if turn["reason"] else Exit.DONE
 
 
@@ -131,6 +132,10 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
         return ["autopilot doctor", reply]
     is_sound = outcome == "unreviewed" and session["last_outcome"] != "failing"
     return [*diff, *(_taking(session, turn) if is_sound else []), reply]
+
+
+def _rolled_back(rollback: Json) -> str:
+    return "Not fully rolled back" if rollback["reason"] else "Rolled back"
 
 
 def _taking(session: Json, turn: Json | None) -> list[str]:

@@ -64,7 +64,7 @@ function ending(entry, sessionId) {
   const changes = linkTo({ session: sessionId, view: "changes", turn: turn.id });
   const facts = el(
     "p.facts",
-    badge(outcomeOf(turn.origin, outcome)),
+    badge(outcomeOf({ origin: turn.origin, outcome, reason })),
     files > 0 && el("a", { href: changes }, `${count(files, "file")} changed`),
     usage.seconds > 0 && el("span.meta", dotted(rounds && count(rounds, "round"), spent(usage))),
   );
@@ -73,8 +73,10 @@ function ending(entry, sessionId) {
   return el("div.ending", facts, warning, committed, reason && prose(reason));
 }
 
-export const outcomeOf = (origin, outcome) =>
-  origin === "rollback" && outcome === "unreviewed" ? ["Rolled back", "quiet"] : OUTCOME[outcome];
+export function outcomeOf({ origin, outcome, reason }) {
+  if (origin !== "rollback" || outcome !== "unreviewed") return OUTCOME[outcome];
+  return reason ? ["Not fully rolled back", "bad"] : ["Rolled back", "quiet"];
+}
 
 // Each gives a node, or `{ node, draw }` if the entry can still change.
 const VIEWS = {

@@ -95,9 +95,9 @@ function turnView(turn, entriesOf, isRecent) {
   return { node, update };
 }
 
-function statusOf({ origin, outcome, isWaiting }) {
-  if (outcome) return outcomeOf(origin, outcome);
-  return isWaiting ? ["Waiting", "quiet"] : ["In progress", "busy"];
+function statusOf(turn) {
+  if (turn.outcome) return outcomeOf(turn);
+  return turn.isWaiting ? ["Waiting", "quiet"] : ["In progress", "busy"];
 }
 
 function requestView({ origin, prompt }) {

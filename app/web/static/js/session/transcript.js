@@ -46,7 +46,7 @@ export class Transcript {
         if (data.origin === "rollback") this.checks.clear(); // they were about files that are gone
         break;
       case "turn_finished":
-        this.#finish(turn, data.outcome, data.files_changed);
+        this.#finish(turn, data);
         append({ type, ...data, turn });
         break;
       case "run_start":
@@ -106,15 +106,15 @@ export class Transcript {
 
   /** Fills in from the record what a gap took from the turns that are known. */
   mend(records) {
-    for (const { id, number, origin, prompt, outcome, files_changed } of records) {
+    for (const { id, number, origin, prompt, ...ending } of records) {
       const turn = this.#turns.get(id);
       if (turn) Object.assign(turn, { number, origin, prompt });
-      if (turn && outcome) this.#finish(turn, outcome, files_changed);
+      if (turn && ending.outcome) this.#finish(turn, ending);
     }
   }
 
-  #finish(turn, outcome, filesChanged) {
-    Object.assign(this.#sectionOf(turn), { outcome, filesChanged });
+  #finish(turn, { outcome, reason, files_changed: filesChanged }) {
+    Object.assign(this.#sectionOf(turn), { outcome, reason, filesChanged });
     if (this.#running === turn) this.#running = null;
   }
 
