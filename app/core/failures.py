@@ -3,6 +3,7 @@
 # Parts of a turn's or pause's reason, by which the command line chooses its advice.
 SETUP_FAILED = "The setup command"
 JUDGE_FAILED = "The judge failed"
+NOT_WRITTEN = "These could not be written"
 NOT_HANDED_BACK = "not handed back"
 
 

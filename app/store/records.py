@@ -16,7 +16,15 @@ TurnStatus = Literal["queued", "running", "waiting", "finished"]
 Origin = Literal["user", "goal", "continuation", "plan_accept", "plan_reject", "rollback"]
 PlanStatus = Literal["pending", "accepted", "rejected", "superseded"]
 SessionOutcome = Literal[
-    Outcome, "paused", "satisfied", "impossible", "abandoned", "failing", "dismissed", "rolled_back"
+    Outcome,
+    "paused",
+    "satisfied",
+    "impossible",
+    "abandoned",
+    "failing",
+    "dismissed",
+    "rolled_back",
+    "partly_rolled_back",
 ]
 
 

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from app.core.failures import NOT_HANDED_BACK, Conflict, Fault
+from app.core.failures import NOT_HANDED_BACK, NOT_WRITTEN, Conflict, Fault
 from app.core.prompts import bullets, describe_rollback, describe_undone_rollback, paragraphs
 from app.live.lease import Lease
 from app.store.records import Memory, Receipt, Session, SessionOutcome, Turn, new_id
@@ -13,6 +13,10 @@ from app.supervisor.relay import change
 from app.supervisor.service import Service
 
 BUSY = "The session is working. Wait for it, or cancel it first."
+NOT_KEPT = (
+    "These could not be restored, since snapshots don't hold installed packages or large files, "
+    "nor all of an ignored folder. Install or build them again, or take them from a backup:"
+)
 TOLD_ROLLBACKS = 5
 
 
@@ -53,8 +57,8 @@ def roll_back_under(
 
 
 def _outcome(target: Turn, rollback: Turn) -> SessionOutcome | None:
-    if rollback.reason:  # it failed, or fell short
-        return "error"
+    if rollback.reason:
+        return "error" if rollback.outcome == "error" else "partly_rolled_back"
     return None if target.origin == "rollback" else "rolled_back"
 
 
@@ -69,8 +73,9 @@ def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:
 
 def _revert(service: Service, session: Session, target: Turn, turn: Turn) -> dict[str, Any]:
     workspace = service.crew(session.id, session.options).workspace
-    changes, unrestored = workspace.rollback(target.number, turn.number)
-    reason = paragraphs("These could not be restored:", bullets(unrestored)) if unrestored else ""
+    undone = workspace.rollback(target.number, turn.number)
+    shortfalls = ((NOT_KEPT, undone.lost), (f"{NOT_WRITTEN}:", undone.unwritten))
+    reason = paragraphs(*(paragraphs(why, bullets(paths)) for why, paths in shortfalls if paths))
     try:
         # Its note is left out: a rollback has a reason only if it fell short.
         outcome, published = "unreviewed", workspace.finish_turn(turn.number, turn.prompt)
@@ -80,8 +85,8 @@ def _revert(service: Service, session: Session, target: Turn, turn: Turn) -> dic
     return {
         "outcome": outcome,
         "reason": reason or None,
-        "files_changed": changes.file_count,
-        "files": changes.files,
+        "files_changed": undone.changes.file_count,
+        "files": undone.changes.files,
         "branch": published and published.branch,
         "commit": published and published.commit,
     }

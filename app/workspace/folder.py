@@ -20,7 +20,7 @@ from app.workspace.disk import disk_errors, remove_folder
 from app.workspace.entries import Edit, net, shown
 from app.workspace.gate import Gate
 from app.workspace.history import History
-from app.workspace.interface import Published, RunChanges
+from app.workspace.interface import Published, RolledBack, RunChanges
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
 from app.workspace.ledger import Ledger, open_ledger
@@ -153,7 +153,7 @@ class Folder:
             rows = ledger.rows() if turn is None else ledger.rows(turn, turn)
             return full_patch(ledger, net(row.edit for row in rows), self.path)
 
-    def rollback(self, turn: int, as_turn: int) -> tuple[Changes, tuple[str, ...]]:
+    def rollback(self, turn: int, as_turn: int) -> RolledBack:
         self._gate.clear_folder(Event())
         with self._ledger() as ledger:
             cut_off = ledger.state.phase == "open" and ledger.state.turn < as_turn
@@ -162,8 +162,8 @@ class Folder:
         with self._ledger() as ledger:
             steps, lost = plan_rollback(self.path, ledger.rows(turn, as_turn - 1))
             self.begin_run(as_turn, 1, Event())
-            lost |= apply_rollback(self.path, ledger, steps)
-        return self.end_run(as_turn, 1).run, _names(sorted(lost))
+            unwritten = apply_rollback(self.path, ledger, steps)
+        return RolledBack(self.end_run(as_turn, 1).run, _names(sorted(lost)), _names(unwritten))
 
     def remove(self, force: bool) -> None:
         layout = self._layout

@@ -22,6 +22,13 @@ class Published:
     note: str = ""  # how the commit differs from what the turn's runs wrote
 
 
+@dataclass(frozen=True, slots=True)
+class RolledBack:
+    changes: Changes
+    lost: tuple[str, ...]  # paths that no rollback can restore
+    unwritten: tuple[str, ...]  # paths that the disk refused, each with the cause
+
+
 class Workspace(Protocol):
     """Turns are numbered within the session from 1, and runs within the turn from 1.
 
@@ -56,11 +63,10 @@ class Workspace(Protocol):
     def diff(self, turn: int | None) -> bytes:
         """The patch of one turn, or of the session."""
 
-    def rollback(self, turn: int, as_turn: int) -> tuple[Changes, tuple[str, ...]]:
+    def rollback(self, turn: int, as_turn: int) -> RolledBack:
         """Revert the runs of `turn` and all later ones, recorded as the one run of `as_turn`.
 
-        Returns what changed and what could not be restored. Raises Conflict, having written nothing,
-        if one of the files has changed since.
+        Raises Conflict, having written nothing, if one of the files has changed since.
         """
 
     def remove(self, force: bool) -> None:

@@ -53,9 +53,9 @@ def plan_rollback(root: Path, rows: Sequence[Row]) -> tuple[list[Edit], set[str]
     return [step for step in steps if step.path not in obstructed], lost
 
 
-def apply_rollback(root: Path, ledger: Ledger, steps: Sequence[Edit]) -> set[str]:
-    """Returns the paths that could not be written."""
-    failed = set()
+def apply_rollback(root: Path, ledger: Ledger, steps: Sequence[Edit]) -> list[str]:
+    """Returns the paths that could not be written, each with the cause."""
+    failed = []
     for step in sorted(steps, key=lambda step: step.after is not None):
         try:
             if step.after:
@@ -63,8 +63,8 @@ def apply_rollback(root: Path, ledger: Ledger, steps: Sequence[Edit]) -> set[str
             else:
                 (root / step.path).unlink(missing_ok=True)
                 _prune(root, Path(step.path))
-        except OSError:
-            failed.add(step.path)
+        except OSError as error:
+            failed.append(f"{step.path} ({error.strerror})")
     return failed
 
 

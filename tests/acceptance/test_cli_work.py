@@ -260,6 +260,18 @@ def test_an_isolated_run_names_its_setup_and_commit_and_how_to_merge_it(service)
     assert "exited with 7" in shell(*trial[1:], expect=1)
 
 
+def test_a_rollback_that_cannot_restore_packages_says_why_and_advises_no_retry(service):
+    service.script(agent=[Act(shell="echo new | tee file node_modules/a.js")])
+    shell = Shell(service, {"file": "old\n", "node_modules/a.js": "old\n"})
+    service.session(folder=shell.folder).run()
+
+    output = shell("rollback", expect=4)
+
+    assert all(part in output for part in ("Not fully", "installed packages", "node_modules/", "To undo"))
+    assert "To retry" not in output
+    assert shell.sessions()[0]["last_outcome"] == "partly_rolled_back"
+
+
 def test_a_rollback_says_how_to_undo_it_and_is_not_undone_by_repeating_it(service):
     service.script(agent=[Act(shell="echo new > file")])
     shell = Shell(service, {"file": "old\n"})

@@ -5,7 +5,7 @@ import pytest
 from app.cli.display import phrases, summaries
 from app.cli.display.narrator import Narrator
 from app.cli.display.screen import Screen
-from app.core.failures import NOT_HANDED_BACK
+from app.core.failures import NOT_HANDED_BACK, NOT_WRITTEN
 
 RUN = {"run": 1, "purpose": "request", "plan_mode": True, "resumed": False, "prompt": "Paint\nit."}
 PLAN = {"generation": 1, "text": "1. Sand it.\n2. Paint it."}
@@ -98,14 +98,14 @@ def test_usage_of_a_run_that_was_cut_off_is_a_lower_bound():
     ],
 )
 def test_a_rollback_that_went_wrong_says_how_far_and_how_to_undo_it(capsys, outcome, headline, code):
-    turn = {"number": 2, "files": ["a"], **ending(outcome, "The disk is full."), "files_changed": 1}
+    turn = {"number": 2, "files": ["a"], **ending(outcome, f"{NOT_WRITTEN}: b"), "files_changed": 1}
 
     assert summaries.sum_up_rollback(Screen(), {"id": "abcdef1234"}, {"number": 1}, turn) == code
 
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == headline
     assert lines[-3:] == [
-        "The disk is full.",
+        f"{NOT_WRITTEN}: b",
         "To retry  autopilot rollback abcdef12 --turn 1",
         "To undo   autopilot rollback abcdef12 --turn 2",
     ]

@@ -9,7 +9,7 @@ from app.cli.display import phrases, summaries
 from app.cli.display.inert import one_line
 from app.cli.display.screen import Screen
 
-STATES = {"needs_human": "needs you", "rolled_back": "rolled back"}
+STATES = {"needs_human": "needs you", "rolled_back": "rolled back", "partly_rolled_back": "part undone"}
 STYLES = {
     **dict.fromkeys(("needs_human", "human", "waiting", "paused"), "yellow"),
     **dict.fromkeys(("running", "active"), "blue"),

@@ -11,7 +11,7 @@ from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.screen import Screen
 from app.cli.exit_codes import Exit, goal_exit, standing, turn_exit
-from app.core.failures import JUDGE_FAILED, NOT_HANDED_BACK, SETUP_FAILED, Fault
+from app.core.failures import JUDGE_FAILED, NOT_HANDED_BACK, NOT_WRITTEN, SETUP_FAILED, Fault
 from app.workspace.layout import is_git_url
 from app.workspace.taking import Taking
 
@@ -98,6 +98,7 @@ def sum_up_rollback(screen: Screen, session: Json, target: Json, turn: Json) -> 
         screen.field("Restored", phrases.files(turn["files"], turn["files_changed"]))
     if turn["reason"]:
         screen.say(turn["reason"], "yellow")
+    if failed or NOT_WRITTEN in (turn["reason"] or ""):
         screen.field("To retry", f"{command} {target['number']}", "cyan")
     if failed or turn["files_changed"]:  # one that failed may have changed files that it cannot name
         screen.field("To undo", f"{command} {turn['number']}", "cyan")

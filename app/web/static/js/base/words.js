@@ -32,6 +32,7 @@ const SESSION_OUTCOME = {
   failing: ["Failing", "bad"],
   dismissed: ["Dismissed", "quiet"],
   rolled_back: ["Rolled back", "quiet"],
+  partly_rolled_back: ["Not fully rolled back", "bad"],
 };
 
 /** For an idle session, how its latest work ended says more than "Idle". */
