@@ -160,3 +160,11 @@ def _from_variables(environ: Mapping[str, str]) -> dict[str, object]:
             is_list = field.annotation == list[str]
             given[name] = [each.strip() for each in value.split(",")] if is_list else value
     return given
+
+
+def is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:  # from a port that is no number, or too large
+        return False

@@ -3,12 +3,10 @@
 import difflib
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from app.core.failures import Fault
-from app.settings import Settings
+from app.settings import Settings, is_http_url
 
 # The providers of pydantic-ai that run on the OpenAI or Anthropic SDK, with the prefix of their variables.
 PROVIDERS = {
@@ -86,10 +84,8 @@ def model_keys(settings: Settings) -> list[str]:
 
 
 def _url(given: str, source: str) -> str:
-    with suppress(ValueError):  # from a port that is no number, or too large
-        parts = urlsplit(url := given.strip())
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
+    if is_http_url(url := given.strip()):
+        return url
     raise Fault(f"{source} must look like http://HOST:PORT/v1, or the same with https.")
 
 

@@ -12,7 +12,7 @@ import psutil
 
 from app.core.failures import Fault
 from app.home import Home
-from app.settings import Settings
+from app.settings import Settings, is_http_url
 
 URL_SOURCE = "AUTOPILOT_URL, or `url` in autopilot.toml,"
 
@@ -47,10 +47,8 @@ def local_service(settings: Settings) -> LocalService | None:
 
 
 def named_url(url: str) -> str:
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url.rstrip("/")
+    if is_http_url(url):
+        return url.rstrip("/")
     raise Fault(f"{URL_SOURCE} must look like http://HOST:PORT.")
 
 

@@ -26,7 +26,7 @@ export const GOAL_STATUS = {
   abandoned: ["Abandoned", "bad"],
 };
 
-const SESSION_OUTCOME = {
+export const SESSION_OUTCOME = {
   ...OUTCOME,
   ...GOAL_STATUS,
   failing: ["Failing", "bad"],

@@ -2,7 +2,7 @@
 import { linkTo } from "../base/address.js";
 import { badge, el, fill, fold } from "../base/dom.js";
 import { output, prose } from "../base/prose.js";
-import { CHECK_STAGE, GOAL_STATUS, OUTCOME, count, dotted, moment, spent } from "../base/words.js";
+import { CHECK_STAGE, GOAL_STATUS, OUTCOME, SESSION_OUTCOME, count, dotted, moment, spent } from "../base/words.js";
 
 const RUN_PURPOSE = {
   request: "Agent",
@@ -75,7 +75,7 @@ function ending(entry, sessionId) {
 
 export function outcomeOf({ origin, outcome, reason }) {
   if (origin !== "rollback" || outcome !== "unreviewed") return OUTCOME[outcome];
-  return reason ? ["Not fully rolled back", "bad"] : ["Rolled back", "quiet"];
+  return reason ? SESSION_OUTCOME.partly_rolled_back : SESSION_OUTCOME.rolled_back;
 }
 
 // Each gives a node, or `{ node, draw }` if the entry can still change.
