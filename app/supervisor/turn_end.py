@@ -40,7 +40,8 @@ def _close_workspace(site: Worksite, progress: Progress, finish: Finish) -> tupl
         published = site.workspace.finish_turn(progress.number, f"Turn {progress.number}: {subject}")
         if progress.run_begun or site.lease.crashes:
             progress.changes = site.workspace.changes(progress.number, progress.number)
-            progress.evidence = replace(progress.evidence, tampered=site.workspace.tampered())
+            if progress.options.protect:
+                progress.evidence = replace(progress.evidence, tampered=site.workspace.tampered())
     except Fault as fault:
         cause = site.safe(str(fault))
         if finish.outcome in ("done", "ignored", "unreviewed"):

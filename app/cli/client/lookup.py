@@ -1,5 +1,7 @@
 """Finding the session, turn or goal that a command is about."""
 
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from app.cli.client.api import Api, Json
@@ -42,10 +44,11 @@ def working_session(api: Api, latest: Json) -> Json | None:
     return next(filter(None, found), None)
 
 
-def latest_turn(api: Api, session: Json) -> Json | None:
-    """One that was dropped from the queue counts only if there is no other."""
+def latest_turn(api: Api, session: Json, newest: Iterable[Json] = ()) -> Json | None:
+    """One that was dropped from the queue counts only if there is no other. `newest` spares a request."""
     path = f"/sessions/{session['id']}/turns"
-    kept = (turn for turn in api.items(path, order="newest", limit=10) if not _was_dropped(turn))
+    turns = chain(newest, api.items(path, order="newest", limit=10))
+    kept = (turn for turn in turns if not _was_dropped(turn))
     return next(kept, None) or api.first(path, order="newest")
 
 

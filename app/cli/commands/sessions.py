@@ -61,7 +61,7 @@ def show(session: str | None, as_json: bool) -> None:
     if as_json:
         print_json({**found, "turns": turns, "goal": goal})
     else:
-        describe_session(Screen(), found, turns, latest_turn(api, found), goal)
+        describe_session(Screen(), found, turns, latest_turn(api, found, reversed(turns)), goal)
     if plan := found["pending_plan"]:
         note_shown(api.home, found["id"], plan["generation"])
 
