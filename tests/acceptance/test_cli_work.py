@@ -82,6 +82,7 @@ def test_cancel_says_that_it_dismissed_a_question(service):
     (session := service.session(folder=shell.folder)).run()
 
     assert "Dismissed the question" in shell("cancel")
+    assert shell.sessions()[0]["status"] == "idle"
     assert session.frames()[-1]["type"] == "turn_dismissed"
     assert shell("ls", "--here").splitlines()[1].split()[1] == "dismissed"
     with shell.start("ls", "--here", "--status", "needs_human") as listing:
