@@ -10,8 +10,8 @@ import click
 
 from app.core.failures import Fault
 from app.llm.endpoint import find_endpoint
+from app.sandbox.backends import sandbox_problem
 from app.settings import ModelTable, Settings, load_settings
-from app.workspace.sandbox import sandbox_problem
 from demo.scripted_model import new_script
 from demo.stage import PROGRAMS, Stage, staged
 from tests.support.model_server import ModelServer

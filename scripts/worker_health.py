@@ -3,10 +3,10 @@
 import socket
 import sys
 
-from app.cli.serve.celery_app import make_celery
 from app.live.connection import queue_name
+from app.sandbox.backends import sandbox_problem
+from app.server.celery_app import make_celery
 from app.settings import Settings, load_settings
-from app.workspace.sandbox import sandbox_problem
 
 PATIENCE_S = 3
 

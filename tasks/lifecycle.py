@@ -5,7 +5,7 @@ from typing import Any
 
 from celery import current_app, signals
 
-from app.supervisor.upkeep import start_upkeep
+from app.supervisor.maintenance.timers import start_timers
 from tasks.events import BatchedEvents
 
 
@@ -17,14 +17,14 @@ def keep_our_logging(**_: Any) -> None:
 @signals.worker_init.connect
 def start(**_: Any) -> None:
     current_app.steps["consumer"].add(BatchedEvents)
-    start_upkeep(current_app.service)
+    start_timers(current_app.service)
 
 
 @signals.worker_shutting_down.connect
 def hand_over_after_grace(sig: str, **_: Any) -> None:
     service = current_app.service
     timer = threading.Timer(
-        service.settings.shutdown_grace_s if sig == "SIGTERM" else 0, service.keeper.hand_over
+        service.settings.shutdown_grace_s if sig == "SIGTERM" else 0, service.heartbeats.hand_over
     )
     timer.daemon = True
     timer.start()

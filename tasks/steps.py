@@ -2,7 +2,9 @@
 
 from celery import Task, shared_task
 
-from app.supervisor import advances, errands, rounds
+from app.supervisor.commands import workspace_jobs
+from app.supervisor.goal import advance as advances
+from app.supervisor.turn import driver as rounds
 
 
 @shared_task(name="autopilot.run_turn", bind=True)
@@ -20,6 +22,6 @@ def advance_goal(task: Task, session_id: str, goal_id: str) -> None:
     advances.advance_goal(task.app.service, session_id, goal_id)
 
 
-@shared_task(name="autopilot.run_errand", bind=True)
-def run_errand(task: Task, session_id: str, errand_id: str, name: str, argument: str) -> None:
-    errands.run_errand(task.app.service, session_id, errand_id, name, argument)
+@shared_task(name="autopilot.run_workspace_job", bind=True)
+def run_workspace_job(task: Task, session_id: str, job_id: str, name: str, argument: str) -> None:
+    workspace_jobs.run_workspace_job(task.app.service, session_id, job_id, name, argument)

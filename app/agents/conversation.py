@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from app.agents.prompts import REPLAY
 from app.core.digest import Message
 from app.core.text import clean, clip
-from app.workspace.disk import disk_errors
+from app.disk import disk_errors
 
 LONGEST_MESSAGE = 16_000
 LONGEST_TRANSCRIPT = 48_000

@@ -9,8 +9,8 @@ from threading import Event
 from typing import Any, TypeVar
 
 from app.core.failures import Fault, Stopped
+from app.processes.tree import ProcessTree
 from app.settings import Settings
-from app.workspace.tree import ProcessTree
 
 Result = TypeVar("Result")
 

@@ -19,11 +19,11 @@ from app.core.digest import Message
 from app.core.failures import Fault, Invalid
 from app.core.options import SessionOptions
 from app.core.usage import UNKNOWN_USAGE, Usage
+from app.disk import disk_errors
 from app.llm import client
 from app.llm.endpoint import Endpoint, find_endpoint, is_model, unknown_model
 from app.settings import Settings
-from app.workspace.disk import disk_errors
-from app.workspace.folder import Folder
+from app.workspace.interface import ProgramHost
 
 BUILTIN = "builtin"
 SET_A_MODEL = (
@@ -82,20 +82,18 @@ class Roster:
             return Usage() if table.kind == "acp" else UNKNOWN_USAGE
         return Usage() if name not in PRESETS or PRESETS[name].counts_tokens else Usage(None, None)
 
-    def agent(self, name: str, folder: Folder) -> Agent:
-        return self._program_agent(name, folder)
+    def agent(self, name: str, host: ProgramHost) -> Agent:
+        return self._program_agent(name, host)
 
-    def adviser(self, name: str, folder: Folder) -> Adviser:
-        return (
-            self._program_agent(name, folder) if name in self._agents else ModelAdviser(self._settings, name)
-        )
+    def adviser(self, name: str, host: ProgramHost) -> Adviser:
+        return self._program_agent(name, host) if name in self._agents else ModelAdviser(self._settings, name)
 
-    def _program_agent(self, name: str, folder: Folder) -> ProgramAgent:
+    def _program_agent(self, name: str, host: ProgramHost) -> ProgramAgent:
         def prepare(role: Role, observer: RunObserver, stop: Event) -> Program:
             if table := self._settings.agents.get(name):
-                return table_program(name, table, folder.path)
+                return table_program(name, table, host.path)
             if name == BUILTIN:
-                return builtin_program(self._builtin_endpoint(), folder, role, stop)
+                return builtin_program(self._builtin_endpoint(), host, role, stop)
             if name not in PRESETS:
                 raise Fault(self._unknown_agent(name))
             _require_cli(name)
@@ -105,7 +103,7 @@ class Roster:
             with showing_install(missing, observer), disk_errors(f"set up {preset.title}"):
                 return in_background(lambda: preset.program(role), stop)
 
-        return ProgramAgent(self._settings, folder, prepare)
+        return ProgramAgent(self._settings, host, prepare)
 
     def _builtin_endpoint(self) -> Endpoint:
         if self._settings.model is None:

@@ -20,7 +20,7 @@ from app.core.usage import Usage
 from app.llm.endpoint import model_keys
 from app.loading import loading
 from app.settings import Settings
-from app.workspace.folder import Folder
+from app.workspace.interface import ProgramHost
 from app.workspace.launch import Launch
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class ProgramAgent:
     settings: Settings
-    folder: Folder
+    host: ProgramHost
     prepare: Callable[[Role, RunObserver, Event], Program]  # may install, so is called only as a run starts
 
     def run(self, request: RunRequest, observer: RunObserver, stop: Event) -> RunResult:
@@ -46,7 +46,7 @@ class ProgramAgent:
         said = "\n\n".join(
             f"You answered:\n{each.text}" if each.role == "assistant" else each.text for each in messages
         )
-        recap = prompts.ADVISER.format(instructions=instructions, workspace=self.folder.path, messages=said)
+        recap = prompts.ADVISER.format(instructions=instructions, workspace=self.host.path, messages=said)
         # The agent under review could rewrite a conversation kept in a folder that both can write.
         resumes = program.kind == "acp" and not program.writable
         job = Job(messages[-1].text, "review", recap)
@@ -58,7 +58,7 @@ class ProgramAgent:
     ) -> tuple[RunResult, str]:
         if stop.is_set():
             raise Stopped
-        records = self.folder.agent_state.parent / "conversations"  # where no agent can write
+        records = self.host.conversations
         conversation = Conversation.open(records, resumed)
         report = Report(program.name, observer, self._secrets(program, job))
         argv, stdin = (
@@ -76,14 +76,14 @@ class ProgramAgent:
         async def converse(process: AgentProcess) -> RunResult:
             if program.kind == "command":
                 return await run_command(process, stdin, job, report)
-            can_write = job.role == "work" or not self.folder.sandboxed
-            cwd = self.folder.review_dir if job.role == "review" else self.folder.path
+            can_write = job.role == "work" or not self.host.sandboxed
+            cwd = self.host.review_dir if job.role == "review" else self.host.path
             return await _acp_run()(process, program, job, conversation, report, can_write).run(cwd, remember)
 
         if program.kind == "command":
             remember()
         try:
-            with self.folder.spawn(launch, stop) as tree:
+            with self.host.spawn(launch, stop) as tree:
                 result = supervise(program.name, tree, self.settings, stop, converse)
             conversation.add("assistant", result.plan or report.reply)
         except CannotResume:

@@ -13,10 +13,10 @@ from app.cli.display import phrases
 from app.core.failures import Fault
 from app.core.options import SessionOptions
 from app.home import Home
+from app.sandbox.backends import sandbox_problem
 from app.settings import Settings, load_settings
 from app.workspace.admission import check_disk
-from app.workspace.git import git_problem
-from app.workspace.sandbox import sandbox_problem
+from app.workspace.git.command import git_problem
 
 
 def examinations() -> Iterator[tuple[str, Callable[[], str]]]:
@@ -29,7 +29,7 @@ def examinations() -> Iterator[tuple[str, Callable[[], str]]]:
     if not settings.url or local_service(settings):  # else this machine's tools say nothing
         yield "Sandbox", partial(_sandbox, settings)
         yield "Git", _git
-        yield "Agent", partial(_crew, settings)
+        yield "Agent", partial(_agents, settings)
         yield "Folder", partial(_folder, settings)
 
 
@@ -66,7 +66,7 @@ def _git() -> str:
     return str(shutil.which("git"))
 
 
-def _crew(settings: Settings) -> str:
+def _agents(settings: Settings) -> str:
     roster = Roster(settings)
     agent = roster.choose_agent(None)
     reviewer = roster.choose_adviser(None, "reviewer", agent)

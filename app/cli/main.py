@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from app.cli.commands import changes, check, doctor, goals, plans, service, sessions, turns
+from app.cli.commands.serve import COMMANDS
 from app.cli.display.inert import inert
 from app.cli.exit_codes import Exit
-from app.cli.serve.commands import COMMANDS
 from app.core.failures import Fault, Refusal
 
 # At the default of 700, young collections take a tenth of the time. Old ones must not become rare with them.

@@ -19,7 +19,7 @@ from app.cli.following import Follower, Work
 from app.cli.interrupts import deferred_interrupt
 from app.cli.unconfined import obtain_consent
 from app.core.failures import Fault
-from app.workspace.sandbox import sandbox_problem
+from app.sandbox.backends import sandbox_problem
 
 Submit = Callable[[Api, Json], Work]
 

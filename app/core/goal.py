@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from app.core.evidence import CheckResult, Evidence
 from app.core.failures import JUDGE_FAILED, Fault
-from app.core.prompts import describe_obstacles
+from app.core.prompts import build_continuation_prompt, describe_obstacles
 from app.core.text import clean, clip
 from app.core.usage import Usage
 from app.core.verdicts import is_well_formed_verdict
@@ -133,3 +133,8 @@ def stall_obstacle(goal: Goal, verdict: Judgement, stall_turns: int) -> str | No
     if goal.idle_turns < stall_turns or verdict.wait_seconds:
         return None
     return f"No progress: {goal.idle_turns} turns in a row changed no file. The judge says: {verdict.reason}"
+
+
+def continuation_prompt(goal: Goal) -> str:
+    reason = goal.last_verdict.reason if goal.last_verdict else ""
+    return build_continuation_prompt(goal.intent, goal.criteria, reason, goal.turn_budget - goal.turns_used)

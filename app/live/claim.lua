@@ -1,4 +1,4 @@
--- Take the lease, if `task` is what comes next. An errand's task is '': it runs only while nothing else does.
+-- Take the lease, if `task` is what comes next. A workspace job's task is '': it runs only while nothing else does.
 local id, token, task, needs_folder, suspect_after = unpack(ARGV)
 local live = fields(id, 'seq', 'lease', 'state', 'step', 'task', 'crashes', 'lost_turn', 'folder', 'ticket')
 if not live.seq or (live.step or live.task or '') ~= task then return {'stale'} end

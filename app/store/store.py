@@ -24,9 +24,9 @@ from sqlalchemy import (
 from app.core.failures import NotFound
 from app.core.goal import Goal
 from app.store.database import Database
-from app.store.ledger import BY_ID, RECEIPT, SELECT, TABLES, Ledger, Updatable
 from app.store.records import Notification, Receipt, Session, StoredAdvance, StoredPlan, Turn
 from app.store.tables import advances, frames, goals, labels, notifications, plans, sessions, turns
+from app.store.transaction import BY_ID, RECEIPT, SELECT, TABLES, SessionTransaction, Updatable
 
 Position = tuple[float, str]  # a row's creation time and id
 
@@ -59,13 +59,13 @@ class Store:
         self.database = database
 
     @contextmanager
-    def change(self, session_id: str) -> Iterator[Ledger]:
+    def transaction(self, session_id: str) -> Iterator[SessionTransaction]:
         with self.database.transaction(_LOCK, {"id": session_id}) as (connection, rows):
             if not rows:
                 raise NotFound(f"There is no session {session_id}.")
-            ledger = Ledger(connection, Session(*rows[0]))
-            yield ledger
-            ledger.flush()
+            tx = SessionTransaction(connection, Session(*rows[0]))
+            yield tx
+            tx.flush()
 
     def add_session(self, session: Session, receipt: Receipt | None) -> Receipt | None:
         """Returns the earlier receipt, and stores nothing, if the key has been used."""
@@ -76,12 +76,12 @@ class Store:
             ):
                 if rows:
                     return Receipt(*rows[0])
-                ledger = Ledger(connection, session)
-                ledger.add(session)
+                tx = SessionTransaction(connection, session)
+                tx.add(session)
                 if session.options.metadata:
-                    ledger.index_metadata()
+                    tx.index_metadata()
                 if receipt:
-                    ledger.add(replace(receipt, session_id=session.id, resource_id=session.id))
+                    tx.add(replace(receipt, session_id=session.id, resource_id=session.id))
         except exc.IntegrityError:
             if receipt and (rows := self.database.read(RECEIPT, {"key": receipt.key})):
                 return Receipt(*rows[0])

@@ -9,8 +9,8 @@ import structlog
 from app.core.failures import NotFound, Unavailable
 from app.live.lease import MAX_ATTEMPTS, Lease, LeaseLost
 from app.store.records import Turn
-from app.supervisor.bookkeeping import mark_waiting
-from app.supervisor.relay import change, reserve
+from app.supervisor.record.outbox import relayed_transaction, reserve
+from app.supervisor.record.updates import mark_waiting
 from app.supervisor.service import Service
 
 GAVE_UP_REASON = (
@@ -22,7 +22,7 @@ log = structlog.get_logger()
 
 
 def lease_on(service: Service, session_id: str, task: str) -> AbstractContextManager[Lease]:
-    return service.keeper.keep(session_id, task, partial(reserve, service, session_id))
+    return service.heartbeats.keep(session_id, task, partial(reserve, service, session_id))
 
 
 def leased(service: Service, session_id: str, task: str, work: Callable[[Lease], None]) -> None:
@@ -40,11 +40,11 @@ def leased(service: Service, session_id: str, task: str, work: Callable[[Lease],
 
 
 def _show_queued_for_folder(service: Service, session_id: str, task: str) -> None:
-    with change(service, session_id) as ledger:
-        session = ledger.session
+    with relayed_transaction(service, session_id) as tx:
+        session = tx.session
         if (
             session.next_task == task
             and not session.waiting
-            and not (session.turn_id and ledger.get(Turn, session.turn_id).started_at)
+            and not (session.turn_id and tx.get(Turn, session.turn_id).started_at)
         ):
-            mark_waiting(ledger, session.turn_id, None, "Another session is working in this folder.")
+            mark_waiting(tx, session.turn_id, None, "Another session is working in this folder.")

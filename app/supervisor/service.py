@@ -2,27 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
-from app.agents.interface import Adviser, Agent
 from app.agents.roster import Roster
 from app.core.options import SessionOptions
 from app.live.connection import Connection
-from app.live.keeper import Keeper
+from app.live.heartbeats import Heartbeats
 from app.settings import Settings
 from app.store.store import Store
 from app.workspace.interface import Workspace
-
-
-class Crew(Protocol):
-    """A session's folder, and those who work in it."""
-
-    @property
-    def workspace(self) -> Workspace: ...
-
-    def agent(self, name: str) -> Agent: ...
-
-    def adviser(self, name: str) -> Adviser: ...
 
 
 @dataclass(frozen=True)
@@ -30,6 +17,6 @@ class Service:
     settings: Settings
     store: Store
     redis: Connection
-    keeper: Keeper
+    heartbeats: Heartbeats
     roster: Roster
-    crew: Callable[[str, SessionOptions], Crew]
+    workspace: Callable[[str, SessionOptions], Workspace]  # by session id

@@ -4,8 +4,8 @@ from flask import Response
 from flask_openapi import APIBlueprint
 
 from app.core.goal import Goal
-from app.supervisor import goals
-from app.supervisor.views import AdvanceView, GoalView
+from app.supervisor.commands import goals
+from app.supervisor.record.views import AdvanceView, GoalView
 from app.web import bodies
 from app.web.bodies import ById
 from app.web.exchange import Page, page, receipt, reply, service

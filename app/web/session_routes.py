@@ -11,10 +11,10 @@ from pydantic import BaseModel
 from app.core.failures import Unavailable
 from app.live.stream import seq_of
 from app.store.records import Session
-from app.supervisor import errands, sessions, turns
-from app.supervisor.archive import frames_after
-from app.supervisor.relay import relay
-from app.supervisor.views import SessionView, TurnView
+from app.supervisor.commands import sessions, turns, workspace_jobs
+from app.supervisor.record.archive import frames_after
+from app.supervisor.record.outbox import relay
+from app.supervisor.record.views import SessionView, TurnView
 from app.web import bodies
 from app.web.bodies import ById
 from app.web.exchange import Page, json_page, page, receipt, reply, service
@@ -75,7 +75,7 @@ def change_session(path: ById, body: bodies.SessionChanges) -> Response:
 @api.delete("/<id>", responses={204: None})
 def delete_session(path: ById, query: bodies.Force) -> Response:
     """Delete a session with its turns, frames, snapshots and clone"""
-    errands.delete_session(service(), path.id, query.force)
+    workspace_jobs.delete_session(service(), path.id, query.force)
     return Response(status=204)
 
 
@@ -104,13 +104,15 @@ def list_frames(path: ById, query: bodies.FrameFilter) -> Response:
 @api.get("/<id>/diff", responses={200: PATCH_REPLY})
 def get_diff(path: ById, query: bodies.DiffFilter) -> Response:
     """Get the patch of one turn, or of the whole session"""
-    return Response(errands.diff(service(), path.id, query.turn_id), mimetype="text/x-diff")
+    return Response(workspace_jobs.diff(service(), path.id, query.turn_id), mimetype="text/x-diff")
 
 
 @api.post("/<id>/rollback", responses={202: TurnView})
 def roll_back(path: ById, body: bodies.Rollback) -> Response:
     """Revert a turn and all later ones. The reply is a new turn, which can be rolled back too"""
-    return reply(TurnView.model_validate(errands.roll_back(service(), path.id, body.turn_id, receipt())), 202)
+    return reply(
+        TurnView.model_validate(workspace_jobs.roll_back(service(), path.id, body.turn_id, receipt())), 202
+    )
 
 
 def _session(session: Session, status: int = 200) -> Response:

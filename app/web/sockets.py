@@ -18,7 +18,7 @@ from wsproto.utilities import LocalProtocolError
 from app.core.failures import NotFound, Unavailable
 from app.live.stream import seq_of
 from app.store.records import Session
-from app.supervisor.archive import frames_after
+from app.supervisor.record.archive import frames_after
 from app.web.bodies import After, ById
 from app.web.exchange import hub, service
 from app.web.hub import ALL_SESSIONS, Inbox

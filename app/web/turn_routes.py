@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from app.live.stream import type_of
 from app.store.records import Session, Turn
-from app.supervisor import turns
-from app.supervisor.views import TurnView
+from app.supervisor.commands import turns
+from app.supervisor.record.views import TurnView
 from app.web import bodies
 from app.web.bodies import ById
 from app.web.exchange import Page, hub, page, receipt, reply, service

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from app.core.failures import Invalid
 from app.core.options import SessionOptions
+from app.sandbox.policy import too_wide
 from app.settings import Settings
-from app.workspace.globs import glob_problem
+from app.workspace.git.remotes import is_plain_url, remote_for
+from app.workspace.git.repository import find_repository
 from app.workspace.layout import is_git_url
-from app.workspace.policy import too_wide
-from app.workspace.remotes import is_plain_url, remote_for
-from app.workspace.repository import find_repository
+from app.workspace.snapshots.globs import glob_problem
 
 _REF = re.compile(r"\w[\w./+@~^-]{0,254}")
 

@@ -12,25 +12,24 @@ from app.core.evidence import Changes, CheckResult
 from app.core.failures import SETUP_FAILED, Conflict, Fault, Invalid
 from app.core.options import SessionOptions
 from app.core.text import clip
+from app.disk import disk_errors, remove_folder
+from app.processes.locks import WorkspaceLock
+from app.processes.tree import ProcessTree
+from app.sandbox.backends import clean_up_frozen, sandbox_problem
 from app.settings import Settings
 from app.workspace.admission import check_disk
-from app.workspace.checks import run_shell
-from app.workspace.clone import Clone
-from app.workspace.disk import disk_errors, remove_folder
-from app.workspace.entries import Edit, net, shown
-from app.workspace.gate import Gate
-from app.workspace.history import History
+from app.workspace.checks.shell import run_shell
+from app.workspace.checks.suspicion import changed_by_check, warnings_for
+from app.workspace.git.clone import Clone
 from app.workspace.interface import Published, RolledBack, RunChanges
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
-from app.workspace.ledger import Ledger, open_ledger
-from app.workspace.patches import full_patch, review_patch
-from app.workspace.placeholders import remove_if_left_over
-from app.workspace.rollback import apply_rollback, plan_rollback
-from app.workspace.sandbox import sandbox_problem
+from app.workspace.snapshots.attribution import Attribution
+from app.workspace.snapshots.entries import Edit, net, shown
+from app.workspace.snapshots.patches import full_patch, review_patch
+from app.workspace.snapshots.restore import apply_rollback, plan_rollback
+from app.workspace.snapshots.store import SnapshotStore, open_store
 from app.workspace.spawner import spawn
-from app.workspace.suspicion import changed_by_check, warnings_for
-from app.workspace.tree import ProcessTree
 
 _MAX_NAMES = 200
 
@@ -44,13 +43,13 @@ class Folder:
     def __init__(self, settings: Settings, session_id: str, options: SessionOptions) -> None:
         born = time.time_ns()
         self._layout = Layout(settings, session_id, options)
-        self._gate = Gate(self._layout, born)
-        self._history = History(self._layout, born)
+        shared = None if self._layout.isolated else self._layout.work
+        self._lock = WorkspaceLock(self._layout.state, settings.home / "locks", shared, born)
+        self._attribution = Attribution(self._layout, born)
         self._stop = Event()
 
     @property
     def path(self) -> Path:
-        """Where the agent works."""
         return self._layout.work
 
     @property
@@ -59,29 +58,26 @@ class Folder:
 
     @property
     def agent_state(self) -> Path:
-        """Lasts from run to run. The roles "work" and "plan" can write it."""
         self._layout.create()
         return self._layout.agent_state
 
     @property
     def review_state(self) -> Path:
-        """Only the role "review" can see it."""
         self._layout.create()
         return self._layout.review_state
 
     @property
+    def conversations(self) -> Path:
+        return self._layout.state / "conversations"
+
+    @property
     def review_dir(self) -> Path:
-        """The empty folder in which the role "review" starts."""
         self._layout.create()
         return self._layout.review_dir
 
     def spawn(self, launch: Launch, stop: Event | None = None) -> AbstractContextManager[ProcessTree]:
-        """Leaving the block kills the whole tree and waits for it.
-
-        `stop` ends a wait for the workspace. It defaults to the one that `begin_run` was given.
-        """
         user = "review" if launch.role == "review" else "agent"
-        return spawn(self._layout, self._gate, launch, stop or self._stop, user)
+        return spawn(self._layout, self._lock, launch, stop or self._stop, user)
 
     @disk_errors("prepare the workspace")
     def prepare(self, stop: Event, on_setup: Callable[[str], None] = lambda _: None) -> None:
@@ -99,70 +95,72 @@ class Folder:
 
     def begin_run(self, turn: int, run: int, stop: Event) -> None:
         self._stop = stop
-        with self._ledger() as ledger:
-            self._history.refuse_if_replaced(ledger.state, turn, run)
-        self._gate.clear_folder(stop)
-        self._history.update(lambda ledger: self._history.begin(ledger, turn, run, stop), create=True)
+        with self._snapshots() as snapshots:
+            self._attribution.refuse_if_replaced(snapshots.state, turn, run)
+        self._lock.clear_folder(stop)
+        self._attribution.update(
+            lambda snapshots: self._attribution.begin(snapshots, turn, run, stop), create=True
+        )
 
     def end_run(self, turn: int, run: int) -> RunChanges:
-        self._history.update(lambda ledger: self._history.end(ledger, turn, run))
-        with self._ledger() as ledger:
-            rows = ledger.rows(turn, turn)
+        self._attribution.update(lambda snapshots: self._attribution.end(snapshots, turn, run))
+        with self._snapshots() as snapshots:
+            rows = snapshots.rows(turn, turn)
             of_run, of_turn = net(row.edit for row in rows if row.run == run), net(row.edit for row in rows)
-            changes = _summary(ledger, of_run)
-            so_far = changes if of_turn == of_run else _summary(ledger, of_turn)
+            changes = _summary(snapshots, of_run)
+            so_far = changes if of_turn == of_run else _summary(snapshots, of_turn)
             return RunChanges(
-                run=replace(changes, patch=review_patch(ledger, of_run)),
-                turn=_with_checks_warning(so_far, ledger, turn, turn),
-                tampered=_names(self._history.tampered(ledger)),
+                run=replace(changes, patch=review_patch(snapshots, of_run)),
+                turn=_with_checks_warning(so_far, snapshots, turn, turn),
+                tampered=_names(self._attribution.tampered(snapshots)),
             )
 
     def run_check(self, command: str, stop: Event) -> CheckResult:
-        self._gate.clear_session(stop)
-        with self._history.checking() as changed:
+        self._lock.clear_session(stop)
+        with self._attribution.checking() as changed:
             result = self._shell(command, stop)
         if changed:
             return replace(result, output=f"{result.output}\n[{changed_by_check(changed)}]".lstrip())
         return result
 
     def tampered(self) -> tuple[str, ...]:
-        with self._ledger() as ledger:
-            return _names(self._history.tampered(ledger))
+        with self._snapshots() as snapshots:
+            return _names(self._attribution.tampered(snapshots))
 
     def changes(self, first_turn: int, last_turn: int) -> Changes:
-        with self._ledger() as ledger:
-            edits = net(row.edit for row in ledger.rows(first_turn, last_turn))
-            changes = _with_checks_warning(_summary(ledger, edits), ledger, first_turn, last_turn)
-            return replace(changes, patch=review_patch(ledger, edits))
+        with self._snapshots() as snapshots:
+            edits = net(row.edit for row in snapshots.rows(first_turn, last_turn))
+            changes = _with_checks_warning(_summary(snapshots, edits), snapshots, first_turn, last_turn)
+            return replace(changes, patch=review_patch(snapshots, edits))
 
     def finish_turn(self, turn: int, message: str) -> Published | None:
-        with self._ledger() as ledger:
-            if ledger.state.turn > turn or not self._layout.state.exists():
+        with self._snapshots() as snapshots:
+            if snapshots.state.turn > turn or not self._layout.state.exists():
                 return None
-        self._gate.clear_session(Event())
-        self._gate.forget_locks()
-        remove_if_left_over(self.path / ".git")
-        self._history.update(self._history.finish)
+        self._lock.clear_session(Event())
+        self._lock.forget_locks()
+        clean_up_frozen(self.path / ".git")
+        self._attribution.update(self._attribution.finish)
         if not (self._layout.isolated and self.path.exists()):
             return None
         clone = Clone(self._layout)
         return clone.publish(clone.commit(turn, message))
 
     def diff(self, turn: int | None) -> bytes:
-        with self._ledger() as ledger:
-            rows = ledger.rows() if turn is None else ledger.rows(turn, turn)
-            return full_patch(ledger, net(row.edit for row in rows), self.path)
+        with self._snapshots() as snapshots:
+            rows = snapshots.rows() if turn is None else snapshots.rows(turn, turn)
+            return full_patch(snapshots, net(row.edit for row in rows), self.path)
 
     def rollback(self, turn: int, as_turn: int) -> RolledBack:
-        self._gate.clear_folder(Event())
-        with self._ledger() as ledger:
-            cut_off = ledger.state.phase == "open" and ledger.state.turn < as_turn
+        self._lock.clear_folder(Event())
+        with self._snapshots() as snapshots:
+            cut_off = snapshots.state.phase == "open" and snapshots.state.turn < as_turn
         if cut_off:
-            self._history.update(self._history.finish)
-        with self._ledger() as ledger:
-            steps, lost = plan_rollback(self.path, ledger.rows(turn, as_turn - 1))
+            self._attribution.update(self._attribution.finish)
+        with self._snapshots() as snapshots:
+            steps, lost = plan_rollback(self.path, snapshots.rows(turn, as_turn - 1))
             self.begin_run(as_turn, 1, Event())
-            unwritten = apply_rollback(self.path, ledger, steps)
+            unwritten = apply_rollback(self.path, snapshots, steps)
         return RolledBack(self.end_run(as_turn, 1).run, _names(sorted(lost)), _names(unwritten))
 
     def remove(self, force: bool) -> None:
@@ -179,17 +177,17 @@ class Folder:
                 "The session's clone holds work that is in no commit. "
                 f"Copy what you need from {layout.work}, or force the deletion."
             )
-        self._gate.clear_session(Event())
-        self._gate.forget_locks()
+        self._lock.clear_session(Event())
+        self._lock.forget_locks()
         with disk_errors(f"delete {layout.state}"):
             remove_folder(layout.state)
 
-    def _ledger(self) -> AbstractContextManager[Ledger]:
-        return open_ledger(self._layout.ledger)
+    def _snapshots(self) -> AbstractContextManager[SnapshotStore]:
+        return open_store(self._layout.snapshots)
 
     def _shell(self, command: str, stop: Event) -> CheckResult:
         def start(launch: Launch) -> AbstractContextManager[ProcessTree]:
-            return spawn(self._layout, self._gate, launch, stop, "check")
+            return spawn(self._layout, self._lock, launch, stop, "check")
 
         return run_shell(start, command, self._layout.settings.check_timeout_s, stop)
 
@@ -218,13 +216,17 @@ class Folder:
         Clone(self._layout).record_baseline()
 
 
-def _summary(ledger: Ledger, edits: Sequence[Edit]) -> Changes:
+def _summary(snapshots: SnapshotStore, edits: Sequence[Edit]) -> Changes:
     paths = [edit.path for edit in edits if not edit.bulk_folder]
-    return Changes(len(paths), _names(paths), warnings=warnings_for(ledger, edits))
+    return Changes(len(paths), _names(paths), warnings=warnings_for(snapshots, edits))
 
 
-def _with_checks_warning(changes: Changes, ledger: Ledger, first_turn: int, last_turn: int) -> Changes:
-    paths = [path for path, turn in ledger.state.changed_by_checks.items() if first_turn <= turn <= last_turn]
+def _with_checks_warning(
+    changes: Changes, snapshots: SnapshotStore, first_turn: int, last_turn: int
+) -> Changes:
+    paths = [
+        path for path, turn in snapshots.state.changed_by_checks.items() if first_turn <= turn <= last_turn
+    ]
     return replace(changes, warnings=(changed_by_check(paths), *changes.warnings)) if paths else changes
 
 

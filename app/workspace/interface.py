@@ -1,11 +1,15 @@
 """What the supervisor and the agents need from a session's folder."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
 from typing import Protocol
 
 from app.core.evidence import Changes, CheckResult
+from app.processes.tree import ProcessTree
+from app.workspace.launch import Launch
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +33,40 @@ class RolledBack:
     unwritten: tuple[str, ...]  # paths that the disk refused, each with the cause
 
 
-class Workspace(Protocol):
+class ProgramHost(Protocol):
+    """Where an agent's program runs."""
+
+    @property
+    def path(self) -> Path:
+        """Where the agent works."""
+
+    @property
+    def sandboxed(self) -> bool: ...
+
+    @property
+    def agent_state(self) -> Path:
+        """Lasts from run to run. The roles "work" and "plan" can write it."""
+
+    @property
+    def review_state(self) -> Path:
+        """Only the role "review" can see it."""
+
+    @property
+    def review_dir(self) -> Path:
+        """The empty folder in which the role "review" starts."""
+
+    @property
+    def conversations(self) -> Path:
+        """For the service's own records of conversations. No program can reach it."""
+
+    def spawn(self, launch: Launch, stop: Event | None = None) -> AbstractContextManager[ProcessTree]:
+        """Leaving the block kills the whole tree and waits for it.
+
+        `stop` ends a wait for the workspace. It defaults to the one that `begin_run` was given.
+        """
+
+
+class Workspace(ProgramHost, Protocol):
     """Turns are numbered within the session from 1, and runs within the turn from 1.
 
     Any call may be cut off by a crash and repeated in another process, so all state is on disk and

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.core.options import SessionOptions
+from app.disk import disk_errors
 from app.settings import Settings
-from app.workspace.disk import disk_errors
 
 START = "refs/autopilot/start"  # in a clone's repository: the commit before the first turn
 UNCOMMITTED = "Uncommitted changes"  # the message of a clone's commit that holds the user's own
@@ -50,7 +50,7 @@ class Layout:
         return self.state / "repository.git"
 
     @property
-    def ledger(self) -> Path:
+    def snapshots(self) -> Path:
         return self.state / "ledger.sqlite"
 
     @property

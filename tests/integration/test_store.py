@@ -8,11 +8,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select
 
-from app.cli.serve import parts
 from app.core.failures import Fault, NotFound
 from app.core.goal import Goal, Judgement
 from app.core.options import SessionOptions
 from app.core.usage import UNKNOWN_USAGE
+from app.server import parts
 from app.settings import Settings
 from app.store.database import Database
 from app.store.records import Notification, Receipt, Session, StoredAdvance, StoredPlan, Turn, new_id
@@ -65,18 +65,18 @@ def test_records_come_back_as_they_were_stored(store):
     goal = Goal(
         new_id(), session.id, criteria=("a",), token_budget=2**40, last_verdict=Judgement(True, False, "r")
     )
-    with store.change(session.id) as ledger:
-        ledger.add(turn)
-        ledger.add(goal)
+    with store.transaction(session.id) as tx:
+        tx.add(turn)
+        tx.add(goal)
     assert [store.get(type(each), each.id) for each in (session, turn, goal)] == [session, turn, goal]
 
 
 def test_a_change_that_fails_stores_nothing(store):
     session = add_session(store)
-    with pytest.raises(NotFound), store.change(session.id) as ledger:  # noqa: PT012
-        ledger.add(Turn(new_id(), session.id, 1, "user", "Hello."))
-        ledger.set(last_turn=1)
-        ledger.get(Goal, "missing")
+    with pytest.raises(NotFound), store.transaction(session.id) as tx:  # noqa: PT012
+        tx.add(Turn(new_id(), session.id, 1, "user", "Hello."))
+        tx.set(last_turn=1)
+        tx.get(Goal, "missing")
     assert (store.get(Session, session.id), store.turns(session.id, 9)) == (session, [])
 
 
@@ -86,8 +86,8 @@ def test_writers_with_connections_of_their_own_lose_no_update(store, url):
     def count(_):
         own = Store(Database(url))
         for _ in range(25):
-            with own.change(session.id) as ledger:
-                ledger.set(last_turn=ledger.session.last_turn + 1)
+            with own.change(session.id) as tx:
+                tx.set(last_turn=tx.session.last_turn + 1)
         own.database.engine.dispose()
 
     with ThreadPoolExecutor(4) as pool:
@@ -118,21 +118,21 @@ def test_paging_through_sessions_made_at_one_instant_misses_none(store):
 def test_archiving_the_same_frames_twice_keeps_each_once(store):
     session = add_session(store)
     for first, last in ((1, 300), (250, 450)):
-        with store.change(session.id) as ledger:
-            ledger.archive([(seq, str(seq)) for seq in range(first, last + 1)])
+        with store.transaction(session.id) as tx:
+            tx.archive([(seq, str(seq)) for seq in range(first, last + 1)])
     assert store.archived_frames(session.id, 0) == [str(seq) for seq in range(1, 451)]
 
 
 def test_deleting_a_session_leaves_no_row(store):
     session, goal_id = add_session(store, metadata={"a": "b"}), new_id()
-    with store.change(session.id) as ledger:
-        ledger.add(Turn(new_id(), session.id, 1, "user", "Hello."))
-        ledger.add(StoredPlan(session.id, 1, "turn", 1, "request", "plan"))
-        ledger.add(Goal(goal_id, session.id))
-        ledger.add(StoredAdvance(goal_id, 1, "active", None, None, 1, (), UNKNOWN_USAGE, None))
-        ledger.add(Receipt("key", "body", session.id, "id"))
-        ledger.add(Notification(new_id(), session.id, "phone", "{}"))
-        ledger.archive([(1, "{}")])
+    with store.transaction(session.id) as tx:
+        tx.add(Turn(new_id(), session.id, 1, "user", "Hello."))
+        tx.add(StoredPlan(session.id, 1, "turn", 1, "request", "plan"))
+        tx.add(Goal(goal_id, session.id))
+        tx.add(StoredAdvance(goal_id, 1, "active", None, None, 1, (), UNKNOWN_USAGE, None))
+        tx.add(Receipt("key", "body", session.id, "id"))
+        tx.add(Notification(new_id(), session.id, "phone", "{}"))
+        tx.archive([(1, "{}")])
 
     def counts():
         return {
@@ -141,8 +141,8 @@ def test_deleting_a_session_leaves_no_row(store):
         }
 
     assert counts() == {1}
-    with store.change(session.id) as ledger:
-        ledger.delete_session()
+    with store.transaction(session.id) as tx:
+        tx.delete_session()
     assert counts() == {0}
 
 
@@ -155,8 +155,8 @@ def test_a_postgresql_that_asks_for_no_password_is_refused_while_the_sandbox_is_
 
 def test_a_notification_is_claimed_once_and_is_due_again_until_it_is_removed(store):
     session = add_session(store)
-    with store.change(session.id) as ledger:
-        ledger.add(Notification(new_id(), session.id, "phone", "{}", due_at=1))
+    with store.transaction(session.id) as tx:
+        tx.add(Notification(new_id(), session.id, "phone", "{}", due_at=1))
     (due,) = store.due_notifications()
     assert [store.claim_notification(due, retry_at=2**40) for _ in range(2)] == [True, False]
     assert store.due_notifications() == []

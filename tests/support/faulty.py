@@ -21,7 +21,13 @@ from tests.support.rig import command_of, serve
 COMMAND = command_of(__name__)
 WRITING_SCRIPTS = ("claim", "commit", "relay", "restore")
 PRELOADED = (
-    *("app.wiring", "app.agents.acp.run", "app.llm.models", "app.supervisor.upkeep", "app.supervisor.rounds"),
+    *(
+        "app.wiring",
+        "app.agents.acp.run",
+        "app.llm.models",
+        "app.supervisor.maintenance.timers",
+        "app.supervisor.turn.driver",
+    ),
     *("pydantic_ai.models.openai", "openai.resources.chat", "genai_prices.data", "anyio._backends._asyncio"),
     *("celery.apps.worker", "celery.worker.consumer", "kombu.transport.redis"),
 )
@@ -47,8 +53,9 @@ def pass_point(home, operation):
 
 
 def build(settings):
-    from app.supervisor import advances, rounds
-    from app.supervisor.rescuer import Rescuer
+    from app.supervisor.goal import advance as advances
+    from app.supervisor.maintenance.rescuer import Rescuer
+    from app.supervisor.turn import driver as rounds
     from app.wiring import build_service
 
     service, home = build_service(settings), settings.home

@@ -18,14 +18,11 @@ COMMAND = command_of(__name__)
 KILOBYTE = "0123456789abcde\n" * 64
 
 
-class Crew:
+class StandIn:
+    """The workspace, and also the agent and reviewer that work in it."""
+
     def __init__(self, _session_id, options):
-        self.workspace, self._env = self, options.env
-
-    def agent(self, _name):
-        return self
-
-    adviser = agent
+        self._env = options.env
 
     def _work(self, stop, seconds=None):
         seconds = float(self._env.get("STEP_S", 0)) if seconds is None else seconds
@@ -66,7 +63,9 @@ class Crew:
 def build(settings):
     from app.wiring import build_service
 
-    return replace(build_service(settings), crew=Crew)
+    service = replace(build_service(settings), workspace=StandIn)
+    service.roster.agent = service.roster.adviser = lambda _name, workspace: workspace
+    return service
 
 
 def main():

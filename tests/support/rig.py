@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from app.cli.main import main as real_main
-from app.cli.serve import launcher, parts
+from app.server import launcher, parts
 
 
 def command_of(module):

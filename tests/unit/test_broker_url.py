@@ -2,7 +2,7 @@ import ssl
 
 import pytest
 
-from app.cli.serve.celery_app import make_celery
+from app.server.celery_app import make_celery
 
 
 @pytest.mark.parametrize(

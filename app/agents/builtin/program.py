@@ -15,7 +15,7 @@ from app.agents.program import Program, Role
 from app.agents.slow_start import in_background
 from app.llm.endpoint import Endpoint
 from app.programs import programs_folder
-from app.workspace.folder import Folder
+from app.workspace.interface import ProgramHost
 
 # Isolated: the working folder is the user's, and may hold a package called `app`.
 PYTHON = [sys.executable, "-I"]
@@ -25,18 +25,18 @@ _LOADED_ON_USE = {
 }
 
 
-def builtin_program(endpoint: Endpoint, folder: Folder, role: Role, stop: Event) -> Program:
+def builtin_program(endpoint: Endpoint, host: ProgramHost, role: Role, stop: Event) -> Program:
     sdk = "anthropic" if endpoint.provider == "anthropic" else "openai"
     python = PYTHON if all(map(_is_compiled, _telltales(sdk))) else in_background(lambda: _compile(sdk), stop)
     reviewing = role == "review"
-    state = folder.review_state if reviewing else folder.agent_state
+    state = host.review_state if reviewing else host.agent_state
     return Program(
         "builtin",
         [*python, "-m", "app.agents.builtin"],
         readable=[Path(sys.prefix), Path(sys.base_prefix), Path(app.__file__).parent, _private_bytecode()],
         setup={
             "endpoint": asdict(endpoint),
-            "workspace": str(folder.path),
+            "workspace": str(host.path),
             "state": str(state),
             "reviewing": reviewing,
         },

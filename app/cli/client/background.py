@@ -13,10 +13,10 @@ import click
 import psutil
 
 from app.cli.client.address import LocalService, launched_service
-from app.cli.serve.launcher import OURSELVES, READY_TIMEOUT_S, listen
 from app.core.failures import Fault
 from app.core.text import clip
 from app.home import Home
+from app.server.launcher import OURSELVES, READY_TIMEOUT_S, listen
 from app.settings import Settings
 
 POLL_S = 0.03

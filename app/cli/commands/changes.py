@@ -46,8 +46,8 @@ def take(session: str | None, again: bool, conflicts: bool) -> None:
     from app.cli.client.lookup import find_session
     from app.cli.display import phrases
     from app.cli.display.screen import Screen
+    from app.workspace.git.take import CloneBranch
     from app.workspace.layout import is_git_url
-    from app.workspace.taking import Taking
 
     api, screen = Api.connect(start=True), Screen()
     found = find_session(api, session)
@@ -57,7 +57,7 @@ def take(session: str | None, again: bool, conflicts: bool) -> None:
     branch = next((turn["branch"] for turn in turns if turn["branch"]), None)
     if branch is None:
         raise Fault("The session has committed nothing yet.")
-    taken = Taking(Path(found["workspace"]), branch).take(again, conflicts)
+    taken = CloneBranch(Path(found["workspace"]), branch).take(again, conflicts)
     if taken.paths:
         screen.field("Taken", phrases.files(taken.paths, len(taken.paths)))
     elif again:

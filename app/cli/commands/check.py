@@ -38,10 +38,10 @@ def check(words: tuple[str, ...], flags: SessionFlags) -> None:
     from app.cli.unconfined import obtain_consent
     from app.core.options import SessionOptions
     from app.home import Home
+    from app.sandbox.backends import sandbox_problem
     from app.settings import load_settings
     from app.workspace.admission import admit
     from app.workspace.folder import Folder
-    from app.workspace.sandbox import sandbox_problem
 
     command = words[0] if len(words) == 1 else shlex.join(words)
     if not command.strip():

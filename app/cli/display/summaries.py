@@ -12,8 +12,8 @@ from app.cli.display import phrases
 from app.cli.display.screen import Screen
 from app.cli.exit_codes import Exit, goal_exit, standing, turn_exit
 from app.core.failures import JUDGE_FAILED, NOT_HANDED_BACK, NOT_WRITTEN, SETUP_FAILED, Fault
+from app.workspace.git.take import CloneBranch
 from app.workspace.layout import is_git_url
-from app.workspace.taking import Taking
 
 STYLES = {Exit.DONE: "bold green", Exit.NEEDS_PERSON: "bold yellow", Exit.CANCELLED: "bold yellow"}
 BUDGETS = (
@@ -145,7 +145,7 @@ def _taking(session: Json, turn: Json | None) -> list[str]:
     if not (turn and turn["branch"]) or is_git_url(source):
         return []
     with suppress(Fault):
-        if not Taking(Path(source), turn["branch"]).merge_will_do():
+        if not CloneBranch(Path(source), turn["branch"]).merge_will_do():
             return [f"autopilot take {phrases.short_id(session)}"]
     elsewhere = [] if source == os.getcwd() else ["-C", source]
     return [shlex.join(["git", *elsewhere, "merge", turn["branch"]])]

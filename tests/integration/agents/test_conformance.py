@@ -166,7 +166,7 @@ def test_cancel_and_a_crash_leave_no_process_and_the_conversation_goes_on(agent)
     with agent.running("Try again.", agent.seen.id) as run:
         wait_until(sleeper, run)
         tree = agent.processes()
-        # The keeper and bubblewrap come first, and then the agent.
+        # The reaper and bubblewrap come first, and then the agent.
         next(each for each in tree[1:] if _name(each) != "bwrap").kill()
         with pytest.raises(Fault, match="exited with code 137"):
             run.result(timeout=30)

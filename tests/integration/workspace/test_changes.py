@@ -4,8 +4,8 @@ from threading import Event
 import pytest
 
 from app.core.failures import Fault
-from app.workspace import touched
-from app.workspace.patches import MAX_DIFF, MAX_REVIEW_PATCH
+from app.workspace.snapshots import touched
+from app.workspace.snapshots.patches import MAX_DIFF, MAX_REVIEW_PATCH
 from tests.integration.workspace.project import sh, write
 
 FIX = "sed -i s/-/+/ calc.py"

@@ -9,7 +9,7 @@ import pytest
 from app.core.failures import Conflict, Fault
 from app.settings import RemoteTable
 from app.workspace.admission import admit
-from app.workspace.taking import Taking
+from app.workspace.git.take import CloneBranch
 from tests.integration.workspace.project import FILES, sh, write
 
 TOKEN = "a-token-for-tests"
@@ -153,7 +153,7 @@ def test_the_note_names_what_a_check_rewrote_and_comes_without_a_commit_too(isol
 
 def test_each_turn_is_taken_once_whatever_the_user_does_in_between(isolated):
     isolated.user("echo '# mine' >> calc.py")
-    taking = Taking(isolated.root, "autopilot/s1")
+    taking = CloneBranch(isolated.root, "autopilot/s1")
 
     def work(turn, script):
         isolated.run(script, turn=turn)
@@ -183,7 +183,7 @@ def test_only_the_sessions_own_work_is_taken_to_another_branch(isolated):
     isolated.run("touch work")
     isolated.folder.finish_turn(1, "Work")
     isolated.user("git stash -qu; git checkout -q main")
-    Taking(isolated.root, "autopilot/s1").take()
+    CloneBranch(isolated.root, "autopilot/s1").take()
     assert isolated.user("git status -s") == "?? work"
 
 
@@ -192,13 +192,13 @@ def test_nothing_is_taken_over_an_edit_to_a_file_that_the_agent_deleted(isolated
     isolated.folder.finish_turn(1, "Work")
     isolated.user("echo mine >> calc.py")
     with pytest.raises(Fault, match=r"(?s)Nothing was taken.*calc\.py"):
-        Taking(isolated.root, "autopilot/s1").take(mark_conflicts=True)
+        CloneBranch(isolated.root, "autopilot/s1").take(mark_conflicts=True)
     assert isolated.user("git status -s") == "M calc.py"
 
 
 def test_a_merge_will_do_if_the_branch_holds_none_of_the_users_work(isolated):
     isolated.user("touch .env")
-    taking = Taking(isolated.root, "autopilot/s1")
+    taking = CloneBranch(isolated.root, "autopilot/s1")
     isolated.run("touch one")
     isolated.folder.finish_turn(1, "Work")
     assert taking.merge_will_do()

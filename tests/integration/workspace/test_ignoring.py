@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from app.workspace.ignoring import IgnoreRules, outer_rules
-from app.workspace.rules import Rules
+from app.workspace.snapshots.gitignore import Rules
+from app.workspace.snapshots.ignoring import IgnoreRules, outer_rules
 from tests.integration.workspace.project import write
 
 PATHS = [

@@ -1,6 +1,6 @@
 import pytest
 
-from app.workspace.globs import Globs
+from app.workspace.snapshots.globs import Globs
 from tests.integration.workspace.project import write
 
 TEST = "tests/test_calc.py"

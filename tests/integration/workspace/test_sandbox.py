@@ -16,9 +16,9 @@ import pytest
 import app
 from app.core.failures import Fault
 from app.home import Home
+from app.sandbox.backends import sandbox_problem
+from app.sandbox.bubblewrap import command as bubblewrap
 from app.workspace.launch import Launch
-from app.workspace.mounts import Mounts
-from app.workspace.sandbox import sandbox_problem
 from tests.integration.workspace.project import sh, write
 
 PROBE = """
@@ -39,9 +39,10 @@ AS_NOBODY = """
 import os, pathlib, sys, threading
 from app.core.options import SessionOptions
 from app.settings import Settings
-from app.workspace import folder, tree
+from app.workspace import folder
+from app.processes import tree
 base = pathlib.Path(sys.argv[1])
-tree._PYTHON[0], tree._KEEPER = "/usr/bin/python3", base / "keeper.py"  # ours may be closed to that user
+tree._PYTHON[0], tree._REAPER = "/usr/bin/python3", base / "reaper.py"  # ours may be closed to that user
 os.setgroups([]); os.setgid(65534); os.setuid(65534)
 options = SessionOptions(str(base / "project"), "a", "r", protect=("tests",))
 it, stop = folder.Folder(Settings(home=base / "service"), "s", options), threading.Event()
@@ -126,7 +127,7 @@ def test_even_root_has_no_power_over_mounts(plain, home):
 def test_it_works_without_root():
     package = Path(app.__file__).parent
     with tempfile.TemporaryDirectory() as base:
-        shutil.copy(package / "workspace/keeper.py", base)
+        shutil.copy(package / "workspace/reaper.py", base)
         sh("mkdir project; chown -R 65534:65534 .", Path(base))
         env = {"HOME": base, "PATH": "/usr/bin:/bin"}
         command = [sys.executable, "-c", AS_NOBODY, base]
@@ -210,7 +211,7 @@ def test_scripts_that_the_users_own_agent_runs_are_out_of_reach(plain, home):
 def test_a_mount_that_fails_is_a_fault_and_no_failed_check(plain, home, monkeypatch):
     assert plain.check("echo 'bwrap: nested' >&2; exit 1").exit_code == 1
     assert "yntax error" in plain.check("(").output
-    monkeypatch.setattr(Mounts, "arguments", lambda _: ["--bind", str(home / "gone"), "/gone"])
+    monkeypatch.setattr(bubblewrap, "mount_arguments", lambda _: ["--bind", str(home / "gone"), "/gone"])
     with pytest.raises(Fault, match=r"sandbox cannot start.*gone"):
         plain.check("true")
 

@@ -13,7 +13,7 @@ import pytest
 
 import app
 from app.core.failures import Fault, Stopped
-from app.workspace.checks import TIMED_OUT
+from app.workspace.checks.shell import TIMED_OUT
 from app.workspace.launch import Launch
 from tests.integration.workspace.project import processes_naming, until
 

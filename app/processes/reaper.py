@@ -1,0 +1,143 @@
+"""The parent of a process tree: it holds the tree's locks, and outlives every process in it.
+
+It ends the tree when the first process exits, when the worker's end of the lifeline closes, or when a
+successor rings the bell. It runs as a script, with few imports, because every run waits for it to start.
+"""
+
+import ctypes
+import marshal
+import os
+import select
+import signal
+import sys
+
+PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
+LANDLOCK_CREATE_RULESET = 444
+LANDLOCK_RESTRICT_SELF = 446
+LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET = 1
+MARK = "PROCESS_TREE_REAPER"
+
+
+def main(lifeline: int) -> int:
+    with open(lifeline, "rb", closefd=False) as orders:
+        argv, env, bell, held, sandboxed = marshal.load(orders)
+    for descriptor in (lifeline, bell, *held):
+        os.set_inheritable(descriptor, False)
+    if sys.platform == "linux":
+        # Orphans are handed to this process, so neither setsid nor a double fork gets away.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    else:
+        env[MARK] = str(os.getpid())
+    if sandboxed and not os.stat(argv[0]).st_mode & 0o4000:
+        hide_abstract_sockets()
+    signals = signal_pipe()
+    try:
+        first = os.posix_spawn(argv[0], argv, env, setsid=True, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
+    except OSError as error:
+        print(f"Cannot start {argv[0]}: {error.strerror}", file=sys.stderr)
+        return 126
+    try:
+        os.closerange(0, 3)
+        return watch(first, signals, (lifeline, bell))
+    finally:
+        if sys.platform == "linux":
+            kill_adopted()
+        else:
+            kill_marked()
+
+
+def signal_pipe() -> int:
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    return reader
+
+
+def watch(first: int, signals: int, alarms: tuple[int, int]) -> int:
+    """The first process's exit code, in the shell's convention."""
+    events = select.poll()
+    for descriptor in (signals, *alarms):
+        events.register(descriptor, select.POLLIN)
+    while True:
+        ready = {descriptor for descriptor, _ in events.poll()}
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == first:
+                code = os.waitstatus_to_exitcode(ended[1])
+                return code if code >= 0 else 128 - code
+        if ready != {signals} or set(os.read(signals, 4096)) != {signal.SIGCHLD}:
+            return 128 + signal.SIGKILL
+
+
+def kill_adopted() -> None:
+    """Kill a generation at a time. A child's pid cannot be recycled until it is reaped here."""
+    while True:
+        try:
+            os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return
+        generation = children()
+        for pid in generation:
+            try:
+                os.kill(pid, signal.SIGKILL)
+                os.killpg(os.getpgid(pid), signal.SIGKILL)
+            except OSError:
+                continue
+        for pid in generation:
+            os.waitpid(pid, 0)
+
+
+def children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as stat:
+                if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    found.append(int(name))
+        except (OSError, IndexError):
+            continue
+    return found
+
+
+def kill_marked() -> None:
+    """Without a subreaper, orphans are known by a variable that they inherited."""
+    import psutil
+
+    me = psutil.Process()
+    while True:
+        marked = [each for each in psutil.process_iter() if mark_of(each.pid) == str(me.pid)]
+        doomed = {*me.children(recursive=True), *marked}
+        if not doomed:
+            return
+        for process in doomed:
+            try:
+                process.kill()
+            except psutil.Error:
+                continue
+        psutil.wait_procs(doomed, timeout=1)
+
+
+def mark_of(pid: int) -> str | None:
+    import psutil
+
+    try:
+        return psutil.Process(pid).environ().get(MARK)
+    except (psutil.Error, OSError):
+        return None
+
+
+def hide_abstract_sockets() -> None:
+    """These belong to the network, which stays open, so no mount can hide them. Needs Linux 6.12."""
+    libc = ctypes.CDLL(None)
+    rules = (ctypes.c_uint64 * 3)(0, 0, LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET)
+    ruleset = libc.syscall(LANDLOCK_CREATE_RULESET, rules, ctypes.c_size_t(ctypes.sizeof(rules)), 0)
+    if ruleset >= 0:
+        libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        libc.syscall(LANDLOCK_RESTRICT_SELF, ruleset, 0)
+        os.close(ruleset)
+
+
+if __name__ == "__main__":
+    os._exit(main(int(sys.argv[1])))

@@ -1,0 +1,81 @@
+"""Bubblewrap: whether it can start here, and how a command is wrapped in it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from app.core.failures import Fault
+from app.core.text import clip
+from app.processes.tree import Command
+from app.programs import find_or_install
+from app.sandbox.bubblewrap.mounts import freeze, mount_arguments
+from app.sandbox.policy import Policy
+
+# Without capabilities, root in the sandbox cannot undo a mount. The parent to die with is the reaper.
+_ISOLATION = (
+    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
+    *("--cap-drop", "ALL", "--die-with-parent", "--new-session"),
+)
+_DEVICES = ("--proc", "/proc", "--dev", "/dev")
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+
+_proven: set[Path] = set()
+
+
+def problem() -> str | None:
+    """Why bubblewrap cannot start here and how to mend it. None if it can."""
+    if sys.platform != "linux":
+        return (
+            "The sandbox needs Linux: bubblewrap does not run on macOS. "
+            "Run the service in a Linux virtual machine or container."
+        )
+    try:
+        program = _bwrap()
+        if program not in _proven:
+            trial = [str(program), *_ISOLATION, "--ro-bind", "/", "/", *_DEVICES, "/bin/sh", "-c", ":"]
+            result = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, env={})
+            if result.returncode:
+                cause = clip(result.stderr.decode(errors="replace").strip(), 500)
+                return f"The sandbox cannot start ({cause}). {_remedy(program)}"
+            _proven.add(program)
+    except (Fault, OSError, subprocess.TimeoutExpired) as error:
+        return f"The sandbox cannot start: {error}"
+    return None
+
+
+@contextmanager
+def confined(command: Command, policy: Policy) -> Iterator[Command]:
+    with ExitStack() as running:
+        held = freeze(policy, running)
+        options = [*_ISOLATION, *_DEVICES, *mount_arguments(policy), "--chdir", str(command.cwd)]
+        for name, value in command.env.items():
+            options += ["--setenv", name, value]
+        # The variables hold keys, and any user can read a command line.
+        file = running.enter_context(tempfile.TemporaryFile())
+        file.write(b"".join(os.fsencode(each) + b"\0" for each in options))
+        file.seek(0)
+        argv = [str(_bwrap()), "--args", str(file.fileno()), "--", *command.argv]
+        yield Command(argv, {}, Path("/"), sandboxed=True, inherited=[file.fileno()], held=held)
+
+
+def _bwrap() -> Path:
+    return find_or_install("bwrap", "bubblewrap")
+
+
+def _remedy(program: Path) -> str:
+    if os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv"):
+        return (
+            "In Docker, give the container the security_opt values seccomp=unconfined, "
+            "apparmor=unconfined and systempaths=unconfined."
+        )
+    if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
+        return (
+            "AppArmor forbids user namespaces. Write `abi <abi/4.0>, profile autopilot-bwrap "
+            f"{program} flags=(unconfined) {{ userns, }}` to /etc/apparmor.d/autopilot-bwrap "
+            "and run `sudo systemctl reload apparmor`."
+        )
+    return "Allow user namespaces: see the sysctls user.max_user_namespaces and unprivileged_userns_clone."

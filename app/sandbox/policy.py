@@ -1,0 +1,58 @@
+"""What a sandboxed program may see and write, in terms that any back end can enforce."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+
+_SHARED = ("/tmp", "/var/tmp", "/run", "/proc", "/dev")
+
+
+class Access(Enum):
+    HIDDEN = auto()  # a hidden folder is empty, and what is written in it is thrown away
+    READ = auto()
+    WRITE = auto()
+
+
+@dataclass
+class Policy:
+    """All is hidden at first. The deepest rule above a path decides, and a later rule replaces an earlier."""
+
+    rules: dict[Path, Access] = field(default_factory=dict)  # by real path
+    links: dict[Path, Path] = field(default_factory=dict)  # hidden paths that must lead somewhere else
+    substitutes: dict[Path, Path] = field(default_factory=dict)  # files, and the copies shown instead
+    frozen: list[Path] = field(default_factory=list)  # never written, made or renamed, whatever the rules
+
+    def add(self, access: Access, paths: Iterable[Path]) -> None:
+        """Paths that do not exist are left out."""
+        for path in filter(os.path.exists, paths):
+            real = Path(os.path.realpath(path))
+            if access is not Access.READ or self.access(real) is not Access.READ:
+                self.rules[real] = access
+            if real != path:
+                self.links[Path(os.path.abspath(path))] = real
+
+    def forget_below(self, folder: Path) -> None:
+        self.rules = {path: access for path, access in self.rules.items() if folder not in path.parents}
+
+    def link(self, path: Path, target: Path) -> None:
+        """Make `path` lead to `target`, unless a rule opens something there."""
+        if not any(each.is_relative_to(path) for each in (*self.rules, *self.links)):
+            self.links[path] = target
+
+    def substitute(self, file: Path, copy: Path) -> None:
+        """Show `copy`, read-only, in place of a file that would be seen."""
+        real = Path(os.path.realpath(file))
+        if self.access(real) is not Access.HIDDEN:
+            self.rules[real], self.substitutes[real] = Access.READ, copy
+
+    def access(self, path: Path) -> Access:
+        return next((self.rules[each] for each in (path, *path.parents) if each in self.rules), Access.HIDDEN)
+
+
+def too_wide(path: Path, service: Path) -> bool:
+    """Whether opening this real path would lay open the home folder, the service or shared sockets."""
+    private = (Path.home(), service, tempfile.gettempdir(), *_SHARED)
+    return any(Path(os.path.realpath(each)).is_relative_to(path) for each in private)

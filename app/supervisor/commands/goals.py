@@ -1,0 +1,115 @@
+"""What a user can do to a goal."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from app.core import prompts
+from app.core.failures import Conflict, Invalid
+from app.core.goal import CHECKS_JUDGE, FINISHED, Goal, continuation_prompt
+from app.store.records import Receipt, Session, new_id
+from app.store.transaction import SessionTransaction
+from app.supervisor.commands import limits
+from app.supervisor.commands.sessions import require_usable
+from app.supervisor.record import updates
+from app.supervisor.record.outbox import relayed_transaction
+from app.supervisor.service import Service
+
+
+def create_goal(service: Service, session_id: str, receipt: Receipt | None = None, **given: Any) -> Goal:
+    judge = _choose_judge(service, service.store.get(Session, session_id), given.pop("judge", None))
+    with relayed_transaction(service, session_id) as tx:
+        if earlier := updates.already_created(tx, receipt):
+            return tx.get(Goal, earlier)
+        session = tx.session
+        goal = Goal(new_id(), session_id, time.time(), judge=judge, first_turn=session.last_turn + 1, **given)
+        prompt = prompts.build_goal_prompt(goal.intent, goal.criteria)
+        limits.check_text(service.settings, "intent", prompt)
+        limits.check_count(service.settings, "max_goal_turns", "turn_budget", goal.turn_budget)
+        limits.check_queue(service.settings, session)
+        if judge == CHECKS_JUDGE and not (goal.checks or session.options.checks):
+            raise Invalid('"checks" needs a check, on the goal or on its session.', "judge")
+        if session.goal_id:
+            raise Conflict(
+                f"This session already has the live goal {session.goal_id}. Abandon that one first."
+            )
+        tx.add(goal)
+        updates.announce_goal(tx, goal)
+        updates.queue_turn(tx, "goal", prompt, goal_id=goal.id)
+        updates.keep_receipt(tx, receipt, goal.id)
+    return goal
+
+
+def change_goal(
+    service: Service, goal_id: str, criteria: Sequence[str] = (), checks: Sequence[str] = (), **budgets: Any
+) -> Goal:
+    """Criteria and checks are added to those that the goal has."""
+    with _change_live(service, goal_id) as (tx, goal):
+        criteria = tuple(dict.fromkeys((*goal.criteria, *criteria)))
+        checks = tuple(dict.fromkeys((*goal.checks, *checks)))
+        limits.check_text(service.settings, "criteria", prompts.build_goal_prompt(goal.intent, criteria))
+        turn_budget = budgets.get("turn_budget", goal.turn_budget)
+        limits.check_count(service.settings, "max_goal_turns", "turn_budget", turn_budget)
+        if turn_budget <= goal.turns_used:
+            raise Invalid(f"must be above {goal.turns_used}, the turns already used.", "turn_budget")
+        goal = updates.update_goal(tx, goal, criteria=criteria, checks=checks, **budgets)
+        for turn in tx.unfinished_turns():
+            if turn.origin == "continuation" and not turn.started_at:
+                tx.update(turn, prompt=continuation_prompt(goal))
+    return goal
+
+
+def pause(service: Service, goal_id: str) -> Goal:
+    """A run that is under way may finish, and no other starts."""
+    with _change_live(service, goal_id) as (tx, goal):
+        if goal.status == "active" or goal.awaits_answer:
+            goal = updates.pause_goal(tx, goal, "user", "Paused by the user.")
+    return goal
+
+
+def resume(service: Service, goal_id: str) -> Goal:
+    with _change_live(service, goal_id) as (tx, goal):
+        if goal.status == "paused":
+            goal = updates.resume_goal(tx, goal)
+    return goal
+
+
+def abandon(service: Service, goal_id: str) -> Goal:
+    with _change_live(service, goal_id) as (tx, goal):
+        updates.drop_queued(tx, lambda turn: turn.is_goals_own, "cancelled", "The goal was abandoned.")
+        for turn in tx.unfinished_turns():
+            if turn.is_goals_own:
+                tx.set(cancelled_through=max(turn.number, tx.session.cancelled_through))
+        tx.set(attention=None)
+        return updates.update_goal(tx, goal, status="abandoned", paused_reason=None, paused_cause=None)
+
+
+def advance_now(service: Service, goal_id: str) -> Goal:
+    """Cut a wait short. An active goal with no turn is always due to be judged."""
+    with _change_live(service, goal_id) as (tx, goal):
+        if goal.status != "active":
+            raise Conflict("The goal is paused. Resuming it judges it.")
+        if any(turn.started_at for turn in tx.unfinished_turns()):
+            raise Conflict("A turn is running. The goal advances when it ends.")
+        updates.drop_queued(tx, lambda turn: turn.is_goals_own, "superseded", "The goal was advanced early.")
+        tx.set(waiting=False)
+        return tx.update(goal, wait=None)
+
+
+@contextmanager
+def _change_live(service: Service, goal_id: str) -> Iterator[tuple[SessionTransaction, Goal]]:
+    with relayed_transaction(service, service.store.get(Goal, goal_id).session_id) as tx:
+        goal = tx.get(Goal, goal_id)
+        if goal.status in FINISHED:
+            raise Conflict(f"The goal has finished as {goal.status}, and stays so. Start a new one.")
+        yield tx, goal
+
+
+def _choose_judge(service: Service, session: Session, name: str | None) -> str:
+    settings, options = service.settings, session.options
+    name = name or settings.judge or settings.model or options.reviewer
+    if name != CHECKS_JUDGE:
+        name = service.roster.choose_adviser(name, "judge", options.agent)
+        require_usable(service, name, "judge", options)
+    return name

@@ -1,0 +1,92 @@
+"""A rollback is recorded as a turn, so that it has a diff and can be rolled back itself."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from app.core.failures import NOT_HANDED_BACK, NOT_WRITTEN, Conflict, Fault
+from app.core.prompts import bullets, describe_rollback, describe_undone_rollback, paragraphs
+from app.live.lease import Lease
+from app.store.records import Memory, Receipt, Session, SessionOutcome, Turn, new_id
+from app.supervisor.record import updates
+from app.supervisor.record.outbox import relayed_transaction
+from app.supervisor.service import Service
+
+BUSY = "The session is working. Wait for it, or cancel it first."
+NOT_KEPT = (
+    "These could not be restored, since snapshots don't hold installed packages or large files, "
+    "nor all of an ignored folder. Install or build them again, or take them from a backup:"
+)
+TOLD_ROLLBACKS = 5
+
+
+def roll_back_under(
+    service: Service, lease: Lease, session: Session, target: Turn, receipt: Receipt | None
+) -> str:
+    """Returns the id of the turn that records it."""
+    # Stored before any file is touched, so that even a rollback that is cut off can be undone.
+    with relayed_transaction(service, session.id, lease) as tx:
+        if earlier := updates.already_created(tx, receipt):
+            return earlier
+        if tx.session.next_task:
+            raise Conflict(BUSY)
+        prompt, number = f"Roll back to before turn {target.number}.", tx.session.last_turn + 1
+        cut_off: dict[str, Any] = {"status": "finished", "outcome": "error", "reason": "It was cut off."}
+        turn = Turn(new_id(), session.id, number, "rollback", prompt, **cut_off)
+        tx.add(turn)
+        tx.set(last_turn=number)
+    try:
+        results = _revert(service, session, target, turn)
+    except Fault as fault:
+        results = {"reason": str(fault)}
+    except Conflict:
+        with relayed_transaction(service, session.id, lease) as tx:
+            tx.remove_turn(turn)
+            if tx.session.last_turn == number:
+                tx.set(last_turn=number - 1)
+        raise
+    with relayed_transaction(service, session.id, lease) as tx:
+        turn = tx.update(turn, finished_at=time.time(), **results)
+        tx.set(memory=_remember(tx.session.memory, target, turn), attention=None)
+        updates.note_outcome(tx, _outcome(target, turn))
+        updates.keep_receipt(tx, receipt, turn.id)
+        updates.announce_queued(tx, turn)
+        updates.announce_started(tx, turn)
+        updates.announce_finished(tx, turn)
+    return turn.id
+
+
+def _outcome(target: Turn, rollback: Turn) -> SessionOutcome | None:
+    if rollback.reason:
+        return "error" if rollback.outcome == "error" else "partly_rolled_back"
+    return None if target.origin == "rollback" else "rolled_back"
+
+
+def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:
+    if target.origin == "rollback":
+        note = describe_undone_rollback(target.number, complete=not rollback.reason)
+    else:
+        note = describe_rollback(target.number, target.prompt, complete=not rollback.reason)
+    # The checks' results and the agent's last words are about files that are gone.
+    return replace(memory, checks=(), last_words="", rollbacks=(*memory.rollbacks, note)[-TOLD_ROLLBACKS:])
+
+
+def _revert(service: Service, session: Session, target: Turn, turn: Turn) -> dict[str, Any]:
+    workspace = service.workspace(session.id, session.options)
+    undone = workspace.rollback(target.number, turn.number)
+    shortfalls = ((NOT_KEPT, undone.lost), (f"{NOT_WRITTEN}:", undone.unwritten))
+    reason = paragraphs(*(paragraphs(why, bullets(paths)) for why, paths in shortfalls if paths))
+    try:
+        # Its note is left out: a rollback has a reason only if it fell short.
+        outcome, published = "unreviewed", workspace.finish_turn(turn.number, turn.prompt)
+    except Fault as fault:
+        outcome, published = "error", None
+        reason = paragraphs(f"The files were rolled back, but {NOT_HANDED_BACK}: {fault}", reason)
+    return {
+        "outcome": outcome,
+        "reason": reason or None,
+        "files_changed": undone.changes.file_count,
+        "files": undone.changes.files,
+        "branch": published and published.branch,
+        "commit": published and published.commit,
+    }

@@ -1,0 +1,96 @@
+"""What a user can do to a session's turns: send one, decide a plan, cancel."""
+
+from dataclasses import replace
+from typing import Any
+
+from app.core import prompts
+from app.core.failures import Conflict
+from app.core.frames import Frame
+from app.store.records import Origin, PlanStatus, Receipt, Session, StoredPlan, Turn
+from app.store.transaction import SessionTransaction
+from app.supervisor.commands import limits
+from app.supervisor.record import updates
+from app.supervisor.record.outbox import announce, relayed_transaction
+from app.supervisor.service import Service
+
+
+def submit_turn(
+    service: Service, session_id: str, prompt: str, plan: bool, receipt: Receipt | None = None
+) -> Turn:
+    limits.check_text(service.settings, "prompt", prompt)
+    with relayed_transaction(service, session_id) as tx:
+        if earlier := updates.already_created(tx, receipt):
+            return tx.get(Turn, earlier)
+        turn = _queue_for_user(service, tx, "user", prompt, plan=plan)
+        updates.keep_receipt(tx, receipt, turn.id)
+    return turn
+
+
+def decide_plan(
+    service: Service,
+    session_id: str,
+    generation: int,
+    accept: bool,
+    feedback: str = "",
+    receipt: Receipt | None = None,
+) -> Turn | None:
+    """Returns the turn that follows from the decision. A bare rejection has none."""
+    limits.check_text(service.settings, "feedback", feedback)
+    with relayed_transaction(service, session_id) as tx:
+        if (earlier := updates.already_created(tx, receipt)) is not None:
+            return tx.get(Turn, earlier) if earlier else None
+        plan = tx.plan(generation=generation)
+        decision: PlanStatus = "accepted" if accept else "rejected"
+        if not (plan and updates.resolve_plan(tx, generation, decision, "user", plan.turn_id)):
+            raise Conflict(_why_stale(plan, generation), "generation")
+        turn = None
+        if accept:
+            prompt = prompts.paragraphs(prompts.build_implement_prompt(plan.request, plan.text), feedback)
+            turn = _queue_for_user(service, tx, "plan_accept", prompt)
+        elif feedback.strip():
+            prompt = prompts.build_plan_revision_prompt(feedback)
+            request = prompts.paragraphs(plan.request, f"The user's feedback on an earlier plan:\n{feedback}")
+            turn = _queue_for_user(service, tx, "plan_reject", prompt, plan=True, request=request)
+        else:
+            updates.note_planning(tx, plan.turn_id, False)
+            updates.note_outcome(tx, "dismissed")
+            if (goal := tx.live_goal()) and goal.awaits_answer:
+                updates.pause_goal(tx, goal, "question", prompts.PLAN_REJECTED_REASON)
+        updates.keep_receipt(tx, receipt, turn.id if turn else "")
+    return turn
+
+
+def cancel(service: Service, session_id: str) -> Session:
+    with relayed_transaction(service, session_id) as tx:
+        # Only this question offers to cancel the plan. Stopping a planning agent gives it no leave to write.
+        if (tx.session.attention or "").startswith(prompts.AUTOPILOT_PLAN_DRAFTING_REASON):
+            tx.set(memory=replace(tx.session.memory, planning=False))
+        if tx.session.turn_id:
+            updates.note_outcome(tx, "cancelled")
+        elif tx.session.attention and not tx.session.plan_pending:
+            updates.note_outcome(tx, "dismissed")
+            announce(tx, Frame("turn_dismissed"))
+        tx.set(cancelled_through=tx.session.last_turn, attention=None)
+        updates.drop_queued(tx, lambda _: True, "cancelled", "Cancelled before it started.")
+        goal = tx.live_goal()
+        if goal and (goal.status == "active" or goal.awaits_answer):
+            updates.pause_goal(tx, goal, "cancel", "Cancelled by the user.")
+    return tx.session
+
+
+def _queue_for_user(
+    service: Service, tx: SessionTransaction, origin: Origin, prompt: str, **details: Any
+) -> Turn:
+    limits.check_queue(service.settings, tx.session)
+    if goal := tx.live_goal():
+        reason = "A user's turn came first."
+        updates.drop_queued(tx, lambda turn: turn.origin == "continuation", "superseded", reason)
+        if goal.awaits_answer:
+            updates.resume_goal(tx, goal)
+    return updates.queue_turn(tx, origin, prompt, **details)
+
+
+def _why_stale(plan: StoredPlan | None, generation: int) -> str:
+    if plan is None:
+        return f"{generation} names no plan of this session."
+    return f"{generation} is stale: that plan was already {plan.status} by the {plan.decided_by}."

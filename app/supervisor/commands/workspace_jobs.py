@@ -1,0 +1,132 @@
+"""Diffs, rollbacks and deletions. They need the session's disk, so one of its workers does them."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import structlog
+
+from app.core.failures import Conflict, Fault, Invalid, NotFound, Refusal, Unavailable
+from app.core.text import clean
+from app.live import jobs
+from app.live.lease import Lease
+from app.store.records import Receipt, Session, Turn, new_id
+from app.supervisor.commands.rollback import BUSY, roll_back_under
+from app.supervisor.commands.turns import cancel
+from app.supervisor.leasing import lease_on
+from app.supervisor.record.outbox import relay
+from app.supervisor.service import Service
+
+LEASE_PATIENCE_S = 8
+_FAILURES = {kind.__name__.encode(): kind for kind in (Conflict, Invalid, NotFound, Unavailable, Fault)}
+
+log = structlog.get_logger()
+
+
+def diff(service: Service, session_id: str, turn_id: str | None) -> bytes:
+    session = service.store.get(Session, session_id)
+    return _ask(service, session, "diff", _own_turn(service, session, turn_id).id if turn_id else "all")
+
+
+def roll_back(service: Service, session_id: str, turn_id: str, receipt: Receipt | None = None) -> Turn:
+    """Returns the turn that records the rollback. Rolling that one back undoes it."""
+    session = service.store.get(Session, session_id)
+    turn = _own_turn(service, session, turn_id)
+    if session.next_task:
+        raise Conflict(BUSY)
+    order = ":".join((turn.id, receipt.key, receipt.fingerprint) if receipt else (turn.id,))
+    return service.store.get(Turn, _ask(service, session, "rollback", order).decode())
+
+
+def delete_session(service: Service, session_id: str, force: bool) -> None:
+    session = cancel(service, session_id) if force else service.store.get(Session, session_id)
+    if session.next_task and not force:
+        raise Conflict(BUSY)
+    if service.store.has_run(session.id):
+        _ask(service, session, "delete", "force" if force else "careful")
+    else:
+        _forget(service, session)
+
+
+def run_workspace_job(service: Service, session_id: str, job_id: str, name: str, argument: str) -> None:
+    if not jobs.take(service.redis, job_id):
+        return
+    try:
+        reply = b"ok " + _JOBS[name](service, service.store.get(Session, session_id), argument)
+    except Refusal as refusal:
+        reply = f"{type(refusal).__name__} {clean(str(refusal))}".encode()
+    except Fault as fault:
+        reply = f"Conflict {clean(str(fault))}".encode()
+    except Exception as error:
+        log.exception("job_failed", session_id=session_id, job=name)
+        # Not Unavailable: a client would repeat that, and with it a half-done rollback.
+        reply = f"Fault The worker failed with {type(error).__name__}. Its log has the details.".encode()
+    jobs.answer(service.redis, job_id, reply)
+
+
+def _ask(service: Service, session: Session, name: str, argument: str) -> bytes:
+    job_id = new_id()
+    jobs.post(service.redis, session.id, session.pool, job_id, f"{name} {argument}")
+    kind, _, body = jobs.await_answer(service.redis, job_id, session.pool).partition(b" ")
+    if kind != b"ok":
+        raise _FAILURES[kind](body.decode())
+    return body
+
+
+def _own_turn(service: Service, session: Session, turn_id: str) -> Turn:
+    turn = service.store.get(Turn, turn_id)
+    if turn.session_id != session.id:
+        raise NotFound(f"This session has no turn {turn_id}.", "turn_id")
+    return turn
+
+
+def _diff(service: Service, session: Session, turn_id: str) -> bytes:
+    number = None if turn_id == "all" else service.store.get(Turn, turn_id).number
+    return service.workspace(session.id, session.options).diff(number)
+
+
+def _roll_back(service: Service, session: Session, order: str) -> bytes:
+    turn_id, _, key = order.partition(":")
+    receipt = Receipt(key.split(":")[0], key.split(":")[1]) if key else None
+    with _while_idle(service, session, needs_folder=True) as lease:
+        return roll_back_under(service, lease, session, service.store.get(Turn, turn_id), receipt).encode()
+
+
+def _delete(service: Service, session: Session, manner: str) -> bytes:
+    with _while_idle(service, session, needs_folder=False) as lease:
+        service.workspace(session.id, session.options).remove(force=manner == "force")
+        _forget(service, session)
+        lease.lose()
+    return b""
+
+
+def _forget(service: Service, session: Session) -> None:
+    service.redis.probe()
+    with service.store.transaction(session.id) as tx:
+        tx.delete_session()
+    service.redis.run("forget", session.id)
+
+
+@contextmanager
+def _while_idle(service: Service, session: Session, needs_folder: bool) -> Iterator[Lease]:
+    relay(service, session)
+    with lease_on(service, session.id, "") as lease:
+        deadline = time.monotonic() + LEASE_PATIENCE_S
+        while (answer := lease.claim(needs_folder)) != "ok":  # a turn that has just ended may still hold it
+            if answer == "folder_busy":
+                raise Conflict("Another session is working in this folder.")
+            if time.monotonic() > deadline:
+                raise Conflict(BUSY)
+            time.sleep(0.02)
+        try:
+            yield lease
+        finally:
+            if lease.held:
+                lease.release()
+
+
+_JOBS: dict[str, Callable[[Service, Session, str], bytes]] = {
+    "diff": _diff,
+    "rollback": _roll_back,
+    "delete": _delete,
+}

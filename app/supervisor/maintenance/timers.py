@@ -1,0 +1,88 @@
+"""A worker's background jobs: each is a timer around one pass."""
+
+import shutil
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import structlog
+
+from app.core.failures import NotFound, Unavailable
+from app.store.records import Session
+from app.supervisor.maintenance.notifications import deliver_due
+from app.supervisor.maintenance.rescuer import Rescuer
+from app.supervisor.service import Service
+
+RESCUE_S = 0.5
+NOTIFY_S = 1.0
+AWAKE_S = 2.0
+# Each holds sleep off until `cat` sees its input close, as it does if the worker dies.
+INHIBITORS = (
+    ("caffeinate", "-i", "cat"),
+    (
+        "systemd-inhibit",
+        "--what=sleep:idle",
+        "--who=Autopilot",
+        "--why=An agent is working",
+        "--no-ask-password",
+        "cat",
+    ),
+)
+
+log = structlog.get_logger()
+
+
+def start_timers(service: Service) -> None:
+    rescuer = Rescuer(service)
+    service.heartbeats.start()
+    _every(RESCUE_S, "rescuer", rescuer.rescue)
+    _every(RESCUE_S, "cancels", lambda: heed_cancels_without_redis(service))
+    if service.settings.notify:
+        _every(NOTIFY_S, "notifier", lambda: deliver_due(service))
+    if command := next((each for each in INHIBITORS if shutil.which(each[0])), None):
+        wakefulness = Wakefulness(command)
+        _every(AWAKE_S, "wakefulness", lambda: wakefulness.hold(rescuer.work_is_live))
+
+
+def heed_cancels_without_redis(service: Service) -> None:
+    for lease in service.heartbeats.out_of_touch():
+        with suppress(NotFound):
+            lease.note_cancel(service.store.get(Session, lease.session_id).cancelled_through)
+
+
+class Wakefulness:
+    def __init__(self, command: tuple[str, ...]) -> None:
+        self._command = command
+        self._inhibitor: subprocess.Popen[bytes] | None = None
+
+    def hold(self, awake: bool) -> None:
+        if awake and not self._inhibitor:
+            quiet = subprocess.DEVNULL
+            self._inhibitor = subprocess.Popen(
+                self._command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
+            )
+        elif self._inhibitor and awake:
+            self._inhibitor.poll()  # it ends at once where there is no session bus
+        elif self._inhibitor:
+            self._inhibitor.communicate()
+            self._inhibitor = None
+
+
+def _every(interval_s: float, job: str, one_pass: Callable[[], None]) -> None:
+    def repeat() -> None:
+        failing = False
+        while True:
+            try:
+                one_pass()
+                failing = False
+            except Unavailable as outage:
+                if not failing:
+                    log.warning("outage", job=job, cause=str(outage))
+                failing = True
+            except Exception:
+                log.exception("pass_failed", job=job)
+            time.sleep(interval_s)
+
+    threading.Thread(target=repeat, name=job, daemon=True).start()

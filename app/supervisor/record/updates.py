@@ -1,0 +1,157 @@
+"""The changes to turns, plans and goals that several use cases share, each with its frames."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from app.core.cycle import Outcome
+from app.core.failures import Conflict
+from app.core.frames import Frame
+from app.core.goal import FINISHED, Goal, PauseCause
+from app.core.text import clip
+from app.store.records import Origin, PlanStatus, Receipt, SessionOutcome, Turn, new_id
+from app.store.transaction import SessionTransaction
+from app.supervisor.record.outbox import announce
+from app.supervisor.record.views import GoalView, UsageView
+
+TITLE_CHARS = 120
+PREVIEW_CHARS = 600
+
+
+def queue_turn(tx: SessionTransaction, origin: Origin, prompt: str, **details: Any) -> Turn:
+    session = tx.session
+    turn = Turn(new_id(), session.id, session.last_turn + 1, origin, prompt, **details)
+    tx.add(turn)
+    tx.set(
+        last_turn=turn.number,
+        unfinished_turns=session.unfinished_turns + 1,
+        turn_id=session.turn_id or turn.id,
+        waiting=session.waiting and bool(session.turn_id),
+        attention=None,
+        memory=replace(session.memory, planning=turn.plan),
+        title=session.title
+        or " ".join(prompt.lstrip()[: TITLE_CHARS * 2].partition("\n\n")[0].split())[:TITLE_CHARS],
+    )
+    announce_queued(tx, turn)
+    return turn
+
+
+def note_planning(tx: SessionTransaction, turn_id: str, planning: bool) -> None:
+    """This turn has entered or left plan mode. One that is queued behind it has the last word."""
+    session = tx.session
+    if session.turn_id in (None, turn_id) and session.unfinished_turns <= 1:
+        tx.set(memory=replace(session.memory, planning=planning))
+
+
+def note_outcome(tx: SessionTransaction, outcome: SessionOutcome | None) -> None:
+    """A goal outranks the turns beside it: each can be done, and the goal not met."""
+    if not tx.session.goal_id:
+        tx.set(last_outcome=outcome)
+
+
+def announce_queued(tx: SessionTransaction, turn: Turn) -> None:
+    data = {"number": turn.number, "origin": turn.origin, "preview": clip(turn.prompt, PREVIEW_CHARS)}
+    announce(tx, Frame("turn_queued", data), turn.id)
+
+
+def announce_started(tx: SessionTransaction, turn: Turn) -> None:
+    announce(tx, Frame("turn_started", {"number": turn.number, "origin": turn.origin}), turn.id)
+
+
+def mark_waiting(tx: SessionTransaction, turn_id: str | None, until: float | None, reason: str) -> None:
+    """Without a turn, it is the goal's judge that waits."""
+    if turn_id:
+        tx.update_turn(turn_id, status="waiting")
+    tx.set(waiting=True)
+    frame = Frame("turn_waiting", {"until": until and datetime.fromtimestamp(until, UTC), "reason": reason})
+    announce(tx, frame, turn_id)
+
+
+def end_turn(
+    tx: SessionTransaction,
+    turn_id: str,
+    outcome: Outcome,
+    reason: str | None,
+    frames: Sequence[Frame] = (),
+    **results: Any,
+) -> Turn:
+    turn = tx.update_turn(
+        turn_id, status="finished", outcome=outcome, reason=reason, finished_at=time.time(), **results
+    )
+    left = tx.session.unfinished_turns - 1
+    tx.set(unfinished_turns=left)
+    if tx.session.turn_id == turn.id:
+        tx.set(turn_id=tx.turn_after(turn).id if left else None, waiting=False)
+    for frame in frames:
+        announce(tx, frame, turn.id)
+    announce_finished(tx, turn)
+    return turn
+
+
+def announce_finished(tx: SessionTransaction, turn: Turn) -> None:
+    told = ("outcome", "reason", "rounds", "files_changed", "tampered", "branch", "commit")
+    data = {name: getattr(turn, name) for name in told}
+    announce(tx, Frame("turn_finished", {**data, "usage": UsageView.model_validate(turn.usage)}), turn.id)
+
+
+def drop_queued(tx: SessionTransaction, which: Callable[[Turn], bool], outcome: Outcome, reason: str) -> None:
+    for turn in tx.unfinished_turns():
+        if not turn.started_at and which(turn):
+            end_turn(tx, turn.id, outcome, reason)
+
+
+def resolve_plan(
+    tx: SessionTransaction, generation: int, decision: PlanStatus, by: str, turn_id: str | None
+) -> bool:
+    if not tx.decide_plan(generation, decision, by):
+        return False
+    tx.set(plan_generation=generation + 1, plan_pending=False, attention=None)
+    announce(tx, Frame("plan_resolved", {"generation": generation, "decision": decision, "by": by}), turn_id)
+    return True
+
+
+def update_goal(tx: SessionTransaction, goal: Goal, **changes: Any) -> Goal:
+    goal = tx.update(goal, **changes)
+    announce_goal(tx, goal)
+    return goal
+
+
+def announce_goal(tx: SessionTransaction, goal: Goal) -> None:
+    if tx.session.goal_id in (None, goal.id):
+        active = goal.status == "active"
+        tx.set(
+            goal_id=None if goal.status in FINISHED else goal.id,
+            goal_active=active,
+            last_outcome=None if active else goal.status,
+        )
+    announce(tx, Frame("goal_updated", GoalView.model_validate(goal).model_dump(mode="json")))
+
+
+def pause_goal(tx: SessionTransaction, goal: Goal, cause: PauseCause, reason: str) -> Goal:
+    drop_queued(tx, lambda turn: turn.is_goals_own, "cancelled", "The goal was paused.")
+    return update_goal(tx, goal, status="paused", paused_reason=reason, paused_cause=cause, wait=None)
+
+
+def resume_goal(tx: SessionTransaction, goal: Goal) -> Goal:
+    tx.set(attention=None, waiting=tx.session.waiting and bool(tx.session.turn_id))
+    return update_goal(tx, goal, status="active", paused_reason=None, paused_cause=None, idle_turns=0)
+
+
+def earlier_result(stored: Receipt | None, receipt: Receipt | None) -> str | None:
+    """The id of what this idempotency key already created."""
+    if not (stored and receipt):
+        return None
+    if stored.fingerprint != receipt.fingerprint:
+        raise Conflict("This Idempotency-Key was used with a different body.", "Idempotency-Key")
+    return stored.resource_id
+
+
+def already_created(tx: SessionTransaction, receipt: Receipt | None) -> str | None:
+    return earlier_result(tx.receipt(receipt.key), receipt) if receipt else None
+
+
+def keep_receipt(tx: SessionTransaction, receipt: Receipt | None, resource_id: str) -> None:
+    if receipt:
+        tx.add(replace(receipt, session_id=tx.session.id, resource_id=resource_id))

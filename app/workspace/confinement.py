@@ -1,0 +1,88 @@
+"""The sandbox's policy for one of a session's programs."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from app.processes.tree import Command
+from app.sandbox.policy import Access, Policy, too_wide
+from app.sandbox.toolchains import CACHES, SYSTEM, is_what_it_claims, toolchains
+from app.workspace.git.repository import find_repository
+from app.workspace.git.sensitive_paths import (
+    git_folders,
+    hook_folders,
+    neighbours_secrets,
+    settings_without_credentials,
+)
+from app.workspace.launch import Launch
+from app.workspace.layout import Layout
+
+_ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private")
+
+
+def policy_for(layout: Layout, launch: Launch, command: Command, user: str) -> Policy:
+    """`user` is "agent", "review" or "check". Each has its own caches, so none can plant for another."""
+    service, home = layout.settings.home.resolve(), Path.home()
+    originals = _originals(layout)
+    cache = _cache(layout.state / "caches" / user)
+    own = {"agent": [layout.agent_state], "review": [layout.review_state]}.get(user, [])
+    allowed = [Path(each).expanduser() for each in layout.options.allow]
+
+    def outside(paths: Iterable[Path], *folders: Path) -> list[Path]:
+        # An agent can turn anything in its own folders into a link to a secret.
+        untrusted = tuple(f"{each}/" for each in (layout.work, *own, cache, *folders))
+        return [each for each in dict.fromkeys(paths) if not f"{each}/".startswith(untrusted)]
+
+    def harmless(path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        hidden = any(real.is_relative_to(each) for each in (service, *originals))
+        return not hidden and not too_wide(real, service) and is_what_it_claims(path, real)
+
+    policy = Policy()
+    policy.add(Access.READ, map(Path, SYSTEM))
+    policy.add(Access.HIDDEN, [Path("/tmp"), Path("/var/tmp"), *([home] if home.name else [])])
+    tools = outside(toolchains(command.env, Path(command.argv[0]), layout.work), *launch.writable, *allowed)
+    policy.add(Access.READ, filter(harmless, filter(os.path.exists, tools)))
+    _show_repository(policy, layout, service, allowed)
+    policy.add(Access.WRITE if launch.role == "work" else Access.READ, outside(allowed, *launch.writable))
+    policy.add(Access.HIDDEN, [service, *originals])
+    if os.geteuid() == 0:
+        policy.add(Access.HIDDEN, map(Path, _ROOTS_SECRETS))
+    policy.add(Access.READ, outside(launch.readable, *launch.writable))
+    policy.add(Access.WRITE, [*outside(launch.writable), *own, cache])
+    policy.add(Access.HIDDEN, launch.private)
+    policy.forget_below(layout.work.resolve())
+    policy.add(Access.WRITE if launch.role == "work" else Access.READ, [layout.work])
+    if launch.role == "review":
+        policy.add(Access.READ, [layout.review_dir])
+    for name in CACHES:
+        policy.link(home.resolve() / name, cache / name)
+    repositories = git_folders(layout)
+    policy.frozen += [*repositories, *hook_folders(layout.work), *launch.frozen]
+    for file, copy in settings_without_credentials(layout, repositories):
+        policy.substitute(file, copy)
+    return policy
+
+
+def _originals(layout: Layout) -> list[Path]:
+    """What a clone was made from: a check that reached it could pass on the wrong code."""
+    named = (layout.source, layout.options.env.get("VIRTUAL_ENV")) if layout.isolated else ()
+    return [Path(each).resolve() for each in named if each]
+
+
+def _show_repository(policy: Policy, layout: Layout, service: Path, allowed: Sequence[Path]) -> None:
+    work = layout.work
+    if layout.isolated:
+        policy.add(Access.READ, [layout.repository])
+    elif (found := find_repository(work)) and not too_wide(found.top, service):
+        policy.add(Access.READ, (it for it in (found.top, found.common_dir) if not it.is_relative_to(work)))
+        if found.top != work:
+            secrets = neighbours_secrets(found.top, work)
+            policy.add(Access.HIDDEN, (it for it in secrets if not any(map(it.is_relative_to, allowed))))
+
+
+def _cache(folder: Path) -> Path:
+    if not folder.exists():
+        for name in CACHES:
+            (folder / name).mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,191 @@
+"""An isolated session's own clone, and the commits of its work.
+
+Commits are made in a bare repository that only the service writes; the clone borrows its objects.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+
+from app.core.failures import Fault
+from app.core.prompts import paragraphs
+from app.core.text import clean
+from app.disk import disk_errors, drafted
+from app.workspace.git.command import git, git_line, git_paths
+from app.workspace.git.publish import is_published, publish_branch
+from app.workspace.git.remotes import git_with_remote
+from app.workspace.git.staging import clone_tree, source_tree, with_changes
+from app.workspace.interface import Published
+from app.workspace.layout import START, UNCOMMITTED, Layout
+from app.workspace.snapshots.entries import net, same, some_of
+from app.workspace.snapshots.globs import Globs
+from app.workspace.snapshots.ignoring import IgnoreRules, outer_rules
+from app.workspace.snapshots.store import open_store
+
+_IDENTITY = {"user.name": "Autopilot", "user.email": "autopilot@localhost"}
+
+
+class Clone:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._store = layout.repository
+        self._baseline = self._store / "baseline.json"
+        self._branch = f"autopilot/{layout.session_id}"
+        self._ref = f"refs/heads/{self._branch}"
+
+    def create(self, stop: Event) -> None:
+        layout = self._layout
+        if not self._store.exists():
+            with drafted(self._store) as store:
+                self._fetch(store, stop)
+        if not layout.work.exists():
+            with drafted(layout.work) as work:
+                git("clone", "-q", "--shared", "-b", self._branch, self._store, work, cwd=work, stop=stop)
+                if layout.source:
+                    _take_ignored(layout.source, work, Globs(layout.options.copy))
+
+    def record_baseline(self) -> None:
+        """What `setup` changed may be secret, and no reviewer sees it, so commits leave it out."""
+        if not self._baseline.exists():
+            draft = self._baseline.with_suffix(".draft")
+            tip = self._refs()[self._ref]
+            draft.write_text(json.dumps([tip, clone_tree(self._store, self._layout.work, tip)[0]]))
+            draft.replace(self._baseline)
+
+    def commit(self, turn: int, message: str) -> str:
+        """Commit the clone as it now is. Returns how that differs from what the turn's runs wrote."""
+        if not self._baseline.exists():  # no run has begun
+            return ""
+        rules = self._rules()
+        tree, left_out = self._tree(rules)
+        strays = set(rules.files_besides(self._files_in(tree).union(left_out)))
+        with open_store(self._layout.snapshots) as snapshots:
+            rows = snapshots.rows(turn, turn)
+        written = {edit.path: edit for edit in net(row.edit for row in rows)}
+        latest = {row.edit.path: row for row in rows if not row.edit.ignored}
+        rewritten = [path for path, row in latest.items() if not same(row.edit.after, row.settled)]
+        changed = git_paths("diff-tree", "-r", "--name-only", self._ref, tree, cwd=self._store, as_user=False)
+        missing = [
+            path
+            for path, edit in written.items()
+            if path in left_out and not (left_out[path] and edit.bulk_folder)
+        ]
+        note = paragraphs(
+            _named("Not in the commit, being ignored, in a submodule or meant to be encrypted", missing),
+            _named("Not in the commit, as only setup or a check made them", strays),
+            _named("Changed by a check after a run wrote them", rewritten),
+            _named("In the commit, though no run of this turn wrote them", set(changed) - written.keys()),
+        )
+        _commit(self._store, self._ref, tree, paragraphs(message, note))
+        # So that `git status` in the clone is right. Neither command runs anything from its settings.
+        tip, git_dir = self._refs()[self._ref], self._layout.work / ".git"
+        with suppress(Fault):
+            git(
+                "read-tree", "-i", "--reset", tip, cwd=self._store, env={"GIT_INDEX_FILE": f"{git_dir}/index"}
+            )
+            git("update-ref", self._ref, tip, cwd=git_dir, env={"GIT_DIR": str(git_dir)})
+        return note
+
+    def publish(self, note: str) -> Published | None:
+        """Hand the branch back. None if there is neither a commit nor a note."""
+        refs = self._refs()
+        tip = refs[self._ref]
+        if tip == refs[START]:
+            return Published(None, None, note) if note else None
+        branch = publish_branch(self._layout, self._branch, tip)
+        moved = f"{self._branch} has someone else's commits, so this is on {branch}."
+        return Published(branch, tip, paragraphs(note, "" if branch == self._branch else moved))
+
+    def only_copy(self) -> str | None:
+        """The last commit, if it would be lost with the clone."""
+        if not self._store.exists():
+            return None
+        refs = self._refs()
+        tip = refs[self._ref]
+        return None if tip == refs[START] or is_published(self._layout, tip) else tip
+
+    def has_uncommitted_work(self) -> bool:
+        if not (self._baseline.exists() and self._layout.work.exists()):
+            return False
+        tree, left_out = self._tree(self._rules())
+        committed = git_line("rev-parse", f"{self._ref}^{{tree}}", cwd=self._store)
+        return tree != committed or not all(left_out.values())
+
+    @disk_errors("read the clone")
+    def _tree(self, rules: IgnoreRules) -> tuple[str, dict[str, bool]]:
+        """The tree to commit; and the runs' files that it leaves out, each with whether a rule ignores it.
+
+        A new file goes in only if a diff has shown it: any other may be secret, or a check's litter.
+        """
+        start, before = json.loads(self._baseline.read_text())
+        work = self._layout.work
+        with open_store(self._layout.snapshots) as snapshots:
+            edits = [edit for edit in net(row.edit for row in snapshots.rows()) if edit.after]
+            seen = {edit.path for edit in edits if not (edit.ignored or snapshots.copies_secret(edit))}
+        ignored = {edit.path: rules.cover(edit.path) for edit in edits if os.path.lexists(work / edit.path)}
+        committed = self._files_in(self._ref)  # as in git, a later rule does not untrack these
+        added = (path for path in seen if path in committed or not ignored.get(path))
+        now, files = clone_tree(self._store, work, start, added)
+        left_out = {path: ignored[path] for path in ignored.keys() - files}
+        return with_changes(self._store, start, before, now), left_out
+
+    @disk_errors("read the clone")
+    def _rules(self) -> IgnoreRules:
+        return IgnoreRules(self._layout.work, outer_rules(self._layout.work))
+
+    def _files_in(self, tree: str) -> set[str]:
+        return set(git_paths("ls-tree", "-r", "--name-only", tree, cwd=self._store, as_user=False))
+
+    def _fetch(self, store: Path, stop: Event) -> None:
+        layout, options = self._layout, self._layout.options
+        command = ("clone", "-q", "--bare", "--template=", "--", options.workspace, store)
+        if layout.source:
+            git(*command, cwd=store, as_user=True, stop=stop)
+        else:
+            git_with_remote(layout.settings, options.workspace, *command, cwd=store, stop=stop)
+        wanted = options.ref or "HEAD"
+        try:
+            resolve = ("rev-parse", "--verify", "--end-of-options", f"{wanted}^{{commit}}")
+            start = git_line(*resolve, cwd=layout.source or store, as_user=layout.source is not None)
+        except Fault:
+            fix = "Name another ref." if options.ref else "Make a first commit."
+            raise Fault(f"{options.workspace} has no commit named {wanted!r}. {fix}") from None
+        git("update-ref", self._ref, start, cwd=store)
+        if layout.source and options.ref is None:
+            _commit(store, self._ref, source_tree(store, layout.source, start), UNCOMMITTED)
+        git("update-ref", START, self._ref, cwd=store)
+
+    def _refs(self) -> dict[str, str]:
+        listing = ("for-each-ref", "--format=%(refname) %(objectname)", self._ref, START)
+        return dict(line.split() for line in git_line(*listing, cwd=self._store).splitlines())
+
+
+def _named(heading: str, paths: Collection[str]) -> str:
+    return f"{heading}: {some_of(paths)}" if paths else ""
+
+
+def _commit(store: Path, ref: str, tree: str, message: str) -> None:
+    parent, parents_tree = git_line("rev-parse", ref, f"{ref}^{{tree}}", cwd=store).split()
+    if tree != parents_tree:
+        feed = [clean(message).encode()]
+        commit = git("commit-tree", "-p", parent, tree, cwd=store, feed=feed, config=_IDENTITY)
+        git("update-ref", ref, commit.decode().strip(), parent, cwd=store)
+
+
+def _take_ignored(source: Path, work: Path, wanted: Globs) -> None:
+    """The source's rules that a clone does not get, and the wanted ones of its ignored files."""
+    outer = outer_rules(source)
+    (work / ".git" / "info").mkdir(exist_ok=True)
+    with (work / ".git" / "info" / "exclude").open("a", errors="surrogateescape") as file:
+        file.writelines(f"{text}\n" for _, text in reversed(outer))
+    untracked = git_paths("ls-files", "--others", cwd=source) if wanted else []
+    for path in filter(IgnoreRules(source, outer).cover, filter(wanted.match, untracked)):
+        target = work / path
+        if not path.endswith("/") and target.parent.resolve().is_relative_to(work.resolve()):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            shutil.copy2(source / path, target, follow_symlinks=False)

@@ -1,0 +1,147 @@
+"""Scratch indexes, which turn a folder into a git tree with git's own conversions such as line endings.
+
+Git is told each path. `git add` would enter nested repositories and run what their settings name.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.core.failures import Fault
+from app.workspace.git.command import git, git_paths
+from app.workspace.snapshots.entries import shown
+from app.workspace.snapshots.gitignore import lineage, parent
+from app.workspace.snapshots.ignoring import IgnoreRules, outer_rules
+
+_PLAIN_INDEX = dict.fromkeys(
+    ("core.splitIndex", "core.sparseCheckout", "core.safecrlf", "rerere.enabled"), "false"
+)
+
+
+@dataclass(frozen=True)
+class _Index:
+    file: Path
+    cwd: Path
+    env: Mapping[str, str]
+    as_user: bool
+
+    def run(self, *arguments: str, lines: Iterable[str] = (), data: bytes = b"") -> str:
+        env = {"GIT_INDEX_FILE": str(self.file), **self.env}
+        feed = [data] if data else (os.fsencode(line) + b"\0" for line in lines)
+        output = git(*arguments, cwd=self.cwd, feed=feed, as_user=self.as_user, config=_PLAIN_INDEX, env=env)
+        return os.fsdecode(output)
+
+    def fields(self, *arguments: str, lines: Iterable[str] = ()) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return self.run(*arguments, lines=lines).split("\0")[:-1]
+
+    def tree(self, present: Iterable[str], absent: Iterable[str]) -> str:
+        self.run("update-index", "--force-remove", "-z", "--stdin", lines=absent)
+        self.run("update-index", "--add", "--replace", "-z", "--stdin", lines=present)
+        return self.run("write-tree").strip()
+
+    def apply(self, patch: bytes, *options: str) -> list[str]:
+        """Merges a patch in, and returns the paths in conflict. A Fault means that nothing was written."""
+        try:
+            self.run("apply", "--3way", "--whitespace=nowarn", *options, data=patch)
+        except Fault:
+            unmerged = self.fields("ls-files", "--unmerged", "-z")
+            if not unmerged:
+                raise
+            return sorted({line.partition("\t")[2] for line in unmerged})
+        return []
+
+    def without_encrypted(self, paths: Iterable[str]) -> list[str]:
+        """Leaves out those under a filter such as git-crypt's or transcrypt's."""
+        fields = self.fields("check-attr", "-z", "--stdin", "filter", lines=paths)
+        return [path for path, name in zip(fields[::3], fields[2::3], strict=True) if "crypt" not in name]
+
+
+@contextmanager
+def _index(store: Path | None, cwd: Path, env: Mapping[str, str], as_user: bool = False) -> Iterator[_Index]:
+    """A new one each time, so that a crash leaves no lock in the way."""
+    with tempfile.TemporaryDirectory(dir=store) as folder:
+        yield _Index(Path(folder, "index"), cwd, env, as_user)
+
+
+@contextmanager
+def index_of_folder(source: Path, tree: str, paths: Collection[str]) -> Iterator[_Index]:
+    """A scratch index of the user's repository: `tree`, with these paths as they are in their folder."""
+    present = _files_among(source, paths)
+    with _index(None, source, {}, as_user=True) as index:
+        index.run("read-tree", tree)
+        index.tree(present, set(paths).difference(present))
+        yield index
+
+
+def source_tree(store: Path, source: Path, head: str) -> str:
+    """The user's folder as their own git would commit it, filters included. Only the store is written."""
+    status = ("status", "--porcelain", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
+    rules = IgnoreRules(source, outer_rules(source))
+    wanted, changed = set(), set()
+    for line in git_paths(*status, cwd=source):
+        state, path = line[:2], line[3:]
+        if not path.endswith("/") and not (state == "??" and rules.cover(path)):
+            changed.add(path)
+            if state != "D ":  # `git rm --cached` leaves the file
+                wanted.add(path)
+    present = _files_among(source, wanted)
+    with _index(store, source, {"GIT_OBJECT_DIRECTORY": str(store / "objects")}, as_user=True) as index:
+        index.run("read-tree", head)
+        return index.tree(present, changed.difference(present))
+
+
+def clone_tree(store: Path, work: Path, start: str, added: Iterable[str] = ()) -> tuple[str, list[str]]:
+    """The tree of the clone's files that `start` holds or that are `added`, and those taken into it.
+
+    Git reads only the store's settings, so no filter runs, and a file that one would encrypt is not taken.
+    """
+    with _index(store, store, {"GIT_DIR": str(store), "GIT_WORK_TREE": str(work)}) as index:
+        latest = store / "latest-index"  # spares reading unchanged files again
+        if latest.exists():
+            shutil.copy2(latest, index.file)
+        else:
+            index.run("read-tree", start)
+        listed = index.fields("ls-tree", "-r", "-z", start)
+        modes = {line.partition("\t")[2]: line[:6] for line in listed}
+        indexed = set(index.fields("ls-files", "-z"))
+        tracked = {path for path, mode in modes.items() if mode != "160000"}
+        submodules = tuple(f"{path}/" for path in modes.keys() - tracked)
+        new = (path for path in added if not path.startswith(submodules) and ".git" not in path.split("/"))
+        present = _files_among(work, tracked.union(new))
+        taken = index.without_encrypted(present)
+        tree = index.tree(
+            taken, {path for path in indexed.difference(present) if f"{path}/" not in submodules}
+        )
+        index.file.replace(latest)
+    return tree, taken
+
+
+def with_changes(store: Path, base: str, before: str, after: str) -> str:
+    """The tree `base`, with each path that differs between two others as it is in the second."""
+    with _index(store, store, {}) as index:
+        index.run("read-tree", base)
+        fields = index.fields("diff-tree", "-r", "-z", before, after)
+        changes = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
+        entries = (f"{mode} {name}\t{path}" for (_, mode, _, name, _), path in changes)
+        index.run("update-index", "-z", "--index-info", lines=entries)
+        return index.run("write-tree").strip()
+
+
+def _files_among(root: Path, paths: Iterable[str]) -> list[str]:
+    """Those that are files or links, and lie behind no link."""
+    top, paths = root.resolve(), sorted(paths)
+    folders = {parent(path) for path in paths}
+    for folder in {step for each in folders for step in lineage(each)} | {""}:
+        if (top / folder / ".gitattributes").is_fifo():  # git would wait on it for ever
+            raise Fault(f"Cannot commit, because {shown(folder)}.gitattributes is a named pipe. Delete it.")
+    real = {folder for folder in folders if Path(os.path.realpath(top / folder)) == top / folder}
+    return [
+        path
+        for path in paths
+        if parent(path) in real and (os.path.isfile(f"{top}/{path}") or os.path.islink(f"{top}/{path}"))
+    ]
