@@ -127,7 +127,7 @@ def test_even_root_has_no_power_over_mounts(plain, home):
 def test_it_works_without_root():
     package = Path(app.__file__).parent
     with tempfile.TemporaryDirectory() as base:
-        shutil.copy(package / "workspace/reaper.py", base)
+        shutil.copy(package / "processes/reaper.py", base)
         sh("mkdir project; chown -R 65534:65534 .", Path(base))
         env = {"HOME": base, "PATH": "/usr/bin:/bin"}
         command = [sys.executable, "-c", AS_NOBODY, base]
