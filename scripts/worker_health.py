@@ -3,7 +3,7 @@
 import socket
 import sys
 
-from app.live.connection import queue_name
+from app.core.tasks import queue_name
 from app.sandbox.backends import sandbox_problem
 from app.server.celery_app import make_celery
 from app.settings import Settings, load_settings

@@ -17,6 +17,7 @@ from app.agents.runner import ProgramAgent
 from app.agents.slow_start import in_background, showing_install
 from app.core.digest import Message
 from app.core.failures import Fault, Invalid
+from app.core.goal import CHECKS_JUDGE
 from app.core.options import SessionOptions
 from app.core.usage import UNKNOWN_USAGE, Usage
 from app.disk import disk_errors
@@ -52,11 +53,17 @@ class Roster:
             raise Invalid(self._unknown_agent(chosen), "agent")
         return chosen or BUILTIN
 
-    def choose_adviser(self, name: str | None, role: Literal["reviewer", "judge"], agent: str) -> str:
-        settings = self._settings
-        chosen = (
-            name or (settings.reviewer if role == "reviewer" else settings.judge) or settings.model or agent
+    def choose_reviewer(self, name: str | None, agent: str) -> str:
+        return self._known_adviser(
+            name or self._settings.reviewer or self._settings.model or agent, "reviewer"
         )
+
+    def choose_judge(self, name: str | None, reviewer: str) -> str:
+        chosen = name or self._settings.judge or self._settings.model or reviewer
+        return chosen if chosen == CHECKS_JUDGE else self._known_adviser(chosen, "judge")
+
+    def _known_adviser(self, chosen: str, role: Literal["reviewer", "judge"]) -> str:
+        settings = self._settings
         if chosen not in self._agents and not is_model(settings, chosen):
             raise Invalid(
                 f"{unknown_model(settings, chosen)} Or name an agent: {', '.join(self._agents)}.", role

@@ -11,6 +11,7 @@ from app.cli.client.api import Api
 from app.cli.client.staleness import restart_advice
 from app.cli.display import phrases
 from app.core.failures import Fault
+from app.core.goal import CHECKS_JUDGE
 from app.core.options import SessionOptions
 from app.home import Home
 from app.sandbox.backends import sandbox_problem
@@ -69,10 +70,10 @@ def _git() -> str:
 def _agents(settings: Settings) -> str:
     roster = Roster(settings)
     agent = roster.choose_agent(None)
-    reviewer = roster.choose_adviser(None, "reviewer", agent)
-    judge = settings.judge or settings.model or reviewer
+    reviewer = roster.choose_reviewer(None, agent)
+    judge = roster.choose_judge(None, reviewer)
     for role, name in (("agent", agent), ("reviewer", reviewer), ("judge", judge)):
-        if name != "checks":
+        if name != CHECKS_JUDGE:
             roster.require_usable(name, role, SessionOptions(os.getcwd(), agent, reviewer))
     return f"{agent}; reviewer: {reviewer}; judge: {judge}. Logins and keys were not tried."
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any
 
+from app.core.outcomes import rollback_result
+
 
 class Exit(IntEnum):
     DONE = 0
@@ -14,6 +16,9 @@ class Exit(IntEnum):
     CANCELLED = 130
 
 
+_ROLLBACK_EXITS = {"rolled_back": Exit.DONE, "partly_rolled_back": Exit.NOT_ACHIEVED, "error": Exit.ERROR}
+
+
 def standing(turn: Mapping[str, Any], session: Mapping[str, Any]) -> str:
     """A turn's outcome as it stands now: a person may no longer be needed."""
     if (turn["outcome"], session["status"]) != ("human", "idle"):
@@ -22,6 +27,8 @@ def standing(turn: Mapping[str, Any], session: Mapping[str, Any]) -> str:
 
 
 def turn_exit(turn: Mapping[str, Any], session: Mapping[str, Any]) -> Exit:
+    if turn["origin"] == "rollback":
+        return _ROLLBACK_EXITS[rollback_result(turn["outcome"], turn["cause"])]
     match standing(turn, session):
         case "error":
             return Exit.ERROR
@@ -30,8 +37,6 @@ def turn_exit(turn: Mapping[str, Any], session: Mapping[str, Any]) -> Exit:
         case "human":
             return Exit.NEEDS_PERSON
         case "capped" | "superseded":
-            return Exit.NOT_ACHIEVED
-        case _ if turn["origin"] == "rollback" and turn["reason"]:
             return Exit.NOT_ACHIEVED
         case _ if session["pending_plan"]:
             return Exit.NEEDS_PERSON

@@ -19,6 +19,7 @@ from app.cli.following import Follower, Work
 from app.cli.interrupts import deferred_interrupt
 from app.cli.unconfined import obtain_consent
 from app.core.failures import Fault
+from app.core.options import OPTIONS
 from app.sandbox.backends import sandbox_problem
 
 Submit = Callable[[Api, Json], Work]
@@ -71,8 +72,9 @@ def _new_session(api: Api, flags: SessionFlags) -> Json:
 def _changed_session(api: Api, flags: SessionFlags) -> Json:
     changes = dict(flags.fields)
     session = find_session(api, flags.session, changes.pop("workspace", None))
-    for field, flag in SessionFlags.FIXED.items():
-        if field in changes and changes.pop(field) != session[field]:
+    for name, option in OPTIONS.items():
+        if option.fixed and name in changes and changes.pop(name) != session[name]:
+            flag = option.flag.split()[0]
             raise click.UsageError(f"{flag} cannot change in a session that exists. Start a new one.")
     if flags.env:
         changes["env"] = flags.variables(with_shell=_runs_here(api, session["pool"]))

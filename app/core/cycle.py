@@ -4,13 +4,23 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from app.core import prompts
+from app.core.causes import Reason
 from app.core.evidence import Evidence
-from app.core.frames import Frame
+from app.core.frames import (
+    AutopilotCapped,
+    AutopilotDone,
+    AutopilotError,
+    AutopilotHuman,
+    AutopilotIgnored,
+    AutopilotPlanAccepted,
+    AutopilotPrompted,
+    Frame,
+    RunPurpose,
+)
+from app.core.outcomes import Outcome
 from app.core.verdicts import Verdict
 
 PLAN_ROUNDS = 2
-
-Outcome = Literal["done", "ignored", "human", "capped", "error", "cancelled", "superseded", "unreviewed"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +35,7 @@ class Plan:
 @dataclass(frozen=True, slots=True)
 class Run:
     prompt: str
-    purpose: Literal["request", "fix", "revision", "implement"]
+    purpose: RunPurpose
     plan_mode: bool = False
     kind: Literal["run"] = "run"
 
@@ -53,9 +63,13 @@ class SettlePlan:
 @dataclass(frozen=True, slots=True)
 class Finish:
     outcome: Outcome
-    reason: str | None = None
+    reason: Reason | None = None
     plan: Plan | None = None  # the plan that this ending is a verdict on
     kind: Literal["finish"] = "finish"
+
+    @property
+    def text(self) -> str:
+        return self.reason.text if self.reason else ""
 
 
 Step = Run | ReviewWork | ReviewPlan | SettlePlan | Finish
@@ -85,7 +99,7 @@ class Halted:
     """A cancel, a plan that the user decided first, a failure for good, or a need for a person."""
 
     outcome: Literal["cancelled", "superseded", "error", "human"]
-    reason: str | None = None
+    reason: Reason | None = None
 
 
 Event = RunEnded | Reviewed | PlanSettled | Halted
@@ -119,7 +133,7 @@ def advance_cycle(cycle: Cycle, event: Event) -> tuple[Cycle, tuple[Frame, ...]]
             prompt = prompts.frame_autopilot_injection(
                 prompts.build_implement_prompt(cycle.request, plan.text)
             )
-            return replace(cycle, step=Run(prompt, "implement")), (Frame("autopilot_plan_accepted"),)
+            return replace(cycle, step=Run(prompt, "implement")), (AutopilotPlanAccepted(),)
         case SettlePlan(_, str(feedback)), PlanSettled():
             body = prompts.build_plan_revision_prompt(feedback)
             run = Run(prompts.frame_autopilot_injection(body), "revision", plan_mode=True)
@@ -130,14 +144,16 @@ def advance_cycle(cycle: Cycle, event: Event) -> tuple[Cycle, tuple[Frame, ...]]
 def closing_frames(finish: Finish, limit: int) -> tuple[Frame, ...]:
     """Apart from `advance_cycle`, since they are sent only once the record has the ending."""
     match finish.outcome:
-        case "done" | "ignored":
-            return (Frame(f"autopilot_{finish.outcome}"),)
+        case "done":
+            return (AutopilotDone(),)
+        case "ignored":
+            return (AutopilotIgnored(),)
         case "human":
-            return (Frame("autopilot_human", {"reason": finish.reason}),)
+            return (AutopilotHuman(finish.text),)
         case "capped":
-            return (Frame("autopilot_capped", {"rounds": limit}),)
+            return (AutopilotCapped(limit),)
         case "error":
-            return (Frame("autopilot_error", {"message": finish.reason}),)
+            return (AutopilotError(finish.text),)
         case _:
             return ()
 
@@ -158,22 +174,26 @@ def _next_round(cycle: Cycle, ended: RunEnded) -> Cycle:
     if cycle.round >= cycle.limit:
         reason = f"Not approved by round {cycle.limit}, which is the limit."
         finding = cycle.last_finding and f"The last finding: {cycle.last_finding}"
-        return replace(cycle, step=Finish("capped", prompts.paragraphs(reason, finding)))
+        return replace(
+            cycle, step=Finish("capped", Reason("rounds_used", prompts.paragraphs(reason, finding)))
+        )
     if ended.plan:
         return replace(cycle, step=ReviewPlan(ended.plan), round=cycle.round + 1)
     if ended.plan_mode:
-        return replace(cycle, step=Finish("human", prompts.AUTOPILOT_PLAN_DRAFTING_REASON))
+        return replace(
+            cycle, step=Finish("human", Reason("drafting", prompts.AUTOPILOT_PLAN_DRAFTING_REASON))
+        )
     return replace(cycle, step=ReviewWork(), round=cycle.round + 1)
 
 
 def _prompt(cycle: Cycle, body: str, run: Run) -> tuple[Cycle, tuple[Frame, ...]]:
-    prompted = Frame("autopilot_prompted", {"round": cycle.round, "body": body})
-    return replace(cycle, step=run, last_finding=body), (prompted,)
+    return replace(cycle, step=run, last_finding=body), (AutopilotPrompted(cycle.round, body),)
 
 
 def _ending(verdict: Verdict, plan: Plan | None = None) -> Finish:
     if verdict.decision == "human":
-        return Finish("human", verdict.body or "The reviewer asked for a person and gave no reason.", plan)
+        question = verdict.body or "The reviewer asked for a person and gave no reason."
+        return Finish("human", Reason("question", question), plan)
     return Finish("done" if verdict.decision == "all_clear" else "ignored")
 
 
@@ -182,8 +202,6 @@ def _rule_on(plan: Plan, verdict: Verdict, person_approves: bool) -> Step:
         return _ending(verdict, plan)
     if verdict.decision == "prompt":
         return SettlePlan(plan, verdict.body)
-    return (
-        Finish("human", prompts.PLAN_AWAITS_APPROVAL_REASON, plan)
-        if person_approves
-        else SettlePlan(plan, None)
-    )
+    if person_approves:
+        return Finish("human", Reason("plan_open", prompts.PLAN_AWAITS_APPROVAL_REASON), plan)
+    return SettlePlan(plan, None)

@@ -1,14 +1,18 @@
 """The ways in which a step can fail, told apart by what mends them."""
 
-# Parts of a turn's or pause's reason, by which the command line chooses its advice.
-SETUP_FAILED = "The setup command"
-JUDGE_FAILED = "The judge failed"
-NOT_WRITTEN = "These could not be written"
-NOT_HANDED_BACK = "not handed back"
+from app.core.causes import Cause
 
 
 class Fault(Exception):
     """Waiting cannot mend this. The message names the cause and, where there is one, the fix."""
+
+    cause: Cause = "step_failed"
+
+
+class SetupFailed(Fault):
+    """A clone's setup command did not pass."""
+
+    cause: Cause = "setup_failed"
 
 
 class Outage(Exception):

@@ -1,13 +1,221 @@
-"""A frame before it gets its number."""
+"""The `data` of each kind of frame. The docstrings go into the OpenAPI document."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar, Literal
 
-# The frames that the websocket for all sessions carries.
-OVERVIEW_PREFIXES = ("turn_", "plan_", "goal_")
+from app.core.causes import Cause
+from app.core.outcomes import Origin, Outcome
+from app.core.usage import ShownUsage
+
+CheckStage = Literal["baseline", "run", "goal"]
+RunPurpose = Literal["request", "fix", "revision", "implement"]
+PlanDecision = Literal["accepted", "rejected", "superseded"]
+Decider = Literal["user", "reviewer"]
+
+FRAME_KINDS: dict[str, "type[Frame]"] = {}
 
 
-@dataclass(frozen=True, slots=True)
 class Frame:
-    type: str
-    data: Mapping[str, object] = field(default_factory=dict)
+    """A frame before it gets its number. `overview` ones also go to the websocket for all sessions."""
+
+    type: ClassVar[str]
+    overview: ClassVar[bool]
+
+    def __init_subclass__(cls, type: str = "", overview: bool = False) -> None:
+        super().__init_subclass__()
+        if type:
+            cls.type, cls.overview = type, overview
+            FRAME_KINDS[type] = cls
+
+
+@dataclass(frozen=True)
+class TurnQueued(Frame, type="turn_queued", overview=True):
+    """A turn was accepted. `preview` is its prompt, cut to about 600 characters."""
+
+    number: int
+    origin: Origin
+    preview: str
+
+
+@dataclass(frozen=True)
+class TurnStarted(Frame, type="turn_started", overview=True):
+    """A worker has begun the turn."""
+
+    number: int
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class TurnWaiting(Frame, type="turn_waiting", overview=True):
+    """The turn waits, or without one the goal's judge. `until` is null while the folder is taken."""
+
+    until: datetime | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class TurnFinished(Frame, type="turn_finished", overview=True):
+    """Exactly one a turn, even if it never started."""
+
+    outcome: Outcome
+    reason: str | None
+    cause: Cause | None
+    rounds: int
+    files_changed: int
+    tampered: tuple[str, ...]
+    branch: str | None
+    commit: str | None
+    usage: ShownUsage
+
+
+@dataclass(frozen=True)
+class TurnDismissed(Frame, type="turn_dismissed", overview=True):
+    """A cancel dismissed the reason for which a person was needed."""
+
+
+@dataclass(frozen=True)
+class RunStart(Frame, type="run_start"):
+    """The agent is about to be prompted."""
+
+    run: int
+    purpose: RunPurpose
+    plan_mode: bool
+    resumed: bool
+    prompt: str
+
+
+@dataclass(frozen=True)
+class Delta(Frame):
+    text: str
+
+
+class TextDelta(Delta, type="text_delta"):
+    """A piece of what the agent says."""
+
+
+class ThinkingDelta(Delta, type="thinking_delta"):
+    """A piece of the agent's reasoning."""
+
+
+@dataclass(frozen=True)
+class ToolCall(Frame, type="tool_call"):
+    """The agent uses a tool."""
+
+    id: str
+    title: str
+    kind: str
+    input: str
+
+
+@dataclass(frozen=True)
+class ToolResult(Frame, type="tool_result"):
+    """The tool call with this id has ended."""
+
+    id: str
+    failed: bool
+    output: str
+
+
+@dataclass(frozen=True)
+class RunEnd(Frame, type="run_end"):
+    """The agent has stopped."""
+
+    run: int
+    completed: bool
+    usage: ShownUsage
+
+
+@dataclass(frozen=True)
+class SetupStart(Frame, type="setup_start"):
+    """A new clone's setup command begins."""
+
+    command: str
+
+
+@dataclass(frozen=True)
+class CheckStart(Frame, type="check_start"):
+    """A check begins: before the work, after a run, or for the judge."""
+
+    command: str
+    stage: CheckStage
+
+
+@dataclass(frozen=True)
+class CheckEnd(Frame, type="check_result"):
+    """A check has ended."""
+
+    command: str
+    exit_code: int
+    output: str
+    stage: CheckStage
+
+
+@dataclass(frozen=True)
+class ReviewStart(Frame, type="autopilot_review_start"):
+    """A round's review begins."""
+
+    round: int
+    limit: int
+    subject: Literal["plan", "work"]
+
+
+@dataclass(frozen=True)
+class AutopilotPrompted(Frame, type="autopilot_prompted"):
+    """The work or plan is sent back to the agent, with `body`."""
+
+    round: int
+    body: str
+
+
+@dataclass(frozen=True)
+class AutopilotDone(Frame, type="autopilot_done"):
+    """The work is approved."""
+
+
+@dataclass(frozen=True)
+class AutopilotIgnored(Frame, type="autopilot_ignored"):
+    """There was nothing to review."""
+
+
+@dataclass(frozen=True)
+class AutopilotPlanAccepted(Frame, type="autopilot_plan_accepted"):
+    """The reviewer accepted the plan, and the agent implements it next."""
+
+
+@dataclass(frozen=True)
+class AutopilotHuman(Frame, type="autopilot_human"):
+    """A person is needed."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class AutopilotCapped(Frame, type="autopilot_capped"):
+    """The rounds are used up."""
+
+    rounds: int
+
+
+@dataclass(frozen=True)
+class AutopilotError(Frame, type="autopilot_error"):
+    """A step failed for good."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class PlanSubmitted(Frame, type="plan_submitted", overview=True):
+    """The agent's plan is pending."""
+
+    generation: int
+    text: str
+
+
+@dataclass(frozen=True)
+class PlanResolved(Frame, type="plan_resolved", overview=True):
+    """The plan is no longer pending."""
+
+    generation: int
+    decision: PlanDecision
+    by: Decider

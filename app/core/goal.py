@@ -1,12 +1,14 @@
 """A goal, and the rules that move it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
 
+from app.core.causes import BudgetCause, Cause, Reason
 from app.core.evidence import CheckResult, Evidence
-from app.core.failures import JUDGE_FAILED, Fault
-from app.core.prompts import build_continuation_prompt, describe_obstacles
+from app.core.failures import Fault
+from app.core.options import SessionOptions
+from app.core.prompts import PLAN_OPEN_REASON, build_continuation_prompt, describe_obstacles
 from app.core.text import clean, clip
 from app.core.usage import Usage
 from app.core.verdicts import is_well_formed_verdict
@@ -18,6 +20,15 @@ FINISHED = ("satisfied", "impossible", "abandoned")
 CHECKS_JUDGE = "checks"
 LONGEST_JUDGE_WAIT_S = 3600
 REASON_CHARS = 16_000
+
+PAUSED = Reason("goal_paused", "The goal was paused.")
+_PAUSE_CAUSES: dict[Cause, PauseCause] = {
+    "goal_paused": "user",
+    "cancelled": "cancel",
+    "no_progress": "stall",
+    **dict.fromkeys(get_args(BudgetCause), "budget"),
+    **dict.fromkeys(("setup_failed", "step_failed", "judge_failed", "not_published"), "error"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +65,7 @@ class Goal:
     usage: Usage = field(default_factory=Usage)
     paused_reason: str | None = None
     paused_cause: PauseCause | None = None
+    cause: Cause | None = None  # of the pause, and finer than `paused_cause`
     last_verdict: Judgement | None = None
     advances: int = 0
     first_turn: int = 1  # its number in the session
@@ -66,6 +78,19 @@ class Goal:
     def awaits_answer(self) -> bool:
         """Whether a user's turn ends the pause."""
         return self.paused_cause == "question"
+
+    @property
+    def pause(self) -> Reason | None:
+        return Reason(self.cause, self.paused_reason) if self.cause and self.paused_reason else None
+
+    def paused(self, reason: Reason) -> "Goal":
+        kind = _PAUSE_CAUSES.get(reason.cause, "question")
+        return replace(
+            self, status="paused", paused_reason=reason.text, paused_cause=kind, cause=reason.cause, wait=None
+        )
+
+    def unpaused(self, status: GoalStatus) -> "Goal":
+        return replace(self, status=status, paused_reason=None, paused_cause=None, cause=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +108,7 @@ def advance_goal(goal: Goal, judge: Callable[[Goal], object]) -> Advance:
     try:
         reply = judge(goal)
     except Exception as error:
-        return Advance(None, "paused", remaining, f"{JUDGE_FAILED}: {error}")
+        return judge_failed(goal, str(error))
     if not is_well_formed_verdict(reply):
         return Advance(None, "paused", remaining, "The judge's reply was unreadable.")
     verdict = Judgement.of(reply)
@@ -94,6 +119,47 @@ def advance_goal(goal: Goal, judge: Callable[[Goal], object]) -> Advance:
     if remaining <= 1:
         return Advance(verdict, "abandoned", 0)
     return Advance(verdict, "active", remaining - 1)
+
+
+def judge_failed(goal: Goal, why: str) -> Advance:
+    return Advance(None, "paused", max(0, goal.turn_budget - goal.turns_used), f"The judge failed: {why}")
+
+
+def before_counting(goal: Goal) -> Goal:
+    """The goal as `advance_goal` is given it. Judging a turn again, on a resume, must not count it again."""
+    return goal if goal.uncounted_turn else replace(goal, turns_used=goal.turns_used - 1)
+
+
+def after_advance(goal: Goal, advance: Advance, stall_turns: int, plan_awaits_user: bool) -> Goal:
+    """The goal with the advance counted, and paused if it may not go on."""
+    uses_turn = advance.status in ("active", "abandoned")
+    used = goal.turn_budget - advance.turns_remaining if uses_turn else goal.turns_used
+    goal = replace(
+        goal.unpaused(advance.status),
+        turns_used=used,
+        uncounted_turn=goal.uncounted_turn and used == goal.turns_used,
+        last_verdict=advance.verdict or goal.last_verdict,
+        advances=goal.advances + 1,
+        wait=None,
+    )
+    if advance.paused_reason:
+        return goal.paused(Reason("judge_failed", advance.paused_reason))
+    if advance.status != "active" or advance.verdict is None:
+        return goal
+    open_plan = Reason("plan_open", PLAN_OPEN_REASON) if plan_awaits_user else None
+    reason = spent_budget(goal, goal.usage) or _stalled(goal, advance.verdict, stall_turns) or open_plan
+    return goal.paused(reason) if reason else goal
+
+
+def with_goal_checks(options: SessionOptions, goal: Goal) -> SessionOptions:
+    return replace(options, checks=tuple(dict.fromkeys((*options.checks, *goal.checks))))
+
+
+def reason_not_to_run(goal: Goal, turns_usage: Usage) -> Reason | None:
+    """Why the goal's running turn, which has spent this much so far, may start no further run."""
+    if goal.status == "paused":
+        return PAUSED
+    return spent_budget(goal, goal.usage + turns_usage) if goal.status == "active" else None
 
 
 def weigh_judgement(verdict: dict[str, Any], evidence: Evidence) -> dict[str, Any]:
@@ -109,30 +175,34 @@ def judge_by_checks(evidence: Evidence) -> dict[str, Any]:
     return weigh_judgement({"ok": True, "impossible": False, "reason": "Every check passes."}, evidence)
 
 
-def budget_obstacle(goal: Goal, usage: Usage) -> str | None:
+def spent_budget(goal: Goal, usage: Usage) -> Reason | None:
     """Why no further run may start, given all that the goal has spent."""
-    for name, budget, spent in (
-        ("token_budget", goal.token_budget, usage.tokens),
-        ("cost_budget_usd", goal.cost_budget_usd, usage.cost_usd),
-        ("time_budget_s", goal.time_budget_s, usage.seconds),
-    ):
+    budgets: tuple[tuple[str, float | None, float | None, Cause, Cause], ...] = (
+        ("token_budget", goal.token_budget, usage.tokens, "token_budget", "tokens_unmeasured"),
+        ("cost_budget_usd", goal.cost_budget_usd, usage.cost_usd, "cost_budget", "cost_unmeasured"),
+        ("time_budget_s", goal.time_budget_s, usage.seconds, "time_budget", "time_budget"),
+    )
+    for name, budget, spent, reached, unmeasured in budgets:
         if budget is None:
             continue
         if spent is None:
-            return (
+            return Reason(
+                unmeasured,
                 f"The {name} cannot be measured: the agent, reviewer or judge reports no usage, "
-                "or its model has no known price. Remove that budget, then resume the goal."
+                "or its model has no known price. Remove that budget, then resume the goal.",
             )
         if spent >= budget:
             rounded = round(spent, 6 if spent < 1 else 2)
-            return f"The {name} of {budget:,.12g} is reached ({rounded:,.12g} spent). Raise it, then resume."
+            text = f"The {name} of {budget:,.12g} is reached ({rounded:,.12g} spent). Raise it, then resume."
+            return Reason(reached, text)
     return None
 
 
-def stall_obstacle(goal: Goal, verdict: Judgement, stall_turns: int) -> str | None:
+def _stalled(goal: Goal, verdict: Judgement, stall_turns: int) -> Reason | None:
     if goal.idle_turns < stall_turns or verdict.wait_seconds:
         return None
-    return f"No progress: {goal.idle_turns} turns in a row changed no file. The judge says: {verdict.reason}"
+    text = f"No progress: {goal.idle_turns} turns in a row changed no file. The judge says: {verdict.reason}"
+    return Reason("no_progress", text)
 
 
 def continuation_prompt(goal: Goal) -> str:

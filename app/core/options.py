@@ -1,28 +1,108 @@
-"""What a session was created with."""
+"""A session's options. Each is declared here, and the API, the views and the command line follow from it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from enum import Enum, auto
+from typing import Annotated, Literal, get_type_hints
 
 Metadata = dict[str, str | bool | int | float]
 
 
+class Shape(Enum):
+    """How a value is validated over REST, and typed on the command line."""
+
+    FOLDER_OR_URL = auto()
+    NAME = auto()
+    POOL = auto()
+    LINES = auto()
+    ONE_OR_MORE_LINES = auto()
+    PATHS = auto()
+    COUNT = auto()
+    SWITCH = auto()
+    APPROVAL = auto()
+    VARIABLES = auto()
+    LABELS = auto()
+
+
+@dataclass(frozen=True)
+class Option:
+    shape: Shape
+    flag: str  # as its help shows it, with the placeholder for its value
+    help: str
+    fixed: bool = False  # it cannot change once the session exists
+    place: bool = False  # it says where programs run, so `autopilot check` takes it too
+    secret: bool = False  # it is never returned
+
+
 @dataclass(frozen=True, slots=True)
 class SessionOptions:
-    workspace: str  # a real path, or a git URL
-    agent: str
-    reviewer: str
-    checks: tuple[str, ...] = ()
-    protect: tuple[str, ...] = ()
-    autopilot: bool = True
-    max_rounds: int = 3
-    plan_approval: Literal["auto", "human"] = "auto"
-    isolated: bool = False
-    setup: tuple[str, ...] = ()  # shell commands, run once in a new clone
-    copy: tuple[str, ...] = ()  # globs of ignored files to take into a clone
-    ref: str | None = None
-    push: bool = False
-    env: dict[str, str] = field(default_factory=dict)  # for agents, checks and setup
-    allow: tuple[str, ...] = ()  # more paths that the sandbox opens
-    sandbox: bool = True  # False runs this session unconfined, whatever the settings say
-    pool: str = "default"
-    metadata: Metadata = field(default_factory=dict)
+    workspace: Annotated[
+        str,
+        Option(
+            Shape.FOLDER_OR_URL, "-w --workspace PATH|URL", "A folder or git URL.", fixed=True, place=True
+        ),
+    ]
+    agent: Annotated[
+        str, Option(Shape.NAME, "--agent NAME", "claude, codex, opencode, builtin or your own.", fixed=True)
+    ]
+    reviewer: Annotated[str, Option(Shape.NAME, "--reviewer NAME", "A model or an agent.")]
+    checks: Annotated[tuple[str, ...], Option(Shape.LINES, "--check CMD", "Commands that must pass.")] = ()
+    protect: Annotated[
+        tuple[str, ...], Option(Shape.LINES, "--protect GLOB", "Paths that no run may change.")
+    ] = ()
+    autopilot: Annotated[
+        bool, Option(Shape.SWITCH, "--review/--no-review", "When off, a turn ends after its first run.")
+    ] = True
+    max_rounds: Annotated[int, Option(Shape.COUNT, "--max-rounds N", "Reviews a turn. Default: 3.")] = 3
+    plan_approval: Annotated[
+        Literal["auto", "human"],
+        Option(Shape.APPROVAL, "--approve-plans/--no-approve-plans", "Whether only you accept a plan."),
+    ] = "auto"
+    isolated: Annotated[
+        bool,
+        Option(Shape.SWITCH, "--isolated", "Work in a clone, and commit each turn.", fixed=True, place=True),
+    ] = False
+    setup: Annotated[
+        tuple[str, ...],
+        Option(Shape.ONE_OR_MORE_LINES, "--setup CMD", "Run once in a new clone.", fixed=True, place=True),
+    ] = ()
+    copy: Annotated[
+        tuple[str, ...],
+        Option(Shape.LINES, "--copy GLOB", "Ignored files to take into the clone.", fixed=True, place=True),
+    ] = ()
+    ref: Annotated[
+        str | None,
+        Option(Shape.NAME, "--ref REF", "The branch, tag or commit to clone.", fixed=True, place=True),
+    ] = None
+    push: Annotated[bool, Option(Shape.SWITCH, "--push", "Push each turn to the git URL.", fixed=True)] = (
+        False
+    )
+    env: Annotated[
+        dict[str, str],
+        Option(
+            Shape.VARIABLES, "--env NAME[=VALUE]", "Variables for agents and checks.", place=True, secret=True
+        ),
+    ] = field(default_factory=dict)
+    allow: Annotated[
+        tuple[str, ...], Option(Shape.PATHS, "--allow PATH", "More paths to open in the sandbox.", place=True)
+    ] = ()
+    sandbox: Annotated[
+        bool,
+        Option(
+            Shape.SWITCH,
+            "--no-sandbox",
+            "Without the sandbox, agents run unconfined.",
+            fixed=True,
+            place=True,
+        ),
+    ] = True
+    pool: Annotated[str, Option(Shape.POOL, "--pool NAME", "The pool of workers to run on.", fixed=True)] = (
+        "default"
+    )
+    metadata: Annotated[
+        Metadata, Option(Shape.LABELS, "--meta NAME=VALUE", "Labels for lists and notifications.")
+    ] = field(default_factory=dict)
+
+
+OPTIONS: dict[str, Option] = {
+    name: hint.__metadata__[0] for name, hint in get_type_hints(SessionOptions, include_extras=True).items()
+}

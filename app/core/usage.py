@@ -7,6 +7,18 @@ Amount = TypeVar("Amount", int, float)
 
 
 @dataclass(frozen=True, slots=True)
+class ShownUsage:
+    """What was spent. Null means unknown. If `incomplete`, a run was cut off and these are lower bounds."""
+
+    tokens: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    seconds: float
+    incomplete: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Usage:
     """None means unknown, and a sum with an unknown part is unknown. Input includes cached tokens."""
 
@@ -19,6 +31,13 @@ class Usage:
     @property
     def tokens(self) -> int | None:
         return _sum(self.input_tokens, self.output_tokens)
+
+    def shown(self) -> ShownUsage:
+        def known(amount: Amount | None) -> Amount | None:
+            return None if self.incomplete and not amount else amount  # a lower bound of 0 says nothing
+
+        tokens = known(self.tokens), known(self.input_tokens), known(self.output_tokens)
+        return ShownUsage(*tokens, known(self.cost_usd), self.seconds, self.incomplete)
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(

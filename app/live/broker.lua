@@ -1,7 +1,7 @@
 -- Put in front of every script, after common.lua. The broker is this same Redis, so a script sends a task
 -- in the write that makes it due: that saves a round trip and a flush to disk for each round.
 
-local function queue_of(pool) return 'autopilot.' .. pool end
+local function queue_of(pool) return PREFIX .. pool end
 
 local function new_message_id(id)
   local hex = redis.sha1hex(id .. table.concat(redis.call('TIME'), '.'))
@@ -19,7 +19,7 @@ local function push(id, pool, task, message_id, root_id, parent_id)
     ['content-type'] = 'application/json',
     ['content-encoding'] = 'utf-8',
     headers = {
-      lang = 'py', task = 'autopilot.' .. name, id = message_id, root_id = root_id, parent_id = parent_id,
+      lang = 'py', task = PREFIX .. name, id = message_id, root_id = root_id, parent_id = parent_id,
       argsrepr = listed, kwargsrepr = '{}',
     },
     properties = {delivery_tag = message_id, delivery_info = {exchange = '', routing_key = queue}},
@@ -31,7 +31,7 @@ local function send(id, task, resends)
   if not task then return end
   local last = fields(id, 'pool', 'step', 'message', 'root')
   local message = new_message_id(id)
-  local chained = last.message and (last.step or not string.find(task, '^run_turn'))
+  local chained = last.message and (last.step or string.match(task, '^%S+') ~= RUN_TURN)
   local root = chained and last.root or message
   push(id, last.pool, task, message, root, chained and last.message or nil)
   set(id, 'sent', task, 'sent_at', now(), 'resends', resends or 0, 'due', '', 'message', message, 'root', root)

@@ -1,4 +1,4 @@
--- Put in front of every script, after a line that defines CHANNEL.
+-- Put in front of every script, after a line that defines CHANNEL, and PREFIX and RUN_TURN from app/core/tasks.py.
 --
 -- A session's `live` hash:
 --   seq, ceiling             the last frame number, and the highest that SQL has reserved

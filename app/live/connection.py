@@ -13,6 +13,7 @@ import redis
 from redis.exceptions import NoScriptError
 
 from app.core.failures import Unavailable
+from app.core.tasks import PREFIX, RUN_TURN, queue_name
 
 SCRIPT_CONNECTIONS = 32
 MOST_CONNECTIONS = 1000
@@ -24,10 +25,6 @@ _OUTAGES = (
     redis.OutOfMemoryError,
     OSError,
 )
-
-
-def queue_name(pool: str) -> str:
-    return f"autopilot.{pool}"
 
 
 @contextmanager
@@ -54,7 +51,7 @@ class Connection:
         # Channels are shared by all of a server's databases.
         self.channel_prefix = f"autopilot:{self.client.get_connection_kwargs().get('db', 0)}:"
         sources = {each.name: each for each in files("app.live").iterdir() if each.name.endswith(".lua")}
-        common = f"local CHANNEL = '{self.channel_prefix}'\n"
+        common = f"local CHANNEL, PREFIX, RUN_TURN = '{self.channel_prefix}', '{PREFIX}', '{RUN_TURN}'\n"
         common += "".join(sources.pop(name).read_text() for name in ("common.lua", "broker.lua"))
         self._scripts = {
             name.removesuffix(".lua"): self.client.register_script(common + source.read_text())

@@ -10,6 +10,7 @@ from queue import SimpleQueue
 import structlog
 
 from app.core.failures import Unavailable
+from app.core.tasks import ADVANCE_GOAL, name_of
 from app.live.connection import Connection
 from app.live.lease import Lease
 
@@ -76,7 +77,7 @@ class Heartbeats:
         token, cancelled_through = message.split()
         if lease := self._leases.get(token):
             lease.note_cancel(int(cancelled_through))
-            if lease.task.startswith("advance_goal"):
+            if name_of(lease.task) == ADVANCE_GOAL:
                 lease.stop.set()  # whatever the user did has made the judgement stale
 
     def _flush_soon(self, lease: Lease) -> None:

@@ -3,6 +3,7 @@
 import time
 
 from app.core.failures import Unavailable
+from app.core.tasks import workspace_job_task
 from app.live.connection import Connection, outages
 
 PICK_UP_S = 10
@@ -10,7 +11,7 @@ ANSWER_S = 300
 
 
 def post(redis: Connection, session_id: str, pool: str, job_id: str, job: str) -> None:
-    redis.run("job", session_id, pool, f"run_workspace_job {job_id} {job}", _ticket(job_id), PICK_UP_S * 6)
+    redis.run("job", session_id, pool, workspace_job_task(job_id, job), _ticket(job_id), PICK_UP_S * 6)
 
 
 def take(redis: Connection, job_id: str) -> bool:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
 
 from app.core.failures import Unavailable
-from app.core.frames import Frame
+from app.core.frames import Delta, Frame
+from app.core.tasks import name_of
+from app.failpoints import failpoint
 from app.live.connection import RECONNECT_S, Connection
 from app.live.stream import encode
 
@@ -38,7 +40,7 @@ class Lease:
         self._writing = threading.RLock()
         self._buffering = threading.Lock()
         self._buffer: list[Frame] = []
-        self._unsaved: tuple[bytes, str] | None = None
+        self._unsaved: tuple[Callable[[], bytes], str] | None = None
         self._serial = 0
         self.session_id, self.token, self.task = session_id, token, task
         self.stop = threading.Event()
@@ -57,6 +59,7 @@ class Lease:
             self.state, self.crashes, self.lost_turn, cancelled_through, self.plan_generation = found
             self.note_cancel(cancelled_through)
             self.held = True
+        failpoint(f"claim for {name_of(self.task)}")
         return str(answer.decode())
 
     def serve_turn(self, turn_id: str, number: int) -> None:
@@ -88,8 +91,8 @@ class Lease:
         while len(self._buffer) >= BUFFER_FRAMES and not self.stop.wait(0.005):
             pass  # a fast agent is slowed to Redis's pace, but can still be stopped
 
-    def save_soon(self, state: bytes, step: str) -> None:
-        """Like a frame, without waiting for Redis."""
+    def save_soon(self, state: Callable[[], bytes], step: str) -> None:
+        """Like a frame, without waiting for Redis. It is never encoded if a commit comes first."""
         with self._buffering:
             self._unsaved = (state, step)
         self._on_frames(self)
@@ -98,12 +101,13 @@ class Lease:
         with self._writing:
             try:
                 if self._buffer or self._unsaved:
-                    self.commit()
+                    self.commit("flush")
             except LeaseLost:
                 self._buffer.clear()
 
     def commit(
         self,
+        purpose: str,
         state: bytes = b"",
         step: str = "",
         frames: Sequence[Frame] = (),
@@ -116,6 +120,7 @@ class Lease:
         """Write the state, the buffered frames and `frames`, or else nothing. Waits for Redis to be up.
 
         With `release_until`, give up the lease: the next task is sent then, or at once for 0.
+        `purpose` names the failpoint.
         """
         with self._writing:
             if not self.held:
@@ -123,7 +128,7 @@ class Lease:
             with self._buffering:
                 buffered, self._buffer = self._buffer, []
                 if self._unsaved and not state:
-                    state, step = self._unsaved
+                    state, step = self._unsaved[0](), self._unsaved[1]
                 self._unsaved = None
             lines = [encode(frame, self.session_id, self.turn_id) for frame in (*buffered, *frames)]
             self._serial += 1
@@ -138,6 +143,7 @@ class Lease:
                 return str(answer.decode())
 
             answer = self.persist(write)
+            failpoint(f"commit of {purpose}")
             if answer == "lost":
                 self.lose()
                 raise LeaseLost
@@ -151,7 +157,7 @@ class Lease:
 
     def release(self, until: float = 0) -> None:
         """Leave no turn's state behind. The next task is due at once, or at `until`."""
-        self.commit(b"none", progressed=True, release_until=until)
+        self.commit("release", b"none", progressed=True, release_until=until)
 
     def persist(self, action: Callable[[], Result]) -> Result:
         """Repeat an action until Redis or the database is back."""
@@ -165,10 +171,6 @@ class Lease:
 
 
 def _joined(last: Frame, frame: Frame) -> Frame | None:
-    if (
-        last.type == frame.type
-        and frame.type.endswith("_delta")
-        and len(str(last.data["text"])) < DELTA_CHARS
-    ):
-        return Frame(frame.type, {"text": f"{last.data['text']}{frame.data['text']}"})
+    if isinstance(last, Delta) and type(frame) is type(last) and len(last.text) < DELTA_CHARS:
+        return type(last)(last.text + frame.text)
     return None

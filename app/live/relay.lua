@@ -15,8 +15,8 @@ if tonumber(version) > tonumber(live.version) then
   append(id, seq, ARGV, #ARGV - fresh + 1)
   redis.call('XTRIM', key(id, 'frames'), 'MINID', archived + 1)
   for index = #ARGV - fresh + 1, #ARGV do
-    local outcome = string.match(ARGV[index], '^{"type":"turn_finished","data":{"outcome":"(%a+)"')
-    if outcome then redis.call('HINCRBY', 'autopilot:outcomes', outcome, 1) end
+    local frame = cjson.decode(ARGV[index])
+    if frame.type == 'turn_finished' then redis.call('HINCRBY', 'autopilot:outcomes', frame.data.outcome, 1) end
   end
 
   live.task = task ~= '' and task or nil

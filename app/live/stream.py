@@ -4,27 +4,26 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
-from app.core.frames import Frame
+from app.core.frames import FRAME_KINDS, Frame
 from app.live.connection import Connection, outages
-
-_SEQ_START = len('{"seq":')
 
 
 def encode(frame: Frame, session_id: str, turn_id: str | None) -> str:
     """All of a frame but its number, which Redis puts in front."""
-    body = {"type": frame.type, "data": frame.data, "session_id": session_id, "turn_id": turn_id}
+    body = {"type": frame.type, "data": frame, "session_id": session_id, "turn_id": turn_id}
     return to_json({**body, "at": datetime.now(UTC)}).decode()
 
 
 def seq_of(line: str) -> int:
-    return int(line[_SEQ_START : line.index(",")])
+    return int(from_json(line)["seq"])
 
 
-def type_of(line: str) -> str:
-    start = line.index(",") + len(',"type":"')
-    return line[start : line.index('"', start)]
+def is_overview(line: str) -> bool:
+    """Whether it tells of a change to the record: to a turn, a plan or a goal."""
+    kind = FRAME_KINDS.get(from_json(line)["type"])
+    return bool(kind and kind.overview)
 
 
 @dataclass(frozen=True, slots=True)

@@ -76,7 +76,7 @@ def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_se
 
 
 def _celery_worker(settings: Settings, build: Callable[[Settings], "Service"]) -> Any:
-    from app.live.connection import queue_name
+    from app.core.tasks import queue_name
     from app.server.celery_app import make_celery
     from app.supervisor.maintenance.notifications import check_targets
 

@@ -5,15 +5,17 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
-from app.core.cycle import Outcome
+from app.core.causes import Cause
 from app.core.evidence import CheckResult
 from app.core.goal import GoalStatus, Judgement
 from app.core.options import SessionOptions
+from app.core.outcomes import Origin, Outcome
+from app.core.tasks import goal_task, turn_task
+from app.core.turn.memory import Memory
 from app.core.usage import Usage
 
 SessionStatus = Literal["idle", "running", "waiting", "needs_human"]
 TurnStatus = Literal["queued", "running", "waiting", "finished"]
-Origin = Literal["user", "goal", "continuation", "plan_accept", "plan_reject", "rollback"]
 PlanStatus = Literal["pending", "accepted", "rejected", "superseded"]
 SessionOutcome = Literal[
     Outcome,
@@ -33,20 +35,6 @@ def new_id() -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Memory:
-    """What one turn hands to the next."""
-
-    conversation: str | None = None
-    checks: tuple[CheckResult, ...] = ()  # each one's latest result
-    last_words: str = ""
-    unfinished: tuple[str, str] | None = None  # the request of a turn that stopped short, and why
-    unapproved_since: int = 0  # the first of the latest turns that all stopped short of approval
-    unheard: tuple[str, ...] = ()  # requests whose turns failed before the agent was prompted
-    rollbacks: tuple[str, ...] = ()  # described; those since the agent was last prompted
-    planning: bool = False  # the newest turn, be it queued, running or over, is in plan mode
-
-
-@dataclass(frozen=True, slots=True)
 class Session:
     id: str
     options: SessionOptions
@@ -57,6 +45,7 @@ class Session:
     title: str = ""
     status: SessionStatus = "idle"
     attention: str | None = None  # why a person is needed
+    attention_cause: Cause | None = None  # counts only while there is `attention`
     last_outcome: SessionOutcome | None = None  # of the latest goal, rollback, or turn outside a goal
     waiting: bool = False
     memory: Memory = field(default_factory=Memory)
@@ -79,8 +68,8 @@ class Session:
     def next_task(self) -> str:
         """A task's name and argument. Being derived, it cannot be forgotten."""
         if self.turn_id:
-            return f"run_turn {self.turn_id}"
-        return f"advance_goal {self.goal_id}" if self.goal_active else ""
+            return turn_task(self.turn_id)
+        return goal_task(self.goal_id) if self.goal_id and self.goal_active else ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +86,7 @@ class Turn:
     status: TurnStatus = "queued"
     outcome: Outcome | None = None
     reason: str | None = None
+    cause: Cause | None = None
     rounds: int = 0
     checks: tuple[CheckResult, ...] = ()
     usage: Usage = field(default_factory=Usage)

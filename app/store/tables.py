@@ -22,9 +22,9 @@ from sqlalchemy import (
 from app.core.evidence import CheckResult
 from app.core.goal import Judgement
 from app.core.options import SessionOptions
+from app.core.turn.memory import Memory
 from app.core.usage import Usage
 from app.core.waiting import Wait
-from app.store.records import Memory
 
 
 class Json(TypeDecorator[Any]):
@@ -79,6 +79,7 @@ sessions = Table(
     _required("title", Text),
     _required("status", Text),
     Column("attention", Text),
+    Column("attention_cause", Text),
     Column("last_outcome", Text),
     _required("waiting", Boolean),
     _required("memory", Json(Memory)),
@@ -126,6 +127,7 @@ turns = Table(
     _required("status", Text),
     Column("outcome", Text),
     Column("reason", Text),
+    Column("cause", Text),
     _required("rounds", Integer),
     _required("checks", CHECKS),
     _required("usage", USAGE),
@@ -173,6 +175,7 @@ goals = Table(
     _required("usage", USAGE),
     Column("paused_reason", Text),
     Column("paused_cause", Text),
+    Column("cause", Text),
     Column("last_verdict", JUDGEMENT),
     _required("advances", Integer),
     _required("first_turn", Integer),

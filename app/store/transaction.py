@@ -78,6 +78,12 @@ class SessionTransaction:
         self._connection.execute(_UPDATE[type(record)], {"row": record.id, **changes})
         return replace(record, **changes)
 
+    def save(self, before: Updatable, after: Updatable) -> Updatable:
+        """Write the fields that differ."""
+        now = {name: getattr(after, name) for name in after.__dataclass_fields__}
+        changes = {name: value for name, value in now.items() if value != getattr(before, name)}
+        return self.update(before, **changes) if changes else after
+
     def update_turn(self, turn_id: str, **changes: Any) -> Turn:
         """Without reading it first."""
         return Turn(*self._connection.execute(_UPDATE_TURN, {"row": turn_id, **changes}).one())

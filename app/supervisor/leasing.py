@@ -6,6 +6,7 @@ from functools import partial
 
 import structlog
 
+from app.core.causes import Reason
 from app.core.failures import NotFound, Unavailable
 from app.live.lease import MAX_ATTEMPTS, Lease, LeaseLost
 from app.store.records import Turn
@@ -13,9 +14,10 @@ from app.supervisor.record.outbox import relayed_transaction, reserve
 from app.supervisor.record.updates import mark_waiting
 from app.supervisor.service import Service
 
-GAVE_UP_REASON = (
+GAVE_UP = Reason(
+    "worker_crashes",
     f"A worker died {MAX_ATTEMPTS} times at the same step, so it is not tried again. "
-    "See the service's log, and whether the machine ran out of memory."
+    "See the service's log, and whether the machine ran out of memory.",
 )
 
 log = structlog.get_logger()
@@ -40,7 +42,7 @@ def leased(service: Service, session_id: str, task: str, work: Callable[[Lease],
 
 
 def _show_queued_for_folder(service: Service, session_id: str, task: str) -> None:
-    with relayed_transaction(service, session_id) as tx:
+    with relayed_transaction(service, session_id, "queue_for_folder") as tx:
         session = tx.session
         if (
             session.next_task == task

@@ -2,6 +2,7 @@
 
 import os
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from typing import Generic, TypeVar
 from app.core.digest import Message
 from app.core.evidence import Changes, CheckResult
 from app.core.failures import Outage
-from app.core.frames import Frame
+from app.core.frames import CheckEnd, CheckStage, CheckStart, SetupStart
 from app.core.options import SessionOptions
 from app.core.text import clean, clip, redact, secret_values
 from app.core.usage import Usage
@@ -36,13 +37,14 @@ def _service_secrets() -> list[str]:
     return secret_values(os.environ)
 
 
-class StepContext:
-    def __init__(
-        self, service: Service, lease: Lease, options: SessionOptions, spend: Callable[[Usage], None]
-    ) -> None:
-        self.service, self.lease, self.spend = service, lease, spend
+class StepContext(ABC):
+    def __init__(self, service: Service, lease: Lease, options: SessionOptions) -> None:
+        self.service, self.lease = service, lease
         self.workspace = service.workspace(lease.session_id, options)
         self.secrets = [*secret_values(options.env), *_service_secrets()]
+
+    @abstractmethod
+    def spend(self, usage: Usage) -> None: ...
 
     def safe(self, text: str) -> str:
         """Fit to be stored and shown."""
@@ -59,23 +61,22 @@ class StepContext:
         finally:
             self.spend(Usage(seconds=time.monotonic() - started))
 
-    def prepare(self) -> None:
+    def prepare_workspace(self) -> None:
         def show(command: str) -> None:
-            self.lease.emit(Frame("setup_start", {"command": self.safe(command)}))
+            self.lease.emit(SetupStart(self.safe(command)))
 
         with self.timed():
             self.workspace.prepare(self.lease.stop, show)
 
-    def run_checks(self, commands: Sequence[str], stage: str) -> tuple[CheckResult, ...]:
+    def run_checks(self, commands: Sequence[str], stage: CheckStage) -> tuple[CheckResult, ...]:
         results = []
         for command in commands:
-            self.lease.emit(Frame("check_start", {"command": command, "stage": stage}))
+            self.lease.emit(CheckStart(command, stage))
             with self.timed():
                 result = self.workspace.run_check(command, self.lease.stop)
             output = self.safe(result.output)
             results.append(CheckResult(command, result.exit_code, output))
-            data = {"command": command, "exit_code": result.exit_code, "output": output, "stage": stage}
-            self.lease.emit(Frame("check_result", data))
+            self.lease.emit(CheckEnd(command, result.exit_code, output, stage))
         return tuple(results)
 
     def consult(

@@ -4,10 +4,11 @@ import re
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
 from app.core.failures import NotFound
 from app.core.goal import GoalStatus
+from app.core.options import OPTIONS, Shape
 from app.core.text import clean
 from app.store.records import SessionStatus
 
@@ -43,7 +44,6 @@ Count = Annotated[int, Field(ge=1, le=LARGEST)]
 Tokens = Annotated[int, Field(ge=1, le=2**53)]
 Amount = Annotated[float, Field(gt=0, le=1e12)]
 Seconds = Annotated[float, Field(ge=1, le=1e12)]
-Approval = Literal["auto", "human"]
 Label = Annotated[str, Field(max_length=400), AfterValidator(_storable)]
 Metadata = Annotated[
     dict[Name, Label | bool | Annotated[int, Field(ge=-(2**53), le=2**53)] | float], Field(max_length=50)
@@ -65,34 +65,41 @@ class Body(BaseModel):
         return {name: tuple(value) if isinstance(value, list) else value for name, value in kept.items()}
 
 
-class SessionChanges(Body):
-    reviewer: Name | None = Field(None, description="A model or an agent, by its name in the settings.")
-    checks: Lines | None = Field(None, description="Shell commands that must pass.")
-    protect: Lines | None = Field(None, description="Globs of paths that no run may change.")
-    autopilot: bool | None = Field(
-        None, description="False ends each turn after its first run. Default: true."
-    )
-    max_rounds: Count | None = Field(None, description="Default: 3.")
-    plan_approval: Approval | None = Field(None, description="Default: auto.")
-    env: Variables | None = Field(None, description="For agents, checks and setup. Never returned.")
-    allow: Lines | None = Field(None, description="More paths to open in the sandbox.")
-    metadata: Metadata | None = None
-
-
-class NewSession(SessionChanges):
-    workspace: Line = Field(description="An absolute path, or a git URL under a [remotes.NAME] prefix.")
-    agent: Name | None = None
-    isolated: bool | None = Field(None, description="Work in a clone.")
-    setup: Annotated[
+_BY_SHAPE: dict[Shape, Any] = {
+    Shape.FOLDER_OR_URL: Line,
+    Shape.NAME: Name | None,
+    Shape.POOL: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")] | None,
+    Shape.LINES: Lines | None,
+    Shape.ONE_OR_MORE_LINES: Annotated[
         Lines | None, BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-    ] = Field(None, description="Shell commands, run once in a new clone.")
-    copy_: Lines | None = Field(
-        None, alias="copy", description="Globs of ignored files to take into the clone."
-    )
-    ref: Name | None = None
-    push: bool | None = None
-    sandbox: bool | None = Field(None, description="False runs this session unconfined.")
-    pool: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")] | None = None
+    ],
+    Shape.PATHS: Lines | None,
+    Shape.COUNT: Count | None,
+    Shape.SWITCH: bool | None,
+    Shape.APPROVAL: Literal["auto", "human"] | None,
+    Shape.VARIABLES: Variables | None,
+    Shape.LABELS: Metadata | None,
+}
+
+
+def _options_body(title: str, with_fixed: bool) -> type[Body]:
+    declared: dict[str, Any] = {
+        f"{name}_": (  # a bare "copy" would hide a method of pydantic's
+            _BY_SHAPE[option.shape],
+            Field(... if name == "workspace" else None, alias=name, description=option.help),
+        )
+        for name, option in OPTIONS.items()
+        if with_fixed or not option.fixed
+    }
+    return create_model(title, __base__=Body, **declared)
+
+
+class NewSession(_options_body("AllOptions", with_fixed=True)):  # type: ignore[misc]
+    pass
+
+
+class SessionChanges(_options_body("ChangeableOptions", with_fixed=False)):  # type: ignore[misc]
+    pass
 
 
 class NewTurn(Body):

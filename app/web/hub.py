@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from app.core.frames import OVERVIEW_PREFIXES
 from app.live.connection import Connection
-from app.live.stream import type_of
+from app.live.stream import is_overview
 
 ALL_SESSIONS = "*"
 INBOX_FRAMES = 2000
@@ -72,7 +71,7 @@ class Hub:
             else:
                 inbox.miss()  # the session was deleted
         watchers = self._inboxes.get(ALL_SESSIONS, ())
-        if watchers and (overview := [line for line in lines if type_of(line).startswith(OVERVIEW_PREFIXES)]):
+        if watchers and (overview := list(filter(is_overview, lines))):
             for inbox in watchers:
                 inbox.put(overview)
 

@@ -1,12 +1,9 @@
 """Sessions, and what is read from them or done to them as a whole."""
 
 from contextlib import suppress
-from datetime import datetime
-from typing import Any
 
 from flask import Response
 from flask_openapi import APIBlueprint
-from pydantic import BaseModel
 
 from app.core.failures import Unavailable
 from app.live.stream import seq_of
@@ -18,19 +15,11 @@ from app.supervisor.record.views import SessionView, TurnView
 from app.web import bodies
 from app.web.bodies import ById
 from app.web.exchange import Page, json_page, page, receipt, reply, service
+from app.web.frame_schema import AnyFrame
 
 api = APIBlueprint("sessions", __name__, url_prefix="/v1/sessions")
 
 PATCH_REPLY = {"description": "A patch", "content": {"text/x-diff": {"schema": {"type": "string"}}}}
-
-
-class FrameView(BaseModel):
-    seq: int
-    type: str
-    data: dict[str, Any]
-    session_id: str
-    turn_id: str | None
-    at: datetime
 
 
 @api.post("", responses={201: SessionView})
@@ -85,7 +74,7 @@ def cancel(path: ById) -> Response:
     return _session(turns.cancel(service(), path.id), 202)
 
 
-@api.get("/<id>/frames", responses={200: Page[FrameView]})
+@api.get("/<id>/frames", responses={200: Page[AnyFrame]})
 def list_frames(path: ById, query: bodies.FrameFilter) -> Response:
     """List frames in order"""
     session = service().store.get(Session, path.id)

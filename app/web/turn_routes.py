@@ -6,7 +6,7 @@ from flask import Response
 from flask_openapi import APIBlueprint
 from pydantic import BaseModel
 
-from app.live.stream import type_of
+from app.live.stream import is_overview
 from app.store.records import Session, Turn
 from app.supervisor.commands import turns
 from app.supervisor.record.views import TurnView
@@ -51,7 +51,7 @@ def get_turn(path: ById, query: bodies.Patience) -> Response:
             turn = store.get(Turn, path.id)
             while turn.status != "finished" and (left := deadline - time.monotonic()) > 0:
                 lines = inbox.take(min(left, LOOK_AGAIN_S))
-                if not lines or any(type_of(line).startswith("turn_") for line in lines):
+                if not lines or any(map(is_overview, lines)):
                     turn = store.get(Turn, path.id)
     return reply(TurnView.model_validate(turn))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from app.core.evidence import Changes, CheckResult
-from app.core.failures import SETUP_FAILED, Conflict, Fault, Invalid
+from app.core.failures import Conflict, Fault, Invalid, SetupFailed
 from app.core.options import SessionOptions
 from app.core.text import clip
 from app.disk import disk_errors, remove_folder
@@ -210,8 +210,8 @@ class Folder:
                 on_setup(command)
                 result = self._shell(command, stop)
                 if not result.passed:
-                    failure = f"{SETUP_FAILED} `{command}` exited with {result.exit_code}."
-                    raise Fault(f"{failure}\n{clip(result.output, 4000)}".rstrip())
+                    failure = f"The setup command `{command}` exited with {result.exit_code}."
+                    raise SetupFailed(f"{failure}\n{clip(result.output, 4000)}".rstrip())
                 done.touch()
         Clone(self._layout).record_baseline()
 

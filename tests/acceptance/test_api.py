@@ -4,6 +4,7 @@ import json
 import socket
 
 import httpx
+import jsonschema_rs
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
@@ -268,3 +269,15 @@ def test_a_session_takes_only_so_many_queued_turns(service):
         session.send()
     assert "max_queued_turns" in session.post("turns", 429, prompt="One too many.")["detail"]
     assert len(session.turns()) == 1001
+
+
+def test_the_openapi_document_describes_the_frames_that_are_sent(service):
+    document = service.http.get("/openapi.json").json()
+    frames = jsonschema_rs.validator_for({**document, "$ref": "#/components/schemas/AnyFrame"})
+    service.script(agent=[Act(plan="The plan."), Act(shell="touch a")], reviewer=["ALL_CLEAR"])
+    session = service.session(checks=["true"])
+    session.pursue()
+    sent = session.frames()
+    assert len({frame["type"] for frame in sent}) > 14
+    assert [frame for frame in sent if not frames.is_valid(frame)] == []
+    assert not frames.is_valid({**sent[0], "type": "run_end"})

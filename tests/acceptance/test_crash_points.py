@@ -12,26 +12,23 @@ from tests.support.model_server import Failure
 from tests.support.scripts import MET, Act, verdict
 from tests.support.waiting import eventually
 
-RECORDED = ["create_goal", "start_turn", "submit_plan", "settle_plan", "show", "finish_turn", "record"]
+RECORDED = [
+    *("create_goal", "start_turn", "submit_plan", "settle_plan"),
+    *("record_wait", "finish_turn", "record_advance"),
+]
 COMMITTED = [
-    "conversation",
-    "run",
-    "review_plan",
-    "settle_plan",
-    "review_work",
-    "attempt",
-    "put_down",
+    *("measure_baseline", "AgentPrompted", "take_snapshot", "submit_plan", "run_checks", "review_plan"),
+    *("settle_plan", "review_work", "Delayed", "put_down", "release", "flush"),
 ]
 POINTS = [
-    *(f"{write} in {case}" for case in RECORDED for write in ("sql", "redis relay")),
-    *(f"redis commit in {case}" for case in (*COMMITTED, "advance_goal")),
-    *(f"redis claim in {case}" for case in ("run_turn", "advance_goal")),
+    *(f"{write} of {case}" for case in RECORDED for write in ("sql", "relay")),
+    *(f"commit of {case}" for case in COMMITTED),
+    *(f"claim for {case}" for case in ("run_turn", "run_round", "advance_goal")),
     *(f"message for {case}" for case in ("run_turn", "advance_goal")),
-    "redis commit",  # buffered frames
-    "sql in archive",
+    "sql of archive",
 ]
-# These are passed or not by chance: they flush frames early, repeat a relay, or wait for the session to rest.
-TIMED = {"redis commit in hold", "redis relay", "redis relay in rescue", "sql in archive"}
+# These are passed or not by chance: they repeat a relay, or wait for the session to rest.
+TIMED = {"relay of catch_up", "sql of archive"}
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import subprocess
 
 from sqlalchemy import insert
 
-from app.core.frames import Frame
+from app.core.frames import TextDelta
 from app.core.goal import Goal
 from app.core.options import SessionOptions
 from app.live.stream import encode
@@ -25,7 +25,7 @@ TURNS_A_SESSION, FRAMES_A_TURN, SAMPLES = 100, 10, 15
 def add_history(service, sessions):
     """Finished sessions, written straight to the tables."""
     database = open_database(load_settings(service.environ))
-    line = '{"seq":1,' + encode(Frame("text_delta", {"text": "x" * 100}), "session", "turn")[1:]
+    line = '{"seq":1,' + encode(TextDelta("x" * 100), "session", "turn")[1:]
 
     def row(record):
         return {name: getattr(record, name) for name in record.__slots__}

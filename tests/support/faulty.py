@@ -1,6 +1,7 @@
 """The real service, with faults that files in its home folder switch on.
 
-crash-at       the next process to pass the point named in it is killed there
+points         each failpoint that is passed is added to it, if it exists at the start
+crash-at       the next process to pass the failpoint named in it is killed there
 broker         "DROP DOUBLE": the shares of messages that are lost, and delivered again
 no-fencing     a lost lease goes unnoticed (read at start)
 no-rescuer     nothing is rescued (read at start)
@@ -12,9 +13,11 @@ import signal
 import sys
 import threading
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from app import failpoints
 from app.loading import loading
 from tests.support.rig import command_of, serve
 
@@ -31,19 +34,18 @@ PRELOADED = (
     *("pydantic_ai.models.openai", "openai.resources.chat", "genai_prices.data", "anyio._backends._asyncio"),
     *("celery.apps.worker", "celery.worker.consumer", "kombu.transport.redis"),
 )
-PLUMBING = ("change", "relay", "work", "<lambda>", "leased", "lease_on", "_commit", "take_step")
+UNNAMED = threading.local()  # this thread's last write, until a failpoint follows it
 
 
-def pass_point(home, operation):
-    """A point is the moment after a write, named by the write and the use case that made it."""
-    frame, caller = sys._getframe(), None
-    while frame and not caller:
-        if frame.f_globals["__name__"].startswith("app.supervisor") and frame.f_code.co_name not in PLUMBING:
-            caller = frame.f_code.co_name.strip("_")
-        if frame.f_code.co_name == "_commit":
-            caller = frame.f_locals["before"].step.kind
-        frame = frame.f_back
-    point = f"{operation} in {caller}" if caller else operation
+def note_write(home, write):
+    """Shows a write that no failpoint follows, which no test could crash after."""
+    if earlier := getattr(UNNAMED, "write", None):
+        pass_point(home, f"unnamed {earlier}")
+    UNNAMED.write = write
+
+
+def pass_point(home, point):
+    UNNAMED.write = None
     with (home / "points").open("a") as points:
         points.write(point + "\n")
     with suppress(FileNotFoundError):
@@ -53,9 +55,9 @@ def pass_point(home, operation):
 
 
 def build(settings):
-    from app.supervisor.goal import advance as advances
+    from app.supervisor.goal import advance
     from app.supervisor.maintenance.rescuer import Rescuer
-    from app.supervisor.turn import driver as rounds
+    from app.supervisor.turn import driver
     from app.wiring import build_service
 
     service, home = build_service(settings), settings.home
@@ -70,7 +72,7 @@ def build(settings):
             service.redis.client.hset(f"autopilot:{{{arguments[0]}}}:live", "lease", arguments[1])
         answer = run(script, *arguments)
         if traced and script in WRITING_SCRIPTS:
-            pass_point(home, f"redis {script}")
+            note_write(home, script)
         return answer
 
     def unreliably(task):
@@ -97,10 +99,12 @@ def build(settings):
         with transaction(*arguments) as opened:
             yield opened
         if traced:
-            pass_point(home, "sql")
+            note_write(home, "sql")
 
+    if traced:
+        failpoints.observers.append(partial(pass_point, home))
     service.redis.run = faulty_run
-    rounds.run_turn, advances.advance_goal = unreliably(rounds.run_turn), unreliably(advances.advance_goal)
+    driver.run_turn, advance.advance_goal = unreliably(driver.run_turn), unreliably(advance.advance_goal)
     service.store.database.transaction = faulty_transaction
     if (home / "no-rescuer").exists():
         Rescuer.rescue = lambda self: None

@@ -1,6 +1,7 @@
 import pytest
 
 from app.core import prompts
+from app.core.causes import Reason
 from app.core.cycle import (
     Cycle,
     Finish,
@@ -29,7 +30,7 @@ EVENTS = {
     "ok": PlanSettled(),
     "cancel": Halted("cancelled"),
     "stale": Halted("superseded"),
-    "error": Halted("error", "No such model."),
+    "error": Halted("error", Reason("step_failed", "No such model.")),
     **{each: Reviewed(Verdict(each, "Why.")) for each in ("all_clear", "ignore", "prompt", "human")},
 }
 FAILING = Evidence((CheckResult("pytest", 1, "1 failed"),))
@@ -61,7 +62,7 @@ def test_every_path_asks_for_its_steps_and_gives_its_frames(path):
         frames += emitted
     assert isinstance(cycle.step, Finish)
     frames += closing_frames(cycle.step, cycle.limit)
-    assert [frame_label(each.type, each.data) for each in frames] == path["frames"]
+    assert [frame_label(each.type, vars(each)) for each in frames] == path["frames"]
 
 
 @pytest.mark.parametrize(

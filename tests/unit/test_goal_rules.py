@@ -1,6 +1,6 @@
 import pytest
 
-from app.core.goal import Goal, Judgement, advance_goal, budget_obstacle
+from app.core.goal import Goal, Judgement, advance_goal, spent_budget
 from app.core.usage import UNKNOWN_USAGE, Usage
 from tests.support.cases import cases
 
@@ -44,5 +44,5 @@ def test_a_judge_may_ask_for_a_wait_of_up_to_an_hour(asked, granted):
     ],
 )
 def test_budgets(budget, usage, says):
-    obstacle = budget_obstacle(Goal(**budget), usage)
-    assert says in obstacle if says else obstacle is None
+    obstacle = spent_budget(Goal(**budget), usage)
+    assert says in obstacle.text if says else obstacle is None

@@ -5,7 +5,6 @@ import pytest
 from app.cli.display import phrases, summaries
 from app.cli.display.narrator import Narrator
 from app.cli.display.screen import Screen
-from app.core.failures import NOT_HANDED_BACK, NOT_WRITTEN
 
 RUN = {"run": 1, "purpose": "request", "plan_mode": True, "resumed": False, "prompt": "Paint\nit."}
 PLAN = {"generation": 1, "text": "1. Sand it.\n2. Paint it."}
@@ -32,7 +31,14 @@ def tell(capsys):
 
 
 def ending(outcome, reason):
-    return {"outcome": outcome, "reason": reason, "rounds": 1, "files_changed": 0, "usage": USAGE}
+    return {
+        "outcome": outcome,
+        "reason": reason,
+        "cause": None,
+        "rounds": 1,
+        "files_changed": 0,
+        "usage": USAGE,
+    }
 
 
 def test_a_plan_is_printed_unless_its_own_run_streamed_it(tell):
@@ -98,14 +104,15 @@ def test_usage_of_a_run_that_was_cut_off_is_a_lower_bound():
     ],
 )
 def test_a_rollback_that_went_wrong_says_how_far_and_how_to_undo_it(capsys, outcome, headline, code):
-    turn = {"number": 2, "files": ["a"], **ending(outcome, f"{NOT_WRITTEN}: b"), "files_changed": 1}
+    turn = {"number": 2, "files": ["a"], **ending(outcome, "Refused: b"), "files_changed": 1}
+    turn |= {"origin": "rollback", "cause": "not_written"}
 
     assert summaries.sum_up_rollback(Screen(), {"id": "abcdef1234"}, {"number": 1}, turn) == code
 
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == headline
     assert lines[-3:] == [
-        f"{NOT_WRITTEN}: b",
+        "Refused: b",
         "To retry  autopilot rollback abcdef12 --turn 1",
         "To undo   autopilot rollback abcdef12 --turn 2",
     ]
@@ -138,19 +145,21 @@ def test_a_turn_that_no_longer_needs_a_person_does_not_ask_for_one(capsys, since
 
 
 @pytest.mark.parametrize(
-    ("outcome", "reason", "drafting", "advice"),
+    ("outcome", "cause", "drafting", "advice"),
     [
-        ("error", "No such model.", False, ["doctor", 'reply -s abcdef12 "MESSAGE"']),
-        ("error", f"It was {NOT_HANDED_BACK}: no route.", False, ['reply -s abcdef12 "MESSAGE"']),
-        ("human", "Which?", False, ['reply -s abcdef12 "ANSWER"']),
-        ("human", "Which?", True, ['reply -s abcdef12 "ANSWER"', 'reply -s abcdef12 "ANSWER" --no-plan']),
+        ("error", "step_failed", False, ["doctor", 'reply -s abcdef12 "MESSAGE"']),
+        ("error", "not_published", False, ['reply -s abcdef12 "MESSAGE"']),
+        ("human", "question", False, ['reply -s abcdef12 "ANSWER"']),
+        ("human", "question", True, ['reply -s abcdef12 "ANSWER"', 'reply -s abcdef12 "ANSWER" --no-plan']),
     ],
 )
-def test_the_advice_fits_why_the_turn_stopped(outcome, reason, drafting, advice):
+def test_the_advice_fits_why_the_turn_stopped(outcome, cause, drafting, advice):
     session = {"id": "abcdef1234", "pending_plan": None, "turn_id": None, "drafting": drafting}
     session["status"] = "needs_human" if outcome == "human" else "idle"
 
-    commands = summaries.next_commands(session, ending(outcome, reason), None, changed=False)
+    commands = summaries.next_commands(
+        session, ending(outcome, "Why.") | {"cause": cause}, None, changed=False
+    )
 
     assert commands == [f"autopilot {each}" for each in advice]
 

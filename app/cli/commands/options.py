@@ -4,11 +4,12 @@ import functools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import click
 
 from app.cli.commands.inputs import read_env_file, read_label, read_variable
+from app.core.options import OPTIONS, Option, Shape
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -24,11 +25,6 @@ class Output:
 
 @dataclass(frozen=True)
 class SessionFlags:
-    FIXED: ClassVar = {
-        **{name: f"--{name}" for name in ("agent", "isolated", "setup", "copy", "ref", "push", "pool")},
-        "sandbox": "--no-sandbox",
-    }
-
     fields: dict[str, Any]  # those that were given, as the API names them
     env: dict[str, str]
     session: str | None
@@ -63,43 +59,59 @@ def repeatable(*names: str, help: str, **details: Any) -> Decorator:
     return click.option(*names, multiple=True, help=f"{help} Repeatable.", **details)
 
 
+def _session_flag(name: str, option: Option) -> Decorator:
+    names = [word for word in option.flag.split() if word.startswith("-")]
+    metavar = option.flag.split()[-1]
+    match option.shape:
+        case Shape.SWITCH | Shape.APPROVAL if "/" in option.flag:
+            return click.option(*names, name, default=None, help=option.help)
+        case Shape.SWITCH:
+            value = not option.flag.startswith("--no-")
+            return click.option(*names, name, is_flag=True, flag_value=value, default=None, help=option.help)
+        case Shape.COUNT:
+            return click.option(*names, name, type=click.IntRange(1), metavar=metavar, help=option.help)
+        case Shape.FOLDER_OR_URL:
+            return click.option(*names, name, metavar=metavar, help=f"{option.help} Default: this folder.")
+        case Shape.NAME | Shape.POOL:
+            return click.option(*names, name, metavar=metavar, help=option.help)
+        case _:
+            return repeatable(*names, name, metavar=metavar, help=option.help)
+
+
+def _read(shape: Shape, given: Any) -> Any:
+    """A flag's value, as the API takes it."""
+    match shape:
+        case Shape.FOLDER_OR_URL:
+            return _workspace(given)
+        case Shape.PATHS:
+            return [os.path.abspath(os.path.expanduser(path)) for path in given]
+        case Shape.VARIABLES:
+            return dict(map(read_variable, given))
+        case Shape.LABELS:
+            return dict(map(read_label, given))
+        case Shape.APPROVAL:
+            return "human" if given else "auto"
+        case _:
+            return list(given) if isinstance(given, tuple) else given
+
+
 def _gather_session(given: dict[str, Any]) -> SessionFlags:
     env = {name: value for file in given.pop("env_files") for name, value in read_env_file(file).items()}
-    env |= dict(map(read_variable, given.pop("env")))
-    plain = (
-        "agent",
-        "reviewer",
-        "checks",
-        "protect",
-        "max_rounds",
-        "isolated",
-        "setup",
-        "copy",
-        "ref",
-        "push",
-        "pool",
-    )
-    fields = {name: given.pop(name, None) for name in plain} | {
-        "workspace": _workspace(given.pop("workspace")),
-        "allow": [os.path.abspath(os.path.expanduser(path)) for path in given.pop("allow")],
-        "metadata": dict(map(read_label, given.pop("meta", ()))),
-        "plan_approval": {True: "human", False: "auto"}.get(given.pop("approve_plans", None)),
-    }
+    values = {name: given.pop(name, None) for name in OPTIONS}
     fields = {
-        name: list(value) if isinstance(value, tuple) else value for name, value in fields.items() if value
+        name: _read(OPTIONS[name].shape, value)
+        for name, value in values.items()
+        if value not in (None, (), "")
     }
-    if (review := given.pop("review", None)) is not None:
-        fields["autopilot"] = review
-    if given.pop("no_sandbox"):
-        fields["sandbox"] = False
+    env |= fields.pop("env", {})
     session = given.pop("session", None)
     return SessionFlags(fields, env, session, given.pop("continues", False) or session is not None)
 
 
-def _workspace(given: str | None) -> str | None:
+def _workspace(given: str) -> str:
     from app.workspace.layout import is_git_url
 
-    return given if given is None or is_git_url(given) else os.path.realpath(os.path.expanduser(given))
+    return given if is_git_url(given) else os.path.realpath(os.path.expanduser(given))
 
 
 def _gather_name(given: dict[str, Any]) -> str | None:
@@ -128,32 +140,20 @@ output_options = gathered(
     click.option("-d", "--detach", is_flag=True, help="Return at once, and leave the work running."),
     click.option("--json", "as_json", is_flag=True, help="Print frames as JSON, one a line."),
 )
-_place = (
-    click.option("-w", "--workspace", metavar="PATH|URL", help="A folder or git URL. Default: this folder."),
-    click.option("--isolated", is_flag=True, help="Work in a clone, and commit each turn."),
-    repeatable("--setup", metavar="CMD", help="Run once in a new clone."),
-    repeatable("--copy", metavar="GLOB", help="Ignored files to take into the clone."),
-    click.option("--ref", metavar="REF", help="The branch, tag or commit to clone."),
-    repeatable("--env", metavar="NAME[=VALUE]", help="A variable for the agent and checks."),
-    repeatable("--env-file", "env_files", type=click.File("rb"), help="A .env file of them."),
-    repeatable("--allow", metavar="PATH", help="Open a path in the sandbox."),
-    click.option("--no-sandbox", is_flag=True, help="Run unconfined."),
+_env_file_option = repeatable(
+    "--env-file", "env_files", type=click.File("rb"), help="A .env file of variables."
 )
-place_options = gathered("flags", _gather_session, *_place)
+place_options = gathered(
+    "flags",
+    _gather_session,
+    *(_session_flag(name, option) for name, option in OPTIONS.items() if option.place),
+    _env_file_option,
+)
 session_options = gathered(
     "flags",
     _gather_session,
-    repeatable("--check", "checks", metavar="CMD", help="A command that must pass."),
-    repeatable("--protect", metavar="GLOB", help="Paths that no run may change."),
-    click.option("--agent", metavar="NAME", help="claude, codex, opencode, builtin or your own."),
-    click.option("--reviewer", metavar="NAME", help="A model or an agent."),
-    click.option("--max-rounds", type=click.IntRange(1), metavar="N", help="Reviews a turn. Default: 3."),
-    click.option("--review/--no-review", default=None, help="Without, a turn ends after its first run."),
-    click.option("--approve-plans/--no-approve-plans", default=None, help="With, only you accept a plan."),
+    *(_session_flag(name, option) for name, option in OPTIONS.items()),
+    _env_file_option,
     click.option("-c", "--continue", "continues", is_flag=True, help="Use this folder's latest session."),
     click.option("-s", "--session", metavar="ID", help="Use that session."),
-    *_place,
-    click.option("--push", is_flag=True, help="Push each turn to the git URL."),
-    click.option("--pool", metavar="NAME", help="The pool of workers to run on."),
-    repeatable("--meta", metavar="NAME=VALUE", help="A label for lists and notifications."),
 )

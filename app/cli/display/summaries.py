@@ -11,16 +11,18 @@ from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.screen import Screen
 from app.cli.exit_codes import Exit, goal_exit, standing, turn_exit
-from app.core.failures import JUDGE_FAILED, NOT_HANDED_BACK, NOT_WRITTEN, SETUP_FAILED, Fault
+from app.core.failures import Fault
+from app.core.outcomes import rollback_result
 from app.workspace.git.take import CloneBranch
 from app.workspace.layout import is_git_url
 
 STYLES = {Exit.DONE: "bold green", Exit.NEEDS_PERSON: "bold yellow", Exit.CANCELLED: "bold yellow"}
-BUDGETS = (
-    ("token_budget", "tokens", "--tokens", ""),
-    ("cost_budget_usd", "cost_usd", "--cost", ""),
-    ("time_budget_s", "seconds", "--time", "s"),
-)
+BUDGETS = {
+    "token_budget": ("token_budget", "tokens", "--tokens", ""),
+    "cost_budget": ("cost_budget_usd", "cost_usd", "--cost", ""),
+    "time_budget": ("time_budget_s", "seconds", "--time", "s"),
+}
+UNMEASURED = {"tokens_unmeasured": "token_budget", "cost_unmeasured": "cost_budget"}
 TURN_HEADLINES = {
     "done": "Done",
     "ignored": "Finished, with nothing to review",
@@ -66,7 +68,7 @@ def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> 
     if outcome in ("ignored", "unreviewed") and (failing or turn["tampered"]):
         headline += ", and a check fails" if failing else ", and a protected path has changed"
     _headline(screen, headline, code, None if outcome == "dismissed" else turn["reason"])
-    if (turn["reason"] or "").startswith(SETUP_FAILED):
+    if turn["cause"] == "setup_failed":
         screen.say("A reply tries again in the same clone. To use a change in your folder, start a new run.")
     _obstacles(screen, turn)
     _work(screen, [turn])
@@ -81,7 +83,7 @@ def sum_up_goal(screen: Screen, goal: Json, turns: Sequence[Json]) -> None:
     _headline(screen, headline, goal_exit(goal), goal["paused_reason"] or reason)
     if turns and status != "satisfied":  # else the judge has since found none
         _obstacles(screen, turns[-1])
-    elif turns and NOT_HANDED_BACK in (turns[-1]["reason"] or ""):
+    elif turns and turns[-1]["cause"] == "not_published":
         screen.say(turns[-1]["reason"], "yellow")
     _work(screen, turns)
     screen.field("Spent", phrases.spending(goal["usage"], goal))
@@ -98,11 +100,11 @@ def sum_up_rollback(screen: Screen, session: Json, target: Json, turn: Json) -> 
         screen.field("Restored", phrases.files(turn["files"], turn["files_changed"]))
     if turn["reason"]:
         screen.say(turn["reason"], "yellow")
-    if failed or NOT_WRITTEN in (turn["reason"] or ""):
+    if failed or turn["cause"] == "not_written":
         screen.field("To retry", f"{command} {target['number']}", "cyan")
     if failed or turn["files_changed"]:  # one that failed may have changed files that it cannot name
         screen.field("To undo", f"{command} {turn['number']}", "cyan")
-    return Exit.ERROR if failed else Exit.NOT_ACHIEVED if turn["reason"] else Exit.DONE
+    return turn_exit(turn, session)
 
 
 def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: bool) -> list[str]:
@@ -115,7 +117,7 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
         return [f"autopilot watch {name}"]
     if goal and goal["status"] == "paused":
         anew = f"autopilot goal abandon {name} && autopilot goal retry {name} --judge NAME"
-        return [_resumption(name, goal), *([anew] if goal["paused_reason"].startswith(JUDGE_FAILED) else [])]
+        return [_resumption(name, goal), *([anew] if goal["cause"] == "judge_failed" else [])]
     if goal and goal["status"] in ("abandoned", "impossible"):
         return [*diff, f"autopilot goal retry {name}"]
     outcome = standing(turn, session) if turn else None
@@ -123,23 +125,24 @@ def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: 
         answer = f'autopilot reply -s {name} "ANSWER"'
         return [answer, f"{answer} --no-plan"] if session["drafting"] else [answer]
     reply = f'autopilot reply -s {name} "MESSAGE"'
-    if outcome == "error" and turn and NOT_HANDED_BACK in turn["reason"]:
+    if outcome == "error" and turn and turn["cause"] == "not_published":
         return [*diff, reply]
     if goal or outcome == "done":
-        return [*diff, *_taking(session, turn)] or [reply]
-    if outcome == "error" and turn and turn["reason"].startswith(SETUP_FAILED):
+        return [*diff, *_take_commands(session, turn)] or [reply]
+    if outcome == "error" and turn and turn["cause"] == "setup_failed":
         return ['autopilot check --isolated --setup "COMMAND" true', reply, f"autopilot rm {name}"]
     if outcome == "error":
         return ["autopilot doctor", reply]
     is_sound = outcome == "unreviewed" and session["last_outcome"] != "failing"
-    return [*diff, *(_taking(session, turn) if is_sound else []), reply]
+    return [*diff, *(_take_commands(session, turn) if is_sound else []), reply]
 
 
 def _rolled_back(rollback: Json) -> str:
-    return "Not fully rolled back" if rollback["reason"] else "Rolled back"
+    complete = rollback_result(rollback["outcome"], rollback["cause"]) == "rolled_back"
+    return "Rolled back" if complete else "Not fully rolled back"
 
 
-def _taking(session: Json, turn: Json | None) -> list[str]:
+def _take_commands(session: Json, turn: Json | None) -> list[str]:
     """A clone's work is not in the user's folder until they take it."""
     source = session["workspace"]
     if not (turn and turn["branch"]) or is_git_url(source):
@@ -152,12 +155,11 @@ def _taking(session: Json, turn: Json | None) -> list[str]:
 
 
 def _resumption(name: str, goal: Json) -> str:
-    reason = goal["paused_reason"] or ""
-    for budget, measure, flag, unit in BUDGETS:
-        if goal["paused_cause"] == "budget" and budget in reason and goal[budget]:
-            spent = goal["usage"][measure]
-            unmeasured = spent is None or "cannot be measured" in reason
-            raised = "none" if unmeasured else f"{_about(2 * max(spent, goal[budget]))}{unit}"
+    if (cause := UNMEASURED.get(goal["cause"], goal["cause"])) in BUDGETS:
+        budget, measure, flag, unit = BUDGETS[cause]
+        if goal[budget]:
+            spent = None if goal["cause"] in UNMEASURED else goal["usage"][measure]
+            raised = "none" if spent is None else f"{_about(2 * max(spent, goal[budget]))}{unit}"
             return f"autopilot goal resume {name} {flag} {raised}"
     if goal["paused_cause"] == "question":
         return f'autopilot reply -s {name} "ANSWER"'

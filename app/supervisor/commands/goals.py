@@ -3,9 +3,11 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from app.core import prompts
+from app.core.causes import Reason
 from app.core.failures import Conflict, Invalid
 from app.core.goal import CHECKS_JUDGE, FINISHED, Goal, continuation_prompt
 from app.store.records import Receipt, Session, new_id
@@ -16,10 +18,13 @@ from app.supervisor.record import updates
 from app.supervisor.record.outbox import relayed_transaction
 from app.supervisor.service import Service
 
+ABANDONED = Reason("goal_abandoned", "The goal was abandoned.")
+ADVANCED_EARLY = Reason("user_acted_first", "The goal was advanced early.")
+
 
 def create_goal(service: Service, session_id: str, receipt: Receipt | None = None, **given: Any) -> Goal:
     judge = _choose_judge(service, service.store.get(Session, session_id), given.pop("judge", None))
-    with relayed_transaction(service, session_id) as tx:
+    with relayed_transaction(service, session_id, "create_goal") as tx:
         if earlier := updates.already_created(tx, receipt):
             return tx.get(Goal, earlier)
         session = tx.session
@@ -53,7 +58,7 @@ def change_goal(
         limits.check_count(service.settings, "max_goal_turns", "turn_budget", turn_budget)
         if turn_budget <= goal.turns_used:
             raise Invalid(f"must be above {goal.turns_used}, the turns already used.", "turn_budget")
-        goal = updates.update_goal(tx, goal, criteria=criteria, checks=checks, **budgets)
+        goal = updates.update_goal(tx, goal, replace(goal, criteria=criteria, checks=checks, **budgets))
         for turn in tx.unfinished_turns():
             if turn.origin == "continuation" and not turn.started_at:
                 tx.update(turn, prompt=continuation_prompt(goal))
@@ -64,7 +69,7 @@ def pause(service: Service, goal_id: str) -> Goal:
     """A run that is under way may finish, and no other starts."""
     with _change_live(service, goal_id) as (tx, goal):
         if goal.status == "active" or goal.awaits_answer:
-            goal = updates.pause_goal(tx, goal, "user", "Paused by the user.")
+            goal = updates.pause_goal(tx, goal, Reason("goal_paused", "Paused by the user."))
     return goal
 
 
@@ -77,12 +82,12 @@ def resume(service: Service, goal_id: str) -> Goal:
 
 def abandon(service: Service, goal_id: str) -> Goal:
     with _change_live(service, goal_id) as (tx, goal):
-        updates.drop_queued(tx, lambda turn: turn.is_goals_own, "cancelled", "The goal was abandoned.")
+        updates.drop_queued(tx, lambda turn: turn.is_goals_own, "cancelled", ABANDONED)
         for turn in tx.unfinished_turns():
             if turn.is_goals_own:
                 tx.set(cancelled_through=max(turn.number, tx.session.cancelled_through))
         tx.set(attention=None)
-        return updates.update_goal(tx, goal, status="abandoned", paused_reason=None, paused_cause=None)
+        return updates.update_goal(tx, goal, goal.unpaused("abandoned"))
 
 
 def advance_now(service: Service, goal_id: str) -> Goal:
@@ -92,14 +97,14 @@ def advance_now(service: Service, goal_id: str) -> Goal:
             raise Conflict("The goal is paused. Resuming it judges it.")
         if any(turn.started_at for turn in tx.unfinished_turns()):
             raise Conflict("A turn is running. The goal advances when it ends.")
-        updates.drop_queued(tx, lambda turn: turn.is_goals_own, "superseded", "The goal was advanced early.")
+        updates.drop_queued(tx, lambda turn: turn.is_goals_own, "superseded", ADVANCED_EARLY)
         tx.set(waiting=False)
         return tx.update(goal, wait=None)
 
 
 @contextmanager
 def _change_live(service: Service, goal_id: str) -> Iterator[tuple[SessionTransaction, Goal]]:
-    with relayed_transaction(service, service.store.get(Goal, goal_id).session_id) as tx:
+    with relayed_transaction(service, service.store.get(Goal, goal_id).session_id, "change_goal") as tx:
         goal = tx.get(Goal, goal_id)
         if goal.status in FINISHED:
             raise Conflict(f"The goal has finished as {goal.status}, and stays so. Start a new one.")
@@ -107,9 +112,7 @@ def _change_live(service: Service, goal_id: str) -> Iterator[tuple[SessionTransa
 
 
 def _choose_judge(service: Service, session: Session, name: str | None) -> str:
-    settings, options = service.settings, session.options
-    name = name or settings.judge or settings.model or options.reviewer
+    name = service.roster.choose_judge(name, session.options.reviewer)
     if name != CHECKS_JUDGE:
-        name = service.roster.choose_adviser(name, "judge", options.agent)
-        require_usable(service, name, "judge", options)
+        require_usable(service, name, "judge", session.options)
     return name

@@ -4,10 +4,12 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from app.core.failures import NOT_HANDED_BACK, NOT_WRITTEN, Conflict, Fault
+from app.core.failures import Conflict, Fault
+from app.core.outcomes import rollback_result
 from app.core.prompts import bullets, describe_rollback, describe_undone_rollback, paragraphs
+from app.core.turn.memory import Memory
 from app.live.lease import Lease
-from app.store.records import Memory, Receipt, Session, SessionOutcome, Turn, new_id
+from app.store.records import Receipt, Session, SessionOutcome, Turn, new_id
 from app.supervisor.record import updates
 from app.supervisor.record.outbox import relayed_transaction
 from app.supervisor.service import Service
@@ -25,13 +27,18 @@ def roll_back_under(
 ) -> str:
     """Returns the id of the turn that records it."""
     # Stored before any file is touched, so that even a rollback that is cut off can be undone.
-    with relayed_transaction(service, session.id, lease) as tx:
+    with relayed_transaction(service, session.id, "rollback", lease) as tx:
         if earlier := updates.already_created(tx, receipt):
             return earlier
         if tx.session.next_task:
             raise Conflict(BUSY)
         prompt, number = f"Roll back to before turn {target.number}.", tx.session.last_turn + 1
-        cut_off: dict[str, Any] = {"status": "finished", "outcome": "error", "reason": "It was cut off."}
+        cut_off: dict[str, Any] = {
+            "status": "finished",
+            "outcome": "error",
+            "reason": "It was cut off.",
+            "cause": "step_failed",
+        }
         turn = Turn(new_id(), session.id, number, "rollback", prompt, **cut_off)
         tx.add(turn)
         tx.set(last_turn=number)
@@ -40,12 +47,12 @@ def roll_back_under(
     except Fault as fault:
         results = {"reason": str(fault)}
     except Conflict:
-        with relayed_transaction(service, session.id, lease) as tx:
+        with relayed_transaction(service, session.id, "rollback", lease) as tx:
             tx.remove_turn(turn)
             if tx.session.last_turn == number:
                 tx.set(last_turn=number - 1)
         raise
-    with relayed_transaction(service, session.id, lease) as tx:
+    with relayed_transaction(service, session.id, "rollback", lease) as tx:
         turn = tx.update(turn, finished_at=time.time(), **results)
         tx.set(memory=_remember(tx.session.memory, target, turn), attention=None)
         updates.note_outcome(tx, _outcome(target, turn))
@@ -57,16 +64,15 @@ def roll_back_under(
 
 
 def _outcome(target: Turn, rollback: Turn) -> SessionOutcome | None:
-    if rollback.reason:
-        return "error" if rollback.outcome == "error" else "partly_rolled_back"
-    return None if target.origin == "rollback" else "rolled_back"
+    result = rollback_result(rollback.outcome, rollback.cause)
+    return None if result == "rolled_back" and target.origin == "rollback" else result
 
 
 def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:
     if target.origin == "rollback":
-        note = describe_undone_rollback(target.number, complete=not rollback.reason)
+        note = describe_undone_rollback(target.number, complete=not rollback.cause)
     else:
-        note = describe_rollback(target.number, target.prompt, complete=not rollback.reason)
+        note = describe_rollback(target.number, target.prompt, complete=not rollback.cause)
     # The checks' results and the agent's last words are about files that are gone.
     return replace(memory, checks=(), last_words="", rollbacks=(*memory.rollbacks, note)[-TOLD_ROLLBACKS:])
 
@@ -74,17 +80,19 @@ def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:
 def _revert(service: Service, session: Session, target: Turn, turn: Turn) -> dict[str, Any]:
     workspace = service.workspace(session.id, session.options)
     undone = workspace.rollback(target.number, turn.number)
-    shortfalls = ((NOT_KEPT, undone.lost), (f"{NOT_WRITTEN}:", undone.unwritten))
+    shortfalls = ((NOT_KEPT, undone.lost), ("These could not be written:", undone.unwritten))
     reason = paragraphs(*(paragraphs(why, bullets(paths)) for why, paths in shortfalls if paths))
+    cause = "not_written" if undone.unwritten else "not_restored" if undone.lost else None
     try:
         # Its note is left out: a rollback has a reason only if it fell short.
         outcome, published = "unreviewed", workspace.finish_turn(turn.number, turn.prompt)
     except Fault as fault:
-        outcome, published = "error", None
-        reason = paragraphs(f"The files were rolled back, but {NOT_HANDED_BACK}: {fault}", reason)
+        outcome, cause, published = "error", "not_published", None
+        reason = paragraphs(f"The files were rolled back, but not handed back: {fault}", reason)
     return {
         "outcome": outcome,
         "reason": reason or None,
+        "cause": cause,
         "files_changed": undone.changes.file_count,
         "files": undone.changes.files,
         "branch": published and published.branch,

@@ -17,7 +17,7 @@ from app.workspace.admission import admit
 
 def create_session(service: Service, receipt: Receipt | None = None, **given: Any) -> Session:
     agent = service.roster.choose_agent(given.pop("agent", None))
-    reviewer = service.roster.choose_adviser(given.pop("reviewer", None), "reviewer", agent)
+    reviewer = service.roster.choose_reviewer(given.pop("reviewer", None), agent)
     options = _admitted(service, SessionOptions(agent=agent, reviewer=reviewer, **given))
     session = Session(new_id(), options, options.workspace, options.pool)
     if earlier := earlier_result(service.store.add_session(session, receipt), receipt):
@@ -31,9 +31,9 @@ def change_session(service: Service, session_id: str, **changes: Any) -> Session
     """A running turn keeps the options that it started with."""
     if "reviewer" in changes:
         agent = service.store.get(Session, session_id).options.agent
-        changes["reviewer"] = service.roster.choose_adviser(changes["reviewer"], "reviewer", agent)
+        changes["reviewer"] = service.roster.choose_reviewer(changes["reviewer"], agent)
     _admitted(service, replace(service.store.get(Session, session_id).options, **changes))
-    with relayed_transaction(service, session_id) as tx:
+    with relayed_transaction(service, session_id, "change_session") as tx:
         options, goal = replace(tx.session.options, **changes), tx.live_goal()
         if goal and goal.judge == CHECKS_JUDGE and not (options.checks or goal.checks):
             raise Conflict("cannot be emptied while a goal is judged by them.", "checks")

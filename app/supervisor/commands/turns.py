@@ -4,9 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from app.core import prompts
+from app.core.causes import Reason
 from app.core.failures import Conflict
-from app.core.frames import Frame
-from app.store.records import Origin, PlanStatus, Receipt, Session, StoredPlan, Turn
+from app.core.frames import PlanDecision, TurnDismissed
+from app.core.outcomes import Origin
+from app.core.turn.ending import CANCELLED
+from app.store.records import Receipt, Session, StoredPlan, Turn
 from app.store.transaction import SessionTransaction
 from app.supervisor.commands import limits
 from app.supervisor.record import updates
@@ -18,7 +21,7 @@ def submit_turn(
     service: Service, session_id: str, prompt: str, plan: bool, receipt: Receipt | None = None
 ) -> Turn:
     limits.check_text(service.settings, "prompt", prompt)
-    with relayed_transaction(service, session_id) as tx:
+    with relayed_transaction(service, session_id, "submit_turn") as tx:
         if earlier := updates.already_created(tx, receipt):
             return tx.get(Turn, earlier)
         turn = _queue_for_user(service, tx, "user", prompt, plan=plan)
@@ -36,11 +39,11 @@ def decide_plan(
 ) -> Turn | None:
     """Returns the turn that follows from the decision. A bare rejection has none."""
     limits.check_text(service.settings, "feedback", feedback)
-    with relayed_transaction(service, session_id) as tx:
+    with relayed_transaction(service, session_id, "decide_plan") as tx:
         if (earlier := updates.already_created(tx, receipt)) is not None:
             return tx.get(Turn, earlier) if earlier else None
         plan = tx.plan(generation=generation)
-        decision: PlanStatus = "accepted" if accept else "rejected"
+        decision: PlanDecision = "accepted" if accept else "rejected"
         if not (plan and updates.resolve_plan(tx, generation, decision, "user", plan.turn_id)):
             raise Conflict(_why_stale(plan, generation), "generation")
         turn = None
@@ -55,26 +58,28 @@ def decide_plan(
             updates.note_planning(tx, plan.turn_id, False)
             updates.note_outcome(tx, "dismissed")
             if (goal := tx.live_goal()) and goal.awaits_answer:
-                updates.pause_goal(tx, goal, "question", prompts.PLAN_REJECTED_REASON)
+                updates.pause_goal(tx, goal, Reason("plan_rejected", prompts.PLAN_REJECTED_REASON))
         updates.keep_receipt(tx, receipt, turn.id if turn else "")
     return turn
 
 
 def cancel(service: Service, session_id: str) -> Session:
-    with relayed_transaction(service, session_id) as tx:
+    with relayed_transaction(service, session_id, "cancel") as tx:
         # Only this question offers to cancel the plan. Stopping a planning agent gives it no leave to write.
-        if (tx.session.attention or "").startswith(prompts.AUTOPILOT_PLAN_DRAFTING_REASON):
+        if tx.session.attention and tx.session.attention_cause == "drafting":
             tx.set(memory=replace(tx.session.memory, planning=False))
         if tx.session.turn_id:
             updates.note_outcome(tx, "cancelled")
         elif tx.session.attention and not tx.session.plan_pending:
             updates.note_outcome(tx, "dismissed")
-            announce(tx, Frame("turn_dismissed"))
+            announce(tx, TurnDismissed())
         tx.set(cancelled_through=tx.session.last_turn, attention=None)
-        updates.drop_queued(tx, lambda _: True, "cancelled", "Cancelled before it started.")
+        updates.drop_queued(
+            tx, lambda _: True, "cancelled", Reason("cancelled", "Cancelled before it started.")
+        )
         goal = tx.live_goal()
         if goal and (goal.status == "active" or goal.awaits_answer):
-            updates.pause_goal(tx, goal, "cancel", "Cancelled by the user.")
+            updates.pause_goal(tx, goal, CANCELLED)
     return tx.session
 
 
@@ -83,7 +88,7 @@ def _queue_for_user(
 ) -> Turn:
     limits.check_queue(service.settings, tx.session)
     if goal := tx.live_goal():
-        reason = "A user's turn came first."
+        reason = Reason("user_acted_first", "A user's turn came first.")
         updates.drop_queued(tx, lambda turn: turn.origin == "continuation", "superseded", reason)
         if goal.awaits_answer:
             updates.resume_goal(tx, goal)

@@ -1,6 +1,9 @@
 """Frames move from Redis to SQL, and are read from both as one stream."""
 
+from bisect import bisect_right
+
 from app.core.failures import Unavailable
+from app.failpoints import failpoint
 from app.live import stream
 from app.live.stream import Stretch, seq_of
 from app.store.records import Session
@@ -30,7 +33,8 @@ def frames_after(service: Service, session_id: str, after: int, limit: int = STR
 
 
 def _archived(service: Service, session_id: str, after: int, limit: int) -> list[str]:
-    return [line for line in service.store.archived_frames(session_id, after) if seq_of(line) > after][:limit]
+    lines = service.store.archived_frames(session_id, after)
+    return lines[bisect_right(lines, after, key=seq_of) :][:limit]
 
 
 def unarchived(service: Service, session_id: str, archived_seq: int) -> Stretch:
@@ -52,4 +56,5 @@ def archive(service: Service, session_id: str, archived_seq: int) -> None:
         store_stretch(tx, stretch)
         if stretch.idle and stretch.reaches_end and stretch.version == tx.session.version:
             tx.set(watched=False)
+    failpoint("sql of archive")
     stream.trim(service.redis, session_id, tx.session.archived_seq)

@@ -7,10 +7,12 @@ from dataclasses import replace
 
 from app.core.failures import Unavailable
 from app.core.frames import Frame
+from app.failpoints import failpoint
 from app.live import stream
 from app.live.lease import Lease, LeaseLost
 from app.store.records import Session, SessionStatus, Turn
 from app.store.transaction import SessionTransaction
+from app.supervisor.record.views import StreamGap
 from app.supervisor.service import Service
 
 RESERVED_FRAMES = 1000
@@ -18,23 +20,24 @@ RESERVED_FRAMES = 1000
 
 @contextmanager
 def relayed_transaction(
-    service: Service, session_id: str, lease: Lease | None = None, ending: bool = False
+    service: Service, session_id: str, purpose: str, lease: Lease | None = None, ending: bool = False
 ) -> Iterator[SessionTransaction]:
     """A transaction, after which Redis hears of it and the session's next task is sent.
 
-    With `ending`, the lease and the turn's state are given up as well.
+    With `ending`, the lease and the turn's state are given up as well. `purpose` names the failpoints.
     """
     with service.store.transaction(session_id) as tx:
         yield tx
         if tx.session is not tx.found:
             status, version = _status(tx.session), tx.session.version + 1
             tx.set(status=status, version=version, watched=True, updated_at=time.time())
+    failpoint(f"sql of {purpose}")
     if lease:
-        lease.persist(lambda: relay(service, tx.session, lease.token, ending))
+        lease.persist(lambda: relay(service, tx.session, purpose, lease.token, ending))
         lease.held = lease.held and not ending
     elif tx.session is not tx.found:
         with suppress(Unavailable):
-            relay(service, tx.session)
+            relay(service, tx.session, purpose)
 
 
 def announce(tx: SessionTransaction, frame: Frame, turn_id: str | None = None) -> None:
@@ -45,7 +48,9 @@ def announce(tx: SessionTransaction, frame: Frame, turn_id: str | None = None) -
     )
 
 
-def relay(service: Service, session: Session, token: str = "", ending: bool = False) -> None:
+def relay(
+    service: Service, session: Session, purpose: str = "catch_up", token: str = "", ending: bool = False
+) -> None:
     while True:
         answer, *needed = service.redis.run(
             "relay",
@@ -61,6 +66,7 @@ def relay(service: Service, session: Session, token: str = "", ending: bool = Fa
             session.plan_generation,
             *session.outbox,
         )
+        failpoint(f"relay of {purpose}")
         if answer == b"missing":
             session = restore(service, session.id)
         elif answer == b"full":
@@ -76,6 +82,7 @@ def reserve(service: Service, session_id: str, seq: int) -> int:
     with service.store.transaction(session_id) as tx:
         if tx.session.frame_ceiling < seq:
             tx.set(frame_ceiling=seq + RESERVED_FRAMES)
+    failpoint("sql of reserve")
     return tx.session.frame_ceiling
 
 
@@ -84,7 +91,7 @@ def restore(service: Service, session_id: str) -> Session:
     with service.store.transaction(session_id) as tx:
         session = tx.session
         turn = tx.get(Turn, session.turn_id) if session.turn_id else None
-        gap = Frame("stream_gap", {"from": session.archived_seq + 1, "to": session.frame_ceiling})
+        gap = StreamGap(from_=session.archived_seq + 1, to=session.frame_ceiling)
         service.redis.run(
             "restore",
             session.id,
@@ -96,10 +103,12 @@ def restore(service: Service, session_id: str) -> Session:
             "" if session.options.isolated else f"{session.pool}:{session.workspace.rstrip('/')}/",
             stream.encode(gap, session.id, None),
         )
+        failpoint("redis of restore")
         if session.frame_ceiling:
             tx.set(watched=True)  # the gap is to be archived
         else:
             tx.set(frame_ceiling=RESERVED_FRAMES)
+    failpoint("sql of restore")
     return tx.session
 
 

@@ -2,19 +2,29 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from app.core.cycle import Outcome
+from app.core.causes import Reason
 from app.core.failures import Conflict
-from app.core.frames import Frame
-from app.core.goal import FINISHED, Goal, PauseCause
+from app.core.frames import (
+    Decider,
+    Frame,
+    PlanDecision,
+    PlanResolved,
+    TurnFinished,
+    TurnQueued,
+    TurnStarted,
+    TurnWaiting,
+)
+from app.core.goal import FINISHED, PAUSED, Goal
+from app.core.outcomes import Origin, Outcome
 from app.core.text import clip
-from app.store.records import Origin, PlanStatus, Receipt, SessionOutcome, Turn, new_id
+from app.store.records import Receipt, SessionOutcome, Turn, new_id
 from app.store.transaction import SessionTransaction
 from app.supervisor.record.outbox import announce
-from app.supervisor.record.views import GoalView, UsageView
+from app.supervisor.record.views import GoalUpdated
 
 TITLE_CHARS = 120
 PREVIEW_CHARS = 600
@@ -51,13 +61,17 @@ def note_outcome(tx: SessionTransaction, outcome: SessionOutcome | None) -> None
         tx.set(last_outcome=outcome)
 
 
+def set_attention(tx: SessionTransaction, reason: Reason | None) -> None:
+    """Say why a person is needed, or that none is."""
+    tx.set(attention=reason and reason.text, attention_cause=reason and reason.cause)
+
+
 def announce_queued(tx: SessionTransaction, turn: Turn) -> None:
-    data = {"number": turn.number, "origin": turn.origin, "preview": clip(turn.prompt, PREVIEW_CHARS)}
-    announce(tx, Frame("turn_queued", data), turn.id)
+    announce(tx, TurnQueued(turn.number, turn.origin, clip(turn.prompt, PREVIEW_CHARS)), turn.id)
 
 
 def announce_started(tx: SessionTransaction, turn: Turn) -> None:
-    announce(tx, Frame("turn_started", {"number": turn.number, "origin": turn.origin}), turn.id)
+    announce(tx, TurnStarted(turn.number, turn.origin), turn.id)
 
 
 def mark_waiting(tx: SessionTransaction, turn_id: str | None, until: float | None, reason: str) -> None:
@@ -65,21 +79,20 @@ def mark_waiting(tx: SessionTransaction, turn_id: str | None, until: float | Non
     if turn_id:
         tx.update_turn(turn_id, status="waiting")
     tx.set(waiting=True)
-    frame = Frame("turn_waiting", {"until": until and datetime.fromtimestamp(until, UTC), "reason": reason})
-    announce(tx, frame, turn_id)
+    announce(tx, TurnWaiting(datetime.fromtimestamp(until, UTC) if until else None, reason), turn_id)
 
 
 def end_turn(
     tx: SessionTransaction,
     turn_id: str,
     outcome: Outcome,
-    reason: str | None,
+    reason: Reason | None,
     frames: Sequence[Frame] = (),
     **results: Any,
 ) -> Turn:
-    turn = tx.update_turn(
-        turn_id, status="finished", outcome=outcome, reason=reason, finished_at=time.time(), **results
-    )
+    if reason:
+        results |= {"reason": reason.text, "cause": reason.cause}
+    turn = tx.update_turn(turn_id, status="finished", outcome=outcome, finished_at=time.time(), **results)
     left = tx.session.unfinished_turns - 1
     tx.set(unfinished_turns=left)
     if tx.session.turn_id == turn.id:
@@ -91,29 +104,30 @@ def end_turn(
 
 
 def announce_finished(tx: SessionTransaction, turn: Turn) -> None:
-    told = ("outcome", "reason", "rounds", "files_changed", "tampered", "branch", "commit")
-    data = {name: getattr(turn, name) for name in told}
-    announce(tx, Frame("turn_finished", {**data, "usage": UsageView.model_validate(turn.usage)}), turn.id)
+    told = {each.name: getattr(turn, each.name) for each in fields(TurnFinished)}
+    announce(tx, replace(TurnFinished(**told), usage=turn.usage.shown()), turn.id)
 
 
-def drop_queued(tx: SessionTransaction, which: Callable[[Turn], bool], outcome: Outcome, reason: str) -> None:
+def drop_queued(
+    tx: SessionTransaction, which: Callable[[Turn], bool], outcome: Outcome, reason: Reason
+) -> None:
     for turn in tx.unfinished_turns():
         if not turn.started_at and which(turn):
             end_turn(tx, turn.id, outcome, reason)
 
 
 def resolve_plan(
-    tx: SessionTransaction, generation: int, decision: PlanStatus, by: str, turn_id: str | None
+    tx: SessionTransaction, generation: int, decision: PlanDecision, by: Decider, turn_id: str | None
 ) -> bool:
     if not tx.decide_plan(generation, decision, by):
         return False
     tx.set(plan_generation=generation + 1, plan_pending=False, attention=None)
-    announce(tx, Frame("plan_resolved", {"generation": generation, "decision": decision, "by": by}), turn_id)
+    announce(tx, PlanResolved(generation, decision, by), turn_id)
     return True
 
 
-def update_goal(tx: SessionTransaction, goal: Goal, **changes: Any) -> Goal:
-    goal = tx.update(goal, **changes)
+def update_goal(tx: SessionTransaction, before: Goal, after: Goal) -> Goal:
+    goal = tx.save(before, after)
     announce_goal(tx, goal)
     return goal
 
@@ -126,17 +140,17 @@ def announce_goal(tx: SessionTransaction, goal: Goal) -> None:
             goal_active=active,
             last_outcome=None if active else goal.status,
         )
-    announce(tx, Frame("goal_updated", GoalView.model_validate(goal).model_dump(mode="json")))
+    announce(tx, GoalUpdated.model_validate(goal))
 
 
-def pause_goal(tx: SessionTransaction, goal: Goal, cause: PauseCause, reason: str) -> Goal:
-    drop_queued(tx, lambda turn: turn.is_goals_own, "cancelled", "The goal was paused.")
-    return update_goal(tx, goal, status="paused", paused_reason=reason, paused_cause=cause, wait=None)
+def pause_goal(tx: SessionTransaction, goal: Goal, reason: Reason) -> Goal:
+    drop_queued(tx, lambda turn: turn.is_goals_own, "cancelled", PAUSED)
+    return update_goal(tx, goal, goal.paused(reason))
 
 
 def resume_goal(tx: SessionTransaction, goal: Goal) -> Goal:
     tx.set(attention=None, waiting=tx.session.waiting and bool(tx.session.turn_id))
-    return update_goal(tx, goal, status="active", paused_reason=None, paused_cause=None, idle_turns=0)
+    return update_goal(tx, goal, replace(goal.unpaused("active"), idle_turns=0))
 
 
 def earlier_result(stored: Receipt | None, receipt: Receipt | None) -> str | None:

@@ -1,38 +1,26 @@
 """Sessions, turns and goals as clients see them: in replies, frames and notifications."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, get_type_hints
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, computed_field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, computed_field, create_model
 
-from app.core.cycle import Outcome
+from app.core.causes import Cause
+from app.core.frames import Frame
 from app.core.goal import GoalStatus, PauseCause
-from app.core.options import Metadata
-from app.store.records import Origin, Session, SessionOutcome, SessionStatus, StoredPlan, TurnStatus
+from app.core.options import OPTIONS, SessionOptions
+from app.core.outcomes import Origin, Outcome
+from app.core.usage import ShownUsage, Usage
+from app.store.records import Session, SessionOutcome, SessionStatus, StoredPlan, TurnStatus
 
 Time = Annotated[datetime, BeforeValidator(lambda seconds: datetime.fromtimestamp(seconds, UTC))]
 
 
+UsageView = Annotated[ShownUsage, BeforeValidator(Usage.shown)]
+
+
 class View(BaseModel):
     model_config = ConfigDict(from_attributes=True)
-
-
-class UsageView(View):
-    """What was spent. Null means unknown."""
-
-    tokens: int | None
-    input_tokens: int | None
-    output_tokens: int | None
-    cost_usd: float | None
-    seconds: float
-    incomplete: bool = Field(description="A run was cut off before it reported, so these are lower bounds.")
-
-    @model_validator(mode="after")
-    def _never_zero_for_unknown(self) -> Self:
-        if self.incomplete:
-            for name in ("tokens", "input_tokens", "output_tokens", "cost_usd"):
-                setattr(self, name, getattr(self, name) or None)
-        return self
 
 
 class CheckView(View):
@@ -53,7 +41,16 @@ class VerdictView(View):
     wait_seconds: float
 
 
-class SessionView(View):
+def _options_view() -> type[View]:
+    shown: dict[str, Any] = {
+        f"{name}_": (kind, Field(alias=name, description=OPTIONS[name].help))  # "copy" is pydantic's own
+        for name, kind in get_type_hints(SessionOptions).items()
+        if not OPTIONS[name].secret
+    }
+    return create_model("OptionsView", __base__=View, **shown)
+
+
+class SessionView(_options_view()):  # type: ignore[misc]
     id: str
     status: SessionStatus
     title: str = Field(description="The start of the first prompt.")
@@ -65,23 +62,6 @@ class SessionView(View):
     drafting: bool = Field(description="Plan mode is on. The next turn leaves it, unless it sets `plan`.")
     turn_id: str | None = Field(description="The turn that is running, or next.")
     goal_id: str | None = Field(description="The goal that is active or paused.")
-    workspace: str
-    agent: str
-    reviewer: str
-    checks: list[str]
-    protect: list[str]
-    autopilot: bool
-    max_rounds: int
-    plan_approval: Literal["auto", "human"]
-    isolated: bool
-    setup: list[str]
-    copy_: list[str] = Field(alias="copy")
-    ref: str | None
-    push: bool
-    allow: list[str]
-    sandbox: bool
-    pool: str
-    metadata: Metadata
     created_at: Time
     updated_at: Time
 
@@ -90,7 +70,10 @@ class SessionView(View):
         fields = {
             name: getattr(record, name) for record in (session.options, session) for name in record.__slots__
         }
-        return cls.model_validate({**fields, "pending_plan": plan, "drafting": session.memory.planning})
+        view: SessionView = cls.model_validate(
+            fields | {"pending_plan": plan, "drafting": session.memory.planning}
+        )
+        return view
 
 
 class TurnView(View):
@@ -103,6 +86,7 @@ class TurnView(View):
     status: TurnStatus
     outcome: Outcome | None
     reason: str | None
+    cause: Cause | None = Field(description="A code for the reason.")
     rounds: int
     checks: list[CheckView]
     usage: UsageView = Field(description="Known once the turn has finished.")
@@ -133,6 +117,7 @@ class GoalView(View):
     time_budget_s: float | None
     paused_reason: str | None
     paused_cause: PauseCause | None
+    cause: Cause | None = Field(description="A finer code for the pause.")
     last_verdict: VerdictView | None
     usage: UsageView
     created_at: Time
@@ -141,6 +126,17 @@ class GoalView(View):
     @property
     def turns_remaining(self) -> int:
         return max(0, self.turn_budget - self.turns_used)
+
+
+class GoalUpdated(GoalView, Frame, type="goal_updated", overview=True):
+    """The goal has changed. Its usage also grows at a turn's end, without this frame."""
+
+
+class StreamGap(BaseModel, Frame, type="stream_gap"):
+    """Redis lost its data, and any frames in this range. This one's number is `to`."""
+
+    from_: int = Field(serialization_alias="from")
+    to: int
 
 
 class AdvanceView(View):

@@ -1,12 +1,12 @@
 """Turns a run, as it goes, into frames for listeners and an excerpt for the reviewer."""
 
 from app.core.digest import Excerpt
-from app.core.frames import Frame
+from app.core.frames import Delta, Frame, RunEnd, TextDelta, ThinkingDelta, ToolCall, ToolResult
 from app.core.text import clip
+from app.core.turn.events import AgentPrompted, AgentStopped
 from app.core.usage import CUT_OFF_USAGE, Usage
 from app.live.lease import DELTA_CHARS
-from app.supervisor.step_context import StepContext
-from app.supervisor.turn.state import Progress
+from app.supervisor.turn.running import RunningTurn
 
 STREAMED_CHARS = 32_000_000
 FRAME_OVERHEAD_CHARS = 50
@@ -14,60 +14,55 @@ LAST_WORDS_CHARS = 6000
 
 
 class Recorder:
-    def __init__(self, context: StepContext, progress: Progress) -> None:
-        self._context, self._progress = context, progress
+    def __init__(self, turn: RunningTurn, earlier_activity: str) -> None:
+        self._turn = turn
         self._room = STREAMED_CHARS
-        self.usage = Usage()
-        self.activity = Excerpt()
-        self.activity.add(progress.activity)
-        self.words = Excerpt(LAST_WORDS_CHARS)
+        self._usage = Usage()
+        self._activity = Excerpt()
+        self._activity.add(earlier_activity)
+        self._words = Excerpt(LAST_WORDS_CHARS)
 
     def conversation(self, conversation: str) -> None:
-        self._progress.conversation, self._progress.prompt_sent = conversation, True
-        self._context.lease.commit(self._progress.dump(), self._progress.task)
+        self._turn.apply(AgentPrompted(conversation))
 
     def text(self, text: str) -> None:
-        self.activity.add(text)
-        self.words.add(text)
-        self._stream("text_delta", text)
+        self._activity.add(text)
+        self._words.add(text)
+        self._stream(TextDelta, text)
 
     def thinking(self, text: str) -> None:
-        self._stream("thinking_delta", text)
+        self._stream(ThinkingDelta, text)
 
     def tool_call(self, call_id: str, title: str, kind: str, arguments: str) -> None:
-        self.activity.add(f"\n[tool call] {clip(title, 200)} {clip(arguments, 400)}\n")
-        self.words.add("\n")
-        data = {"id": call_id, "title": title, "kind": kind, "input": arguments}
-        self._emit(Frame("tool_call", data), len(title) + len(arguments))
+        self._activity.add(f"\n[tool call] {clip(title, 200)} {clip(arguments, 400)}\n")
+        self._words.add("\n")
+        self._emit(ToolCall(call_id, title, kind, arguments), len(title) + len(arguments))
 
     def tool_result(self, call_id: str, failed: bool, output: str) -> None:
-        self.activity.add(f"[tool {'failed' if failed else 'result'}] {clip(output, 600)}\n")
-        self._emit(Frame("tool_result", {"id": call_id, "failed": failed, "output": output}), len(output))
+        self._activity.add(f"[tool {'failed' if failed else 'result'}] {clip(output, 600)}\n")
+        self._emit(ToolResult(call_id, failed, output), len(output))
 
     def spent(self, usage: Usage) -> None:
-        self.usage += usage
-        self._context.spend(usage)
-        self._context.lease.save_soon(self._progress.dump(), self._progress.task)
+        self._usage += usage
+        self._turn.spend(usage)
 
     def close(self, completed: bool) -> None:
-        cut_short = (
-            self._room < STREAMED_CHARS or self._context.lease.stop.is_set()
-        )  # not just refused at once
-        if cut_short and not completed:
-            self.usage += CUT_OFF_USAGE
-            self._context.spend(CUT_OFF_USAGE)
+        turn = self._turn
+        had_begun = self._room < STREAMED_CHARS or turn.lease.stop.is_set()  # not just refused at once
+        if had_begun and not completed:
+            self.spent(CUT_OFF_USAGE)
+        turn.apply(AgentStopped(str(self._activity), str(self._words).strip()))
+        turn.lease.emit(RunEnd(turn.state.run_number, completed, self._usage.shown()))
 
-    def _stream(self, kind: str, text: str) -> None:
+    def _stream(self, kind: type[Delta], text: str) -> None:
         for start in range(0, len(text), DELTA_CHARS):
             piece = text[start : start + DELTA_CHARS]
-            self._emit(Frame(kind, {"text": piece}), len(piece))
+            self._emit(kind(piece), len(piece))
 
     def _emit(self, frame: Frame, chars: int) -> None:
         if self._room <= 0:
             return
-        self._context.lease.emit(frame)
+        self._turn.lease.emit(frame)
         self._room -= chars + FRAME_OVERHEAD_CHARS
         if self._room <= 0:
-            self._context.lease.emit(
-                Frame("text_delta", {"text": "\n[The rest of this run's output is not shown.]\n"})
-            )
+            self._turn.lease.emit(TextDelta("\n[The rest of this run's output is not shown.]\n"))

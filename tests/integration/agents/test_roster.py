@@ -50,17 +50,17 @@ def test_the_agent_is_the_named_then_the_set_then_the_first_installed_then_the_b
 
 
 def test_an_adviser_is_the_named_then_its_own_setting_then_the_model_then_the_agent():
-    assert roster(judge="plain").choose_adviser("openai:gpt-4o", "judge", "mine") == "openai:gpt-4o"
-    assert roster(judge="plain", model="local").choose_adviser(None, "judge", "mine") == "plain"
-    assert roster(judge="plain", model="local").choose_adviser(None, "reviewer", "mine") == "local"
-    assert roster().choose_adviser(None, "reviewer", "mine") == "mine"
+    assert roster(judge="plain").choose_judge("openai:gpt-4o", "mine") == "openai:gpt-4o"
+    assert roster(judge="plain", model="local").choose_judge(None, "mine") == "plain"
+    assert roster(judge="plain", model="local").choose_reviewer(None, "mine") == "local"
+    assert roster().choose_reviewer(None, "mine") == "mine"
 
 
 def test_an_unknown_name_is_refused_with_its_field_and_a_guess():
     with pytest.raises(Invalid, match="Did you mean 'claude'"):
         roster().choose_agent("cluade")
     with pytest.raises(Invalid, match="Did you mean 'local'") as refusal:
-        roster().choose_adviser("locl", "judge", "mine")
+        roster().choose_judge("locl", "mine")
     assert refusal.value.field == "judge"
 
 

@@ -1,0 +1,39 @@
+"""Codes for why a turn ended or a goal paused. Code decides by these, never by the reason's words."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+BudgetCause = Literal["token_budget", "cost_budget", "time_budget", "tokens_unmeasured", "cost_unmeasured"]
+Cause = Literal[
+    # A person is needed.
+    "question",
+    "unreadable_review",
+    "plan_open",
+    "plan_rejected",
+    "drafting",
+    "state_lost",
+    "worker_crashes",
+    "no_progress",
+    BudgetCause,
+    # The work was stopped.
+    "rounds_used",
+    "cancelled",
+    "goal_paused",
+    "goal_abandoned",
+    "user_acted_first",
+    # Something failed.
+    "setup_failed",
+    "step_failed",
+    "judge_failed",
+    "not_published",
+    # The work ended, and there is more to know.
+    "commit_differs",
+    "not_restored",
+    "not_written",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    cause: Cause
+    text: str

@@ -1,0 +1,95 @@
+"""What follows from a turn's end, for its session and its goal."""
+
+from dataclasses import replace
+
+from app.core.causes import Reason
+from app.core.cycle import Finish
+from app.core.goal import Goal
+from app.core.outcomes import SETTLED
+from app.core.prompts import PLAN_OPEN_REASON, PLAN_REJECTED_REASON, paragraphs, without_preamble
+from app.core.text import clip
+from app.core.turn.memory import Memory
+from app.core.turn.state import TurnState
+
+UNFINISHED_CHARS = 8000
+UNHEARD_RETRIES = 4  # kept besides the first request
+
+CANCELLED = Reason("cancelled", "Cancelled by the user.")
+
+
+def unpublished(finish: Finish, why: str) -> Finish:
+    """The workspace could not be closed, or the clone's commit not handed back."""
+    if finish.outcome in SETTLED:
+        text = f"The work ended as {finish.outcome}, but was not handed back: {why}"
+        return Finish("error", Reason("not_published", text))
+    return with_note(finish, Reason("not_published", why))
+
+
+def with_note(finish: Finish, note: Reason) -> Finish:
+    if finish.reason:
+        note = replace(finish.reason, text=paragraphs(finish.reason.text, note.text))
+    return replace(finish, reason=note)
+
+
+def after_user_actions(finish: Finish, cancelled: bool, plan_generation: int) -> Finish:
+    """A user's action that has its 2xx outranks any verdict."""
+    if cancelled:
+        return Finish("cancelled", CANCELLED)
+    if finish.plan and finish.outcome != "cancelled" and plan_generation != finish.plan.generation:
+        return Finish("superseded", Reason("user_acted_first", "The user decided the plan first."))
+    return finish
+
+
+def still_planning(state: TurnState, finish: Finish) -> bool:
+    return state.agent.plan_mode and finish.outcome != "superseded"
+
+
+def ends_failing(state: TurnState, finish: Finish) -> bool:
+    """No review stood in the way, and the evidence is against the work."""
+    return finish.outcome in ("ignored", "unreviewed") and state.work.evidence.blocks_approval
+
+
+def remember(before: Memory, state: TurnState, finish: Finish, prompt: str) -> Memory:
+    """What the turn hands to the next. `prompt` is its own."""
+    since = 0 if finish.outcome in SETTLED else before.unapproved_since or state.number
+    memory = replace(
+        before, checks=state.work.latest_checks, last_words=state.agent.last_words, unapproved_since=since
+    )
+    if state.agent.prompted:
+        memory = replace(memory, conversation=state.agent.conversation, unheard=(), rollbacks=())
+    elif finish.outcome == "cancelled":
+        return memory  # its request is withdrawn
+    else:
+        first, *retries = dict.fromkeys((*before.unheard, without_preamble(prompt)))
+        memory = replace(memory, unheard=(first, *retries[-UNHEARD_RETRIES:]))
+    stopped_short = finish.outcome not in (*SETTLED, "superseded") or still_planning(state, finish)
+    unfinished = (clip(state.cycle.request, UNFINISHED_CHARS), clip(finish.text, UNFINISHED_CHARS))
+    return replace(memory, unfinished=unfinished if stopped_short else None)
+
+
+def charge_goal(goal: Goal, state: TurnState, finish: Finish, judge_asked_to_wait: bool) -> Goal:
+    known = {check.command for check in goal.baseline}
+    first_results = (replace(each, output="") for each in state.work.baseline if each.command not in known)
+    attempted = state.agent.prompted or (state.work.prepared and finish.outcome == "error")
+    return replace(
+        goal,
+        usage=goal.usage + state.usage,
+        baseline=(*goal.baseline, *first_results),
+        uncounted_turn=goal.uncounted_turn or attempted,
+        idle_turns=0 if state.work.changes.file_count or judge_asked_to_wait else goal.idle_turns + 1,
+    )
+
+
+def reason_to_pause(state: TurnState, finish: Finish, turn_queued: bool, plan_pending: bool) -> Reason | None:
+    """Why the session's active goal cannot be judged after this turn."""
+    match finish:
+        case Finish("cancelled"):
+            return None  # the cancel paused the goal, and the user has resumed it since
+        case Finish("superseded"):
+            return None if turn_queued else Reason("plan_rejected", PLAN_REJECTED_REASON)
+        case Finish("human", reason):
+            return reason
+        case Finish("error", Reason(cause, text)):
+            return Reason(cause, f"The turn failed: {text}")
+        case _:
+            return Reason("plan_open", PLAN_OPEN_REASON) if state.agent.plan_mode or plan_pending else None

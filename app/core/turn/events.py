@@ -1,0 +1,94 @@
+"""What can happen to a running turn."""
+
+from dataclasses import dataclass
+
+from app.core.cycle import Halted, Plan, PlanSettled
+from app.core.digest import Message
+from app.core.evidence import Changes, CheckResult
+from app.core.usage import Usage
+from app.core.verdicts import Verdict
+from app.core.waiting import Wait
+
+# Within a step.
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
+class AgentPrompted:
+    conversation: str
+
+
+@dataclass(frozen=True, slots=True)
+class AgentStopped:
+    """However the attempt ended."""
+
+    activity: str
+    last_words: str
+
+
+@dataclass(frozen=True, slots=True)
+class Delayed:
+    wait: Wait
+
+
+# At the end of a step.
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class BaselineMeasured:
+    checks: tuple[CheckResult, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class AgentFinished:
+    plan: str | None
+    plan_mode: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SnapshotTaken:
+    run: Changes
+    turn: Changes
+    tampered: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class PlanStored:
+    plan: Plan
+
+
+@dataclass(frozen=True, slots=True)
+class ChecksFinished:
+    checks: tuple[CheckResult, ...]
+    changes: Changes  # the turn's, which a check may have added to
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewerAnswered:
+    verdict: Verdict | None  # None if the reply was unreadable twice
+    history: tuple[Message, ...]
+    conversation: str | None
+
+
+StepNews = Spent | AgentPrompted | AgentStopped | Delayed
+StepResult = (
+    Prepared
+    | BaselineMeasured
+    | AgentFinished
+    | SnapshotTaken
+    | PlanStored
+    | ChecksFinished
+    | ReviewerAnswered
+    | PlanSettled
+    | Halted
+)
+Event = StepNews | StepResult

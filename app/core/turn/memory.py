@@ -1,0 +1,17 @@
+"""What one turn hands to the next. It is stored with the session."""
+
+from dataclasses import dataclass
+
+from app.core.evidence import CheckResult
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    conversation: str | None = None
+    checks: tuple[CheckResult, ...] = ()  # each one's latest result
+    last_words: str = ""
+    unfinished: tuple[str, str] | None = None  # the request of a turn that stopped short, and why
+    unapproved_since: int = 0  # the first of the latest turns that all stopped short of approval
+    unheard: tuple[str, ...] = ()  # requests whose turns failed before the agent was prompted
+    rollbacks: tuple[str, ...] = ()  # described; those since the agent was last prompted
+    planning: bool = False  # the newest turn, be it queued, running or over, is in plan mode

@@ -1,0 +1,75 @@
+"""A turn's first state, and the prompt that each of its runs gets."""
+
+from dataclasses import dataclass, replace
+
+from app.core import prompts
+from app.core.causes import Reason
+from app.core.cycle import Cycle, Finish, Run
+from app.core.goal import Goal, with_goal_checks
+from app.core.options import SessionOptions
+from app.core.outcomes import Origin
+from app.core.turn.memory import Memory
+from app.core.turn.state import AgentState, Prepare, ReviewState, RunAgent, TurnState, WorkState
+from app.core.usage import CUT_OFF_USAGE
+
+
+@dataclass(frozen=True, slots=True)
+class TurnRequest:
+    id: str
+    number: int
+    origin: Origin
+    prompt: str
+    request: str | None = None  # what the reviewer holds the work to, if that is not the prompt
+    plan: bool = False
+    goal_id: str | None = None
+
+
+def open_turn(turn: TurnRequest, options: SessionOptions, memory: Memory, goal: Goal | None) -> TurnState:
+    """`goal` is the session's live one."""
+    if goal and goal.id == turn.goal_id:
+        options = with_goal_checks(options, goal)
+    cycle = Cycle(
+        _request(turn, memory),
+        Run(turn.prompt, "request", turn.plan),
+        options.max_rounds,
+        reviewed=options.autopilot,
+        person_approves_plans=options.plan_approval == "human",
+    )
+    unheard = [each for each in memory.unheard if each != prompts.without_preamble(turn.prompt)]
+    agent = AgentState(
+        conversation=None if turn.origin == "plan_accept" else memory.conversation,
+        missed=prompts.service_note(prompts.describe_unheard(unheard), *memory.rollbacks),
+        briefed=not memory.unheard,
+        plan_mode=turn.plan,
+    )
+    review = ReviewState(unapproved_since=memory.unapproved_since)
+    work = WorkState(baseline=tuple(check for check in memory.checks if check.command in options.checks))
+    return TurnState(turn.id, turn.number, turn.goal_id, options, cycle, Prepare(), agent, review, work)
+
+
+def given_up(state: TurnState, reason: Reason) -> TurnState:
+    """The turn had started, and what it did is not known. It goes to a person, and is not run again."""
+    cycle, work = replace(state.cycle, step=Finish("human", reason)), replace(state.work, cut_off=True)
+    return replace(state, cycle=cycle, run_step=None, work=work, usage=CUT_OFF_USAGE)
+
+
+def agent_prompt(state: TurnState, step: RunAgent) -> tuple[str, str | None]:
+    """What the agent is told, and in which conversation."""
+    run, agent, options = state.run, state.agent, state.options
+    # The planning conversation is kept until a fresh one has been prompted.
+    conversation = None if run.purpose == "implement" and not step.prompt_sent else agent.conversation
+    briefed = conversation and agent.briefed
+    prompt = prompts.paragraphs(
+        prompts.build_resume_prompt(run.prompt) if step.prompt_sent else run.prompt,
+        agent.missed if run.purpose == "request" else "",
+        "" if briefed else prompts.build_briefing(state.work.latest_checks, options.protect, options.sandbox),
+    )
+    return prompt, conversation
+
+
+def _request(turn: TurnRequest, memory: Memory) -> str:
+    request = turn.request or prompts.without_preamble(turn.prompt)
+    if turn.origin == "user" and memory.unfinished:
+        request = prompts.build_follow_up_request(*memory.unfinished, turn.prompt)
+    # An unfinished request may tell of a rollback already.
+    return prompts.paragraphs(request, *(each for each in memory.rollbacks if each not in request))

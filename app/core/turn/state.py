@@ -1,0 +1,122 @@
+"""All that a running turn knows. It is saved as it goes, so that any worker can go on with it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from app.core.cycle import Cycle, Finish, ReviewPlan, ReviewWork, Run, SettlePlan
+from app.core.digest import Message, RunReport
+from app.core.evidence import Changes, CheckResult, Evidence
+from app.core.options import SessionOptions
+from app.core.tasks import turn_task
+from app.core.usage import Usage
+from app.core.waiting import Wait
+
+# The steps that make up one of the cycle's runs, in their order. Only a turn's first run has the first two.
+
+
+@dataclass(frozen=True, slots=True)
+class Prepare:
+    kind: Literal["prepare"] = "prepare"
+
+
+@dataclass(frozen=True, slots=True)
+class MeasureBaseline:
+    commands: tuple[str, ...]
+    kind: Literal["measure_baseline"] = "measure_baseline"
+
+
+@dataclass(frozen=True, slots=True)
+class RunAgent:
+    prompt_sent: bool = False  # if so, the next attempt is told of the interruption
+    activity: str = ""  # of the earlier attempts
+    kind: Literal["run_agent"] = "run_agent"
+
+
+@dataclass(frozen=True, slots=True)
+class TakeSnapshot:
+    activity: str
+    plan: str | None  # the one that the run submitted
+    kind: Literal["take_snapshot"] = "take_snapshot"
+
+
+@dataclass(frozen=True, slots=True)
+class SubmitPlan:
+    text: str
+    kind: Literal["submit_plan"] = "submit_plan"
+
+
+@dataclass(frozen=True, slots=True)
+class RunChecks:
+    kind: Literal["run_checks"] = "run_checks"
+
+
+RunStep = Prepare | MeasureBaseline | RunAgent | TakeSnapshot | SubmitPlan | RunChecks
+Step = RunStep | ReviewWork | ReviewPlan | SettlePlan | Finish
+
+
+@dataclass(frozen=True, slots=True)
+class AgentState:
+    conversation: str | None = None
+    missed: str = ""  # a note for the first run, of what happened since the agent was last prompted
+    briefed: bool = False  # the conversation has been told of these checks
+    prompted: bool = False  # in this turn
+    runs: int = 0  # those that are over, with their snapshot and checks
+    plan_mode: bool = False
+    last_words: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewState:
+    history: tuple[Message, ...] = ()
+    conversation: str | None = None  # set if the reviewer is an agent
+    unseen_runs: tuple[RunReport, ...] = ()
+    unapproved_since: int = 0  # the first earlier turn whose changes the reviewer has still to see
+
+
+@dataclass(frozen=True, slots=True)
+class WorkState:
+    prepared: bool = False
+    cut_off: bool = False  # the turn ended in mid-run, so `changes` may lack some
+    baseline: tuple[CheckResult, ...] = ()  # the checks' results before this turn
+    changes: Changes = field(default_factory=Changes)
+    evidence: Evidence = field(default_factory=Evidence)
+
+    @property
+    def latest_checks(self) -> tuple[CheckResult, ...]:
+        return self.evidence.checks or self.baseline
+
+
+@dataclass(frozen=True, slots=True)
+class TurnState:
+    id: str
+    number: int
+    goal_id: str | None
+    options: SessionOptions  # with the goal's checks added
+    cycle: Cycle
+    run_step: RunStep | None  # set while the cycle asks for a run
+    agent: AgentState = field(default_factory=AgentState)
+    review: ReviewState = field(default_factory=ReviewState)
+    work: WorkState = field(default_factory=WorkState)
+    usage: Usage = field(default_factory=Usage)
+    wait: Wait | None = None  # the present step's outage
+    format: Literal[2] = 2
+
+    @property
+    def step(self) -> Step:
+        step = self.run_step or self.cycle.step
+        assert not isinstance(step, Run)
+        return step
+
+    @property
+    def run(self) -> Run:
+        """The run that is under way."""
+        assert isinstance(self.cycle.step, Run)
+        return self.cycle.step
+
+    @property
+    def run_number(self) -> int:
+        return self.agent.runs + 1
+
+    @property
+    def task(self) -> str:
+        return turn_task(self.id, self.cycle.round)

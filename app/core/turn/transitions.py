@@ -1,0 +1,156 @@
+"""A turn as a pure function, from a state and an event to the next state and its effects."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from app.core import cycle
+from app.core.causes import Reason
+from app.core.cycle import Halted, PlanSettled, Reviewed, ReviewPlan, ReviewWork, Run, RunEnded, SettlePlan
+from app.core.digest import RunReport
+from app.core.frames import Frame
+from app.core.text import clip
+from app.core.turn.events import (
+    AgentFinished,
+    AgentPrompted,
+    AgentStopped,
+    BaselineMeasured,
+    ChecksFinished,
+    Delayed,
+    Event,
+    PlanStored,
+    Prepared,
+    ReviewerAnswered,
+    SnapshotTaken,
+    Spent,
+    StepResult,
+)
+from app.core.turn.state import (
+    MeasureBaseline,
+    Prepare,
+    RunAgent,
+    RunChecks,
+    SubmitPlan,
+    TakeSnapshot,
+    TurnState,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    """`save` says when the state is written.
+
+    "commit" ends a step, and is refused after a cancel. "now" always succeeds. "soon" does not wait for the
+    write. "later" costs none: the state goes out with the next.
+    """
+
+    state: TurnState
+    save: Literal["commit", "now", "soon", "later"] = "commit"
+    frames: tuple[Frame, ...] = ()
+
+
+def advance_turn(state: TurnState, event: Event) -> Transition:
+    agent = state.agent
+    match state.step, event:
+        case _, Spent(usage):
+            paid = usage.tokens or usage.cost_usd
+            return Transition(replace(state, usage=state.usage + usage), "soon" if paid else "later")
+        case _, Delayed(wait):
+            return Transition(replace(state, wait=wait), "now")
+        case RunAgent() as step, AgentPrompted(conversation):
+            agent = replace(agent, conversation=conversation, prompted=True)
+            return Transition(replace(state, agent=agent, run_step=replace(step, prompt_sent=True)), "now")
+        case RunAgent() as step, AgentStopped(activity, last_words):
+            agent = replace(agent, last_words=last_words or agent.last_words)
+            return Transition(replace(state, agent=agent, run_step=replace(step, activity=activity)), "later")
+        case _, AgentPrompted() | AgentStopped():
+            raise ValueError(f"No agent runs in a {state.step.kind} step")
+        case _:
+            return _end_step(replace(state, wait=None) if state.wait else state, event)
+
+
+def overruled(before: TurnState, refused: TurnState, halt: Halted) -> Transition:
+    """The user acted before a step's commit. What the step found is kept; where it led is not."""
+    return advance_turn(replace(refused, cycle=before.cycle, run_step=before.run_step), halt)
+
+
+def _end_step(state: TurnState, event: StepResult) -> Transition:
+    agent, work = state.agent, state.work
+    match state.step, event:
+        case step, Halted():
+            cut_off = work.cut_off or (work.prepared and isinstance(step, RunAgent | TakeSnapshot))
+            halted = _advance_cycle(replace(state, work=replace(work, cut_off=cut_off)), event)
+            return replace(halted, save="now")
+        case Prepare(), Prepared():
+            return Transition(_after_preparing(state), "later")
+        case MeasureBaseline(), BaselineMeasured(checks):
+            work = replace(work, prepared=True, baseline=work.baseline + checks)
+            agent = replace(agent, briefed=False)
+            return Transition(replace(state, work=work, agent=agent, run_step=RunAgent()))
+        case RunAgent(activity=activity), AgentFinished(plan, plan_mode):
+            agent = replace(agent, briefed=True, prompted=True, plan_mode=plan_mode or bool(plan))
+            return Transition(replace(state, agent=agent, run_step=TakeSnapshot(activity, plan)), "soon")
+        case TakeSnapshot() as step, SnapshotTaken():
+            return _after_snapshot(state, step, event)
+        case SubmitPlan(), PlanStored(plan):
+            return _end_run(state, RunEnded(plan, plan_mode=True))
+        case RunChecks(), ChecksFinished(checks, changes):
+            work = replace(work, changes=changes, evidence=replace(work.evidence, checks=checks))
+            return _end_run(replace(state, work=work), RunEnded())
+        case ReviewWork() | ReviewPlan(), ReviewerAnswered():
+            return _after_review(state, event)
+        case SettlePlan(feedback=feedback), PlanSettled():
+            return _advance_cycle(replace(state, agent=replace(agent, plan_mode=feedback is not None)), event)
+    raise ValueError(f"{type(event).__name__} cannot end a {state.step.kind} step")
+
+
+def _after_preparing(state: TurnState) -> TurnState:
+    measured = {check.command for check in state.work.baseline}
+    if unmeasured := tuple(each for each in state.options.checks if each not in measured):
+        return replace(state, run_step=MeasureBaseline(unmeasured))
+    return replace(state, work=replace(state.work, prepared=True), run_step=RunAgent())
+
+
+def _after_snapshot(state: TurnState, step: TakeSnapshot, taken: SnapshotTaken) -> Transition:
+    injected = None if state.run.purpose == "request" else state.run.prompt
+    unseen = (*state.review.unseen_runs, RunReport(injected, step.activity, taken.run))
+    evidence = replace(state.work.evidence, tampered=taken.tampered)
+    state = replace(
+        state,
+        review=replace(state.review, unseen_runs=unseen),
+        work=replace(state.work, changes=replace(taken.turn, patch=""), evidence=evidence),
+    )
+    if step.plan:
+        return Transition(replace(state, run_step=SubmitPlan(step.plan)))
+    if state.options.checks and not state.agent.plan_mode:
+        return Transition(replace(state, run_step=RunChecks()))
+    return _end_run(state, RunEnded(plan_mode=state.agent.plan_mode))
+
+
+def _end_run(state: TurnState, ended: RunEnded) -> Transition:
+    return _advance_cycle(replace(state, agent=replace(state.agent, runs=state.run_number)), ended)
+
+
+def _after_review(state: TurnState, answer: ReviewerAnswered) -> Transition:
+    of_work, work = isinstance(state.step, ReviewWork), state.work
+    since = 0 if of_work else state.review.unapproved_since
+    review = replace(
+        state.review,
+        history=answer.history,
+        conversation=answer.conversation,
+        unseen_runs=(),
+        unapproved_since=since,
+    )
+    state = replace(state, review=review)
+    if answer.verdict is None:
+        text = f"The reviewer's reply was unreadable, twice. It said: {clip(answer.history[-1].text, 1000)}"
+        return _advance_cycle(state, Halted("human", Reason("unreadable_review", text)))
+    if of_work:
+        verdict = cycle.weigh(answer.verdict, work.evidence, work.changes.file_count > 0)
+        return _advance_cycle(state, Reviewed(verdict))
+    return _advance_cycle(state, Reviewed(answer.verdict))
+
+
+def _advance_cycle(state: TurnState, event: cycle.Event) -> Transition:
+    advanced, frames = cycle.advance_cycle(state.cycle, event)
+    run_step = RunAgent() if isinstance(advanced.step, Run) else None
+    return Transition(replace(state, cycle=advanced, run_step=run_step), "commit", frames)

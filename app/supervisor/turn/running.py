@@ -1,0 +1,68 @@
+"""A turn while one worker holds it: applies each event to the state, and carries out the effects."""
+
+from functools import partial
+from threading import RLock
+
+from app.core.cycle import Halted, ReviewPlan
+from app.core.goal import Goal, reason_not_to_run
+from app.core.turn.events import Delayed, Event, Spent
+from app.core.turn.state import TurnState
+from app.core.turn.transitions import Transition, advance_turn, overruled
+from app.core.usage import Usage
+from app.live.lease import Lease
+from app.supervisor.service import Service
+from app.supervisor.step_context import StepContext
+from app.supervisor.turn import saved_state
+
+
+class RunningTurn(StepContext):
+    def __init__(self, service: Service, lease: Lease, state: TurnState) -> None:
+        super().__init__(service, lease, state.options)
+        self.state = state
+        self._applying = RLock()  # an agent reports from any thread
+
+    def apply(self, event: Event) -> None:
+        with self._applying:
+            before, transition = self.state, advance_turn(self.state, event)
+            if halt := self._save(transition, event):
+                transition = overruled(before, transition.state, halt)
+                self._save(transition, halt)
+            self.state = transition.state
+
+    def spend(self, usage: Usage) -> None:
+        self.apply(Spent(usage))
+
+    def put_down(self, until: float) -> None:
+        """Let go of the turn, for any worker to go on with at that time."""
+        self.lease.commit("put_down", saved_state.dump(self.state), self.state.task, release_until=until)
+
+    def goal(self) -> Goal | None:
+        return self.service.store.get(Goal, self.state.goal_id) if self.state.goal_id else None
+
+    def halt_by_goal(self, goal: Goal | None) -> Halted | None:
+        """Set if the turn's goal allows no further run."""
+        if goal is None:
+            return None
+        measurable = self.service.roster.measurable(self.state.options.agent)
+        reason = reason_not_to_run(goal, self.state.usage + measurable)
+        return Halted("cancelled" if goal.status == "paused" else "human", reason) if reason else None
+
+    def _save(self, transition: Transition, event: Event) -> Halted | None:
+        """Returns what the user did meanwhile, if that keeps a step from being committed."""
+        before, state, ends_step = self.state, transition.state, transition.save == "commit"
+        if transition.save == "soon":
+            self.lease.save_soon(partial(saved_state.dump, state), state.task)
+        if transition.save in ("soon", "later"):
+            return None
+        step = before.step
+        answer = self.lease.commit(
+            step.kind if ends_step else type(event).__name__,
+            saved_state.dump(state),
+            state.task,
+            transition.frames,
+            unless_cancelled=ends_step,
+            plan_generation=step.plan.generation if ends_step and isinstance(step, ReviewPlan) else None,
+            progressed=ends_step or isinstance(event, Delayed),
+            release_until=0 if state.cycle.round > before.cycle.round else None,
+        )
+        return None if answer == "ok" else Halted(answer)

@@ -1,0 +1,40 @@
+"""The service's parts in this process, on real Redis and SQLite, with no worker to take the tasks."""
+
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+from app.core.failures import Unavailable
+from app.server.launcher import embedded_redis
+from app.server.parts import migrate
+from app.settings import load_settings
+from app.wiring import build_service
+from tests.support.model_server import ModelServer
+from tests.support.service import Service
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(scope="package")
+def unstarted(tmp_path_factory):
+    """Gives folders and scripts, like any test's service, but is never started."""
+    with ModelServer() as model:
+        yield Service(tmp_path_factory.mktemp("parts"), model)
+
+
+@pytest.fixture(scope="package")
+def parts(unstarted):
+    settings = load_settings(unstarted.environ)
+    migrate(settings)
+    service = build_service(settings)
+
+    def answers():
+        with suppress(Unavailable):
+            return service.redis.probe() is None
+
+    with subprocess.Popen(embedded_redis(unstarted.home)) as redis:
+        try:
+            eventually(answers)
+            yield service
+        finally:
+            redis.kill()
