@@ -86,7 +86,7 @@ def test_writers_with_connections_of_their_own_lose_no_update(store, url):
     def count(_):
         own = Store(Database(url))
         for _ in range(25):
-            with own.change(session.id) as tx:
+            with own.transaction(session.id) as tx:
                 tx.set(last_turn=tx.session.last_turn + 1)
         own.database.engine.dispose()
 

@@ -141,5 +141,6 @@ def test_the_end_gives_the_record_its_cause(turn_at, unstarted, parts):
     unstarted.script(reviewer=["HUMAN\nWhich?"])
     turn = turn_at("finish")
     finish_turn(turn, turn.state.step)
-    last_frame = json.loads(frames_after(parts, turn.lease.session_id, 0)[-1])
+    archived_seq = session_of(turn).archived_seq
+    last_frame = json.loads(frames_after(parts, turn.lease.session_id, archived_seq)[-1])
     assert parts.store.get(Turn, turn.state.id).cause == last_frame["data"]["cause"] == "question"
