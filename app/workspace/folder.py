@@ -21,6 +21,7 @@ from app.workspace.admission import check_disk
 from app.workspace.checks.shell import run_shell
 from app.workspace.checks.suspicion import changed_by_check, warnings_for
 from app.workspace.git.clone import Clone
+from app.workspace.git.command import git_stopped_by
 from app.workspace.interface import Published, RolledBack, RunChanges
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
@@ -91,7 +92,8 @@ class Folder:
         layout.create()
         self._refuse_if_moved(admitted)
         if layout.isolated:
-            self._set_up_clone(stop, on_setup)
+            with git_stopped_by(stop):
+                self._set_up_clone(stop, on_setup)
 
     def begin_run(self, turn: int, run: int, stop: Event) -> None:
         self._stop = stop
@@ -133,7 +135,7 @@ class Folder:
             changes = _with_checks_warning(_summary(snapshots, edits), snapshots, first_turn, last_turn)
             return replace(changes, patch=review_patch(snapshots, edits))
 
-    def finish_turn(self, turn: int, message: str) -> Published | None:
+    def finish_turn(self, turn: int, message: str, stop: Event | None = None) -> Published | None:
         with self._snapshots() as snapshots:
             if snapshots.state.turn > turn or not self._layout.state.exists():
                 return None
@@ -144,7 +146,7 @@ class Folder:
         if not (self._layout.isolated and self.path.exists()):
             return None
         clone = Clone(self._layout)
-        return clone.publish(clone.commit(turn, message))
+        return clone.publish(clone.commit(turn, message), stop or Event())
 
     def diff(self, turn: int | None) -> bytes:
         with self._snapshots() as snapshots:

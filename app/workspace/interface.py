@@ -8,6 +8,7 @@ from threading import Event
 from typing import Protocol
 
 from app.core.evidence import Changes, CheckResult
+from app.core.failures import Stopped
 from app.processes.tree import ProcessTree
 from app.workspace.launch import Launch
 
@@ -24,6 +25,14 @@ class Published:
     branch: str | None  # None, as is the commit, while the session has committed nothing
     commit: str | None
     note: str = ""  # how the commit differs from what the turn's runs wrote
+
+
+class PublishStopped(Stopped):
+    """The turn's commit is made and kept, but was not handed back."""
+
+    def __init__(self, commit: str, note: str) -> None:
+        super().__init__(note)
+        self.kept = Published(None, commit, note)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,8 +103,11 @@ class Workspace(ProgramHost, Protocol):
     def changes(self, first_turn: int, last_turn: int) -> Changes:
         """The net result of the runs of these turns."""
 
-    def finish_turn(self, turn: int, message: str) -> Published | None:
-        """Close a run that was cut off. In a clone, commit and hand the commit back to the source."""
+    def finish_turn(self, turn: int, message: str, stop: Event | None = None) -> Published | None:
+        """Close a run that was cut off. In a clone, commit and hand the commit back to the source.
+
+        The commit is always made. `stop` ends the handing back, with PublishStopped.
+        """
 
     def diff(self, turn: int | None) -> bytes:
         """The patch of one turn, or of the session."""

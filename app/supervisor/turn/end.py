@@ -14,14 +14,21 @@ from app.supervisor.record import archive, updates
 from app.supervisor.record.outbox import relayed_transaction
 from app.supervisor.service import Service
 from app.supervisor.turn.running import RunningTurn
-from app.workspace.interface import Published
+from app.workspace.interface import Published, PublishStopped
 
 
 def finish_turn(turn: RunningTurn, finish: Finish) -> None:
     service, lease, state, published = turn.service, turn.lease, turn.state, None
+    stopped_note = None
     if state.work.prepared or state.work.cut_off:
         try:
-            published = _publish(turn)
+            try:
+                published = _publish(turn)
+            except PublishStopped as stopped:
+                if not lease.cancelled:  # another worker takes the turn over, and hands the commit back
+                    turn.put_down(0)
+                    return
+                published, stopped_note = stopped.kept, Reason("not_published", stopped.kept.note)
             state = _with_last_changes(turn) if state.work.cut_off or lease.crashes else state
         except Fault as fault:
             finish = ending.unpublished(finish, turn.safe(str(fault)))
@@ -33,13 +40,14 @@ def finish_turn(turn: RunningTurn, finish: Finish) -> None:
             archive.store_stretch(tx, frames)
             cancelled = tx.session.cancelled_through >= state.number
             finish = ending.after_user_actions(finish, cancelled, tx.session.plan_generation)
+            finish = ending.with_note(finish, stopped_note) if stopped_note else finish
             _record_end(service, tx, state, finish, published)
 
 
 def _publish(turn: RunningTurn) -> Published | None:
     state = turn.state
     subject = " ".join(state.cycle.request[:200].partition("\n\n")[0].split())[:60]
-    return turn.workspace.finish_turn(state.number, f"Turn {state.number}: {subject}")
+    return turn.workspace.finish_turn(state.number, f"Turn {state.number}: {subject}", turn.lease.stop)
 
 
 def _with_last_changes(turn: RunningTurn) -> TurnState:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-from app.core.failures import Fault
+from app.core.failures import Fault, Stopped
 from app.core.prompts import paragraphs
 from app.core.text import clean
 from app.disk import disk_errors, drafted
@@ -41,12 +41,12 @@ class Clone:
         layout = self._layout
         if not self._store.exists():
             with drafted(self._store) as store:
-                self._fetch(store, stop)
+                self._fetch(store)
         if not layout.work.exists():
             with drafted(layout.work) as work:
-                git("clone", "-q", "--shared", "-b", self._branch, self._store, work, cwd=work, stop=stop)
+                git("clone", "-q", "--shared", "-b", self._branch, self._store, work, cwd=work)
                 if layout.source:
-                    _take_ignored(layout.source, work, Globs(layout.options.copy))
+                    _take_ignored(layout.source, work, Globs(layout.options.copy), stop)
 
     def record_baseline(self) -> None:
         """What `setup` changed may be secret, and no reviewer sees it, so commits leave it out."""
@@ -90,13 +90,13 @@ class Clone:
             git("update-ref", self._ref, tip, cwd=git_dir, env={"GIT_DIR": str(git_dir)})
         return note
 
-    def publish(self, note: str) -> Published | None:
+    def publish(self, note: str, stop: Event) -> Published | None:
         """Hand the branch back. None if there is neither a commit nor a note."""
         refs = self._refs()
         tip = refs[self._ref]
         if tip == refs[START]:
             return Published(None, None, note) if note else None
-        branch = publish_branch(self._layout, self._branch, tip)
+        branch = publish_branch(self._layout, self._branch, tip, stop)
         moved = f"{self._branch} has someone else's commits, so this is on {branch}."
         return Published(branch, tip, paragraphs(note, "" if branch == self._branch else moved))
 
@@ -140,13 +140,13 @@ class Clone:
     def _files_in(self, tree: str) -> set[str]:
         return set(git_paths("ls-tree", "-r", "--name-only", tree, cwd=self._store, as_user=False))
 
-    def _fetch(self, store: Path, stop: Event) -> None:
+    def _fetch(self, store: Path) -> None:
         layout, options = self._layout, self._layout.options
         command = ("clone", "-q", "--bare", "--template=", "--", options.workspace, store)
         if layout.source:
-            git(*command, cwd=store, as_user=True, stop=stop)
+            git(*command, cwd=store, as_user=True)
         else:
-            git_with_remote(layout.settings, options.workspace, *command, cwd=store, stop=stop)
+            git_with_remote(layout.settings, options.workspace, *command, cwd=store)
         wanted = options.ref or "HEAD"
         try:
             resolve = ("rev-parse", "--verify", "--end-of-options", f"{wanted}^{{commit}}")
@@ -176,7 +176,7 @@ def _commit(store: Path, ref: str, tree: str, message: str) -> None:
         git("update-ref", ref, commit.decode().strip(), parent, cwd=store)
 
 
-def _take_ignored(source: Path, work: Path, wanted: Globs) -> None:
+def _take_ignored(source: Path, work: Path, wanted: Globs, stop: Event) -> None:
     """The source's rules that a clone does not get, and the wanted ones of its ignored files."""
     outer = outer_rules(source)
     (work / ".git" / "info").mkdir(exist_ok=True)
@@ -184,6 +184,8 @@ def _take_ignored(source: Path, work: Path, wanted: Globs) -> None:
         file.writelines(f"{text}\n" for _, text in reversed(outer))
     untracked = git_paths("ls-files", "--others", cwd=source) if wanted else []
     for path in filter(IgnoreRules(source, outer).cover, filter(wanted.match, untracked)):
+        if stop.is_set():
+            raise Stopped
         target = work / path
         if not path.endswith("/") and target.parent.resolve().is_relative_to(work.resolve()):
             target.parent.mkdir(parents=True, exist_ok=True)

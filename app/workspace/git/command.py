@@ -6,8 +6,9 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from threading import Event
@@ -17,10 +18,32 @@ from app.core.text import clean, clip
 from app.disk import disk_errors
 
 _TIMEOUT_S = 3600
+_TICK_S = 0.02
+_GRACE_S = 0.2
 _OLDEST = (2, 32)  # before it, git ignores the variables that switch hooks and the user's settings off
 _RUN_NOTHING = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "protocol.ext.allow": "never"}
 _NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}
 _USERS_VARIABLES = ("GIT_SSH", "GIT_SSL", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+
+_stop: ContextVar[Event | None] = ContextVar("stop", default=None)
+
+
+class GitFailed(Fault):
+    """A command exited with other than 0. `output` is what it wrote for programs to read."""
+
+    def __init__(self, message: str, output: str) -> None:
+        super().__init__(message)
+        self.output = output
+
+
+@contextmanager
+def git_stopped_by(stop: Event) -> Iterator[None]:
+    """Once `stop` is set, any call to git in the block ends, with all that it started, and raises Stopped."""
+    token = _stop.set(stop)
+    try:
+        yield
+    finally:
+        _stop.reset(token)
 
 
 def git_problem() -> str | None:
@@ -40,9 +63,15 @@ def git(
     as_user: bool = False,
     config: Mapping[str, str] | None = None,
     env: Mapping[str, str] | None = None,
-    stop: Event | None = None,
+    locks: Sequence[int] = (),
 ) -> bytes:
-    """The output of one command. Only `as_user` reads the user's settings, and no hook ever runs."""
+    """The output of one command. Only `as_user` reads the user's settings, and no hook ever runs.
+
+    `locks` are descriptors that git inherits, so that they stay held if it outlives its caller.
+    """
+    stop = _stop.get() or Event()
+    if stop.is_set():
+        raise Stopped
     if problem := git_problem():
         raise Fault(problem)
     with tempfile.TemporaryFile() as source:
@@ -57,15 +86,15 @@ def git(
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
+                pass_fds=locks,
             )
         except OSError as error:
             raise Fault(f"Cannot run git ({error}). See that git is installed.") from error
     with process:
-        output, errors = _finish(process, stop or Event())
+        output, errors = _finish(process, stop)
     if process.returncode:
-        raise Fault(
-            f"git {arguments[0]} failed: {clip(clean(errors.decode(errors='replace')).strip(), 2000)}"
-        )
+        said = clip(clean(errors.decode(errors="replace")).strip(), 2000)
+        raise GitFailed(f"git {arguments[0]} failed: {said}", output.decode(errors="replace"))
     return output
 
 
@@ -120,8 +149,20 @@ def _environment(as_user: bool, config: Mapping[str, str]) -> dict[str, str]:
 
 def _finish(process: subprocess.Popen[bytes], stop: Event) -> tuple[bytes, bytes]:
     deadline = time.monotonic() + _TIMEOUT_S
-    while not stop.is_set() and time.monotonic() < deadline:
+    try:
+        while not stop.is_set() and time.monotonic() < deadline:
+            with suppress(subprocess.TimeoutExpired):
+                return process.communicate(timeout=_TICK_S)
+        raise Stopped if stop.is_set() else Fault(f"git did not finish within {_TIMEOUT_S} s.")
+    except BaseException:
+        _end_group(process)
+        raise
+
+
+def _end_group(process: subprocess.Popen[bytes]) -> None:
+    """SIGTERM comes first, since on it git takes its lock files away."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
-            return process.communicate(timeout=0.1)
-    os.killpg(process.pid, signal.SIGKILL)
-    raise Stopped if stop.is_set() else Fault(f"git did not finish within {_TIMEOUT_S} s.")
+            process.communicate(timeout=_GRACE_S)
+        os.killpg(process.pid, signal.SIGKILL)

@@ -4,11 +4,10 @@ import base64
 import os
 import re
 from pathlib import Path
-from threading import Event
 
 from app.core.failures import Fault
 from app.settings import RemoteTable, Settings
-from app.workspace.git.command import git
+from app.workspace.git.command import GitFailed, git
 
 # No escapes, queries or passwords: a server might read them as another path than the one matched here.
 _PLAIN_URL = re.compile(
@@ -34,15 +33,13 @@ def remote_for(settings: Settings, url: str) -> RemoteTable | None:
     return max(matching, key=lambda each: len(each.prefix), default=None) if is_plain_url(url) else None
 
 
-def git_with_remote(
-    settings: Settings, url: str, *arguments: str | Path, cwd: Path, stop: Event | None = None
-) -> None:
+def git_with_remote(settings: Settings, url: str, *arguments: str | Path, cwd: Path) -> None:
     remote = remote_for(settings, url)
     if remote is None:
         raise Fault("The workspace's URL is not under the prefix of any [remotes.NAME] in autopilot.toml.")
     config = {"safe.bareRepository": "all"}  # the one that it runs in is the service's own
     if remote.token_env is None:
-        git(*arguments, cwd=cwd, as_user=True, config=config, stop=stop)
+        git(*arguments, cwd=cwd, as_user=True, config=config)
         return
     token = os.environ.get(remote.token_env, "").strip()
     if not token:
@@ -51,6 +48,7 @@ def git_with_remote(
     # A redirect would carry the header to a place that no prefix allows.
     config |= {"http.extraHeader": f"Authorization: Basic {basic}", "http.followRedirects": "false"}
     try:
-        git(*arguments, cwd=cwd, as_user=True, config=config, stop=stop)
-    except Fault as fault:
-        raise Fault(str(fault).replace(basic, "***").replace(token, "***")) from None
+        git(*arguments, cwd=cwd, as_user=True, config=config)
+    except GitFailed as failure:
+        texts = (str(failure), failure.output)
+        raise GitFailed(*(text.replace(basic, "***").replace(token, "***") for text in texts)) from None

@@ -6,9 +6,9 @@ Git is told each path. `git add` would enter nested repositories and run what th
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from app.core.failures import Fault
@@ -23,16 +23,25 @@ _PLAIN_INDEX = dict.fromkeys(
 
 
 @dataclass(frozen=True)
-class _Index:
+class ScratchIndex:
     file: Path
     cwd: Path
     env: Mapping[str, str]
     as_user: bool
+    locks: Sequence[int] = ()
 
     def run(self, *arguments: str, lines: Iterable[str] = (), data: bytes = b"") -> str:
         env = {"GIT_INDEX_FILE": str(self.file), **self.env}
         feed = [data] if data else (os.fsencode(line) + b"\0" for line in lines)
-        output = git(*arguments, cwd=self.cwd, feed=feed, as_user=self.as_user, config=_PLAIN_INDEX, env=env)
+        output = git(
+            *arguments,
+            cwd=self.cwd,
+            feed=feed,
+            as_user=self.as_user,
+            config=_PLAIN_INDEX,
+            env=env,
+            locks=self.locks,
+        )
         return os.fsdecode(output)
 
     def fields(self, *arguments: str, lines: Iterable[str] = ()) -> list[str]:
@@ -44,10 +53,30 @@ class _Index:
         self.run("update-index", "--add", "--replace", "-z", "--stdin", lines=present)
         return self.run("write-tree").strip()
 
-    def apply(self, patch: bytes, *options: str) -> list[str]:
-        """Merges a patch in, and returns the paths in conflict. A Fault means that nothing was written."""
+    def tree_with(self, base: str, entries: Mapping[str, str]) -> str:
+        """The tree `base` with these entries, each "MODE NAME". A mode of 0 removes the path."""
+        self.run("read-tree", base)
+        lines = (f"{entry}\t{path}" for path, entry in entries.items())
+        self.run("update-index", "-z", "--index-info", lines=lines)
+        return self.run("write-tree").strip()
+
+    def changes(self, before: str, after: str) -> dict[str, str]:
+        """Each path that differs between two trees, with its entry in the second."""
+        fields = self.fields("diff-tree", "-r", "-z", before, after)
+        changes = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
+        return {path: f"{mode} {name}" for (_, mode, _, name, _), path in changes}
+
+    def write_out(self, folder: Path, merged: Collection[str], conflicts: Collection[str]) -> None:
+        """Writes files into a folder as a checkout would, and those in conflict with markers."""
+        self.run("checkout-index", f"--prefix={folder}/", "-z", "--stdin", lines=merged)
+        if conflicts:
+            there = replace(self, env={"GIT_WORK_TREE": str(folder), "GIT_LITERAL_PATHSPECS": "1"})
+            there.run("checkout", "--merge", "--pathspec-from-file=-", "--pathspec-file-nul", lines=conflicts)
+
+    def apply(self, patch: bytes) -> list[str]:
+        """Merges a patch into the index alone, and returns the paths in conflict."""
         try:
-            self.run("apply", "--3way", "--whitespace=nowarn", *options, data=patch)
+            self.run("apply", "--cached", "--3way", "--whitespace=nowarn", data=patch)
         except Fault:
             unmerged = self.fields("ls-files", "--unmerged", "-z")
             if not unmerged:
@@ -62,20 +91,10 @@ class _Index:
 
 
 @contextmanager
-def _index(store: Path | None, cwd: Path, env: Mapping[str, str], as_user: bool = False) -> Iterator[_Index]:
+def _index(store: Path, cwd: Path, env: Mapping[str, str], as_user: bool = False) -> Iterator[ScratchIndex]:
     """A new one each time, so that a crash leaves no lock in the way."""
     with tempfile.TemporaryDirectory(dir=store) as folder:
-        yield _Index(Path(folder, "index"), cwd, env, as_user)
-
-
-@contextmanager
-def index_of_folder(source: Path, tree: str, paths: Collection[str]) -> Iterator[_Index]:
-    """A scratch index of the user's repository: `tree`, with these paths as they are in their folder."""
-    present = _files_among(source, paths)
-    with _index(None, source, {}, as_user=True) as index:
-        index.run("read-tree", tree)
-        index.tree(present, set(paths).difference(present))
-        yield index
+        yield ScratchIndex(Path(folder, "index"), cwd, env, as_user)
 
 
 def source_tree(store: Path, source: Path, head: str) -> str:
@@ -89,7 +108,7 @@ def source_tree(store: Path, source: Path, head: str) -> str:
             changed.add(path)
             if state != "D ":  # `git rm --cached` leaves the file
                 wanted.add(path)
-    present = _files_among(source, wanted)
+    present = files_among(source, wanted)
     with _index(store, source, {"GIT_OBJECT_DIRECTORY": str(store / "objects")}, as_user=True) as index:
         index.run("read-tree", head)
         return index.tree(present, changed.difference(present))
@@ -112,7 +131,7 @@ def clone_tree(store: Path, work: Path, start: str, added: Iterable[str] = ()) -
         tracked = {path for path, mode in modes.items() if mode != "160000"}
         submodules = tuple(f"{path}/" for path in modes.keys() - tracked)
         new = (path for path in added if not path.startswith(submodules) and ".git" not in path.split("/"))
-        present = _files_among(work, tracked.union(new))
+        present = files_among(work, tracked.union(new))
         taken = index.without_encrypted(present)
         tree = index.tree(
             taken, {path for path in indexed.difference(present) if f"{path}/" not in submodules}
@@ -124,15 +143,10 @@ def clone_tree(store: Path, work: Path, start: str, added: Iterable[str] = ()) -
 def with_changes(store: Path, base: str, before: str, after: str) -> str:
     """The tree `base`, with each path that differs between two others as it is in the second."""
     with _index(store, store, {}) as index:
-        index.run("read-tree", base)
-        fields = index.fields("diff-tree", "-r", "-z", before, after)
-        changes = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
-        entries = (f"{mode} {name}\t{path}" for (_, mode, _, name, _), path in changes)
-        index.run("update-index", "-z", "--index-info", lines=entries)
-        return index.run("write-tree").strip()
+        return index.tree_with(base, index.changes(before, after))
 
 
-def _files_among(root: Path, paths: Iterable[str]) -> list[str]:
+def files_among(root: Path, paths: Iterable[str]) -> list[str]:
     """Those that are files or links, and lie behind no link."""
     top, paths = root.resolve(), sorted(paths)
     folders = {parent(path) for path in paths}

@@ -6,11 +6,11 @@ from threading import Event, Thread
 
 import pytest
 
-from app.core.failures import Conflict, Fault
+from app.core.failures import Conflict, Fault, Stopped
 from app.settings import RemoteTable
 from app.workspace.admission import admit
 from app.workspace.git.take import CloneBranch
-from tests.integration.workspace.project import FILES, sh, write
+from tests.integration.workspace.project import FILES, processes_naming, sh, until, write
 
 TOKEN = "a-token-for-tests"
 BASIC = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
@@ -270,6 +270,24 @@ def test_plain_text_is_not_committed_where_a_filter_would_encrypt(isolated):
     assert "old.vault" in published.note
     with pytest.raises(Conflict):
         isolated.folder.remove(False)
+
+
+def test_a_stop_ends_a_slow_filter_while_the_clone_is_made(isolated, home):
+    isolated.user(
+        f"""git config filter.slow.clean 'touch {home}/reached; sleep 600'
+        echo 'new filter=slow' > .gitattributes; echo 1 > new"""
+    )
+    stop = Event()
+    Thread(target=lambda: (until((home / "reached").exists), stop.set())).start()
+    with pytest.raises(Stopped):
+        isolated.folder.prepare(stop)
+    assert not processes_naming(f"{home}/reached")
+
+
+def test_a_turn_that_was_cancelled_still_hands_its_commit_to_the_users_repository(isolated):
+    isolated.run("touch work")
+    (stop := Event()).set()
+    assert isolated.folder.finish_turn(1, "Work", stop).commit == isolated.user("git rev-parse autopilot/s1")
 
 
 def test_a_failed_setup_is_reported_and_tried_again(isolated):

@@ -68,7 +68,7 @@ function ending(entry, sessionId) {
     files > 0 && el("a", { href: changes }, `${count(files, "file")} changed`),
     usage.seconds > 0 && el("span.meta", dotted(rounds && count(rounds, "round"), spent(usage))),
   );
-  const committed = commit && el("p.meta", `Commit ${commit.slice(0, 12)} on ${branch} holds the clone's work.`);
+  const committed = commit && el("p.meta", `Commit ${commit.slice(0, 12)} on ${branch ?? "no branch"} holds the clone's work.`);
   const warning = tampered.length > 0 && note("bad", "Protected paths have changed", tampered.join("\n"));
   return el("div.ending", facts, warning, committed, reason && prose(reason));
 }
