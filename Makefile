@@ -27,6 +27,7 @@ lint: setup ## Check style, types and imports
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m scripts.biome check --error-on-warnings app/web/static
 
 lock: ## Pin the dependencies; ARGS=--upgrade moves the pins
 	$(COMPILE) pyproject.toml --group dev -o requirements.txt $(ARGS)

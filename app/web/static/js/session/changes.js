@@ -1,6 +1,6 @@
 // The diff of one turn or of the whole session, and rolling back.
 import { goTo } from "../base/address.js";
-import { Problem, get, post, startAfresh } from "../base/api.js";
+import { get, Problem, post, startAfresh } from "../base/api.js";
 import { askFirst } from "../base/dialog.js";
 import { button, el, fill, refill } from "../base/dom.js";
 import { count } from "../base/words.js";
@@ -42,7 +42,8 @@ export function changesPanel(sessionId, transcript) {
 
   async function load() {
     release();
-    const { signal } = (loading = new AbortController());
+    loading = new AbortController();
+    const { signal } = loading;
     loadedThrough = Infinity;
     stale.hidden = download.hidden = true;
     fill(diff, el("p.empty", { role: "status" }, "Loading the changes…"));

@@ -5,7 +5,7 @@ import { badge, button, el, refill } from "../base/dom.js";
 import { field, lines } from "../base/form.js";
 import { actionButton } from "../base/notices.js";
 import { prose } from "../base/prose.js";
-import { GOAL_STATUS, amount, dollars, duration } from "../base/words.js";
+import { amount, dollars, duration, GOAL_STATUS } from "../base/words.js";
 import { budgetFields, budgetsOf, goalFields, goalOf } from "../goal-fields.js";
 
 const NEARLY_SPENT = 0.85;

@@ -8,7 +8,7 @@ import { checksCard } from "./checks.js";
 import { cloneCard } from "./clone.js";
 import { followEnd } from "./follower.js";
 import { goalCard } from "./goal.js";
-import { TABS, sessionHeader } from "./header.js";
+import { sessionHeader, TABS } from "./header.js";
 import { pacer } from "./pacer.js";
 import { planCard } from "./plan.js";
 import { replyBox } from "./reply.js";
