@@ -10,7 +10,7 @@ PACKAGE = "biome==2.4.10"
 
 if __name__ == "__main__":
     try:
-        biome = install(PACKAGE) / "bin" / "biome"
+        biome = str(install(PACKAGE) / "bin" / "biome")
     except Fault as fault:
         sys.exit(str(fault))
     os.execv(biome, [biome, *sys.argv[1:]])
