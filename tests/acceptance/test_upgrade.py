@@ -25,6 +25,7 @@ AT_REST = [name for name in STORIES if name not in (*UNDER_WAY, "queued")]
 @dataclass
 class Upgrade:
     service: Service
+    coder: ModelServer  # the built-in agent's model
     script: object  # what the agent, the reviewer and the judge were asked after the upgrade
     before: dict  # by story, as the release showed it
     opened: dict  # by story, as the present code showed it before any test acted
@@ -47,8 +48,10 @@ def release(tmp_path_factory):
 @pytest.fixture(scope="module", params=DATABASES)
 def upgrade(request, release, tmp_path_factory):
     root, environ = tmp_path_factory.mktemp("upgrade"), database_environ(request)
-    with ModelServer() as model:
-        service = Service(root, model, settings="shutdown_grace_s = 0", environ=environ)
+    with ModelServer() as model, ModelServer(lambda _: "Noted.") as coder:
+        tables = f'[models.coder]\nbase_url = "{coder.base_url}"\nname = "coder"'
+        settings = 'shutdown_grace_s = 0\nmodel = "coder"'
+        service = Service(root, model, settings=settings, tables=tables, environ=environ)
         present, service.command = service.command, release.command
         service.start()
         try:
@@ -64,7 +67,7 @@ def upgrade(request, release, tmp_path_factory):
         service.command = present
         with service:
             opened = {name: Before.record(before[name].session, script) for name in AT_REST}
-            yield Upgrade(service, script, before, opened, [*code, code_of(service)])
+            yield Upgrade(service, coder, script, before, opened, [*code, code_of(service)])
 
 
 def test_the_release_wrote_the_folder_that_the_present_code_opened(upgrade, release):
@@ -164,6 +167,14 @@ def test_a_further_turn_passes_the_sessions_check_with_its_variables(further_tur
     assert (further_turn["outcome"], exit_codes) == ("done", [0])
 
 
+def test_the_built_in_agent_remembers_its_conversation(upgrade):
+    old = upgrade.before["built-in"]
+    assert old.session.run("What is the password?")["outcome"] == "done"
+    said = [old.turns[0]["prompt"], "Noted.", "What is the password?"]
+    messages = upgrade.coder.requests[-1].messages
+    assert all(text in message.text for text, message in zip(said, messages, strict=True))
+
+
 def test_a_clones_further_turn_is_committed_on_top_of_the_old_one(upgrade):
     old = upgrade.before["clone"]
     turn, source = old.session.run(), old.session.folder
@@ -198,9 +209,8 @@ def test_queued_turns_run_once_each_in_their_order(upgrade):
     queued = [upgrade.service.finished(turn) for turn in upgrade.before["queued"].turns[1:]]
     assert [(turn["outcome"], turn["files"]) for turn in queued] == [("done", ["later.txt"])] * 2
     *resumed, second, third = upgrade.runs("queued")
-    assert [turn["prompt"] in run.prompt for turn, run in zip(queued, (second, third), strict=True)] == [
-        True
-    ] * 2
+    assert queued[0]["prompt"] in second.prompt
+    assert queued[1]["prompt"] in third.prompt
     assert not any(queued[0]["prompt"] in run.prompt for run in resumed)
 
 

@@ -1,5 +1,6 @@
 """The released version, taken from this repository's history, so that tests can run it."""
 
+import compileall
 import subprocess
 import sysconfig
 import venv
@@ -19,6 +20,7 @@ class Release:
         archive = subprocess.run(["git", "archive", COMMIT, *PACKAGES], cwd=REPOSITORY, capture_output=True)
         assert archive.returncode == 0, f"This test needs the repository's whole history: {archive.stderr}"
         subprocess.run(["tar", "-x", "-C", self.source], input=archive.stdout, check=True)
+        compileall.compile_dir(self.source, quiet=1)  # once, and not in each part as it starts
 
         venv.create(environment, symlinks=True)
         # It borrows our libraries. Their own .pth files are not read, so the present code stays hidden.

@@ -118,6 +118,14 @@ def edited_beyond_recall(service):
     return edited(service, {".gitignore": "*.db\n", "plain.txt": "one\n", **UNKEPT}, [edit])
 
 
+def told_to_the_built_in_agent(service):
+    """Its conversation, unlike the scripted agent's, is stored in the service folder."""
+    script, session = service.script(), service.session(agent="builtin")
+    turn = session.run("The password is swordfish.")
+    assert turn["outcome"] == "done", turn
+    return Before.record(session, script)
+
+
 def cloned(service):
     script = service.script(agent=[Act(shell="echo two >> plain.txt")])
     folder = service.folder({".gitignore": "installed\n", "plain.txt": "one\n"})
@@ -186,6 +194,7 @@ STORIES = {
     "to go on": edited,
     "to go on and roll back": edited,
     "beyond recall": edited_beyond_recall,
+    "built-in": told_to_the_built_in_agent,
     "clone": cloned,
     "plan": planned,
     "goal": paused,
