@@ -2,7 +2,16 @@
 import { linkTo } from "../base/address.js";
 import { badge, el, fill, fold } from "../base/dom.js";
 import { output, prose } from "../base/prose.js";
-import { CHECK_STAGE, GOAL_STATUS, OUTCOME, SESSION_OUTCOME, count, dotted, moment, spent } from "../base/words.js";
+import {
+  CHECK_STAGE,
+  count,
+  dotted,
+  GOAL_STATUS,
+  moment,
+  OUTCOME,
+  SESSION_OUTCOME,
+  spent,
+} from "../base/words.js";
 
 const RUN_PURPOSE = {
   request: "Agent",
@@ -68,7 +77,9 @@ function ending(entry, sessionId) {
     files > 0 && el("a", { href: changes }, `${count(files, "file")} changed`),
     usage.seconds > 0 && el("span.meta", dotted(rounds && count(rounds, "round"), spent(usage))),
   );
-  const committed = commit && el("p.meta", `Commit ${commit.slice(0, 12)} on ${branch ?? "no branch"} holds the clone's work.`);
+  const committed =
+    commit &&
+    el("p.meta", `Commit ${commit.slice(0, 12)} on ${branch ?? "no branch"} holds the clone's work.`);
   const warning = tampered.length > 0 && note("bad", "Protected paths have changed", tampered.join("\n"));
   return el("div.ending", facts, warning, committed, reason && prose(reason));
 }
@@ -100,7 +111,8 @@ const VIEWS = {
   plan_submitted: ({ text }) => fold("step.submitted", "Plan submitted", () => prose(text)).node,
   plan_resolved: ({ decision, by }) =>
     el("p.event", `Plan ${decision} by ${by === "user" ? "you" : "the reviewer"}`),
-  turn_waiting: ({ until, reason }) => note("quiet", until ? `Waiting until ${moment(until)}` : "Waiting", reason),
+  turn_waiting: ({ until, reason }) =>
+    note("quiet", until ? `Waiting until ${moment(until)}` : "Waiting", reason),
   stream_gap: ({ from, to }) =>
     note(
       "bad",
