@@ -2,7 +2,8 @@
 
 import socket
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -81,7 +82,7 @@ def check_handshake() -> Response | None:
 def follow_session(ws: Server, session_id: str) -> None:
     def follow(inbox: Inbox) -> None:
         sent, behind = After.model_validate(request.args.to_dict()).after, True
-        while _open(ws):
+        for _ in _while_open(ws):
             if behind:
                 try:
                     lines = frames_after(service(), session_id, sent)
@@ -94,7 +95,7 @@ def follow_session(ws: Server, session_id: str) -> None:
                 lines = [line for line in arrived or () if seq_of(line) > sent]
                 if arrived is None or (lines and seq_of(lines[-1]) != sent + len(lines)):
                     behind, lines = True, []
-            _send(ws, lines)
+            send_frames(ws, lines)
             sent = seq_of(lines[-1]) if lines else sent
 
     _serve(ws, session_id, follow)
@@ -103,26 +104,32 @@ def follow_session(ws: Server, session_id: str) -> None:
 @sock.route("/ws", bp=blueprint)
 def follow_all(ws: Server) -> None:
     def follow(inbox: Inbox) -> None:
-        while _open(ws):
+        for _ in _while_open(ws):
             lines = inbox.take(IDLE_S)
             if lines is None:
                 ws.close(MISSED_FRAMES, "Frames may have been missed. Reconnect, and reload.")
-            _send(ws, lines or [])
+            send_frames(ws, lines or [])
 
     _serve(ws, ALL_SESSIONS, follow)
 
 
-def _send(ws: Server, lines: list[str]) -> None:
-    """One message for each frame, in few writes."""
+def send_frames(ws: Server, lines: list[str]) -> None:
+    """One message for each frame, in few writes. With `ws.send`, a replay takes three times as long."""
     for start in range(0, len(lines), FRAMES_A_WRITE):
         ws.sock.sendall(
             b"".join(ws.ws.send(TextMessage(line)) for line in lines[start : start + FRAMES_A_WRITE])
         )
 
 
-def _open(ws: Server) -> bool:
-    ws.input_buffer.clear()  # listeners have nothing to say
-    return bool(ws.connected)
+def _while_open(ws: Server) -> Iterator[None]:
+    """Listeners have nothing to say, so what they send is thrown away now and then."""
+    drained_at = time.monotonic()
+    while ws.connected:
+        yield
+        if time.monotonic() - drained_at >= IDLE_S:
+            while ws.receive(timeout=0) is not None:
+                pass
+            drained_at = time.monotonic()
 
 
 def _serve(ws: Server, session_id: str, follow: Callable[[Inbox], None]) -> None:

@@ -71,7 +71,7 @@ def _compile(sdk: str) -> list[str]:
     in_place = all(os.access(source.parent, os.W_OK) for source in _telltales(sdk))
     python = PYTHON if in_place else [*PYTHON, "-X", f"pycache_prefix={_private_bytecode()}"]
     modules = ["app.agents.builtin.server", f"pydantic_ai.models.{sdk}", *_LOADED_ON_USE[sdk]]
-    imports = f"import {', '.join(modules)}, genai_prices.data, anyio._backends._asyncio"
+    imports = f"import {', '.join(modules)}, genai_prices.data, anyio; anyio.run(anyio.sleep, 0)"
     with suppress(OSError):
         subprocess.run([*python, "-c", imports], stdin=subprocess.DEVNULL, capture_output=True, check=False)
     return python
