@@ -7,7 +7,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from app.core.failures import Fault
+from app.core.failures import Fault, Outage
+
+LEAST_ROOM_BYTES = 2**20
+
+
+def full_disk_problem(folder: Path) -> str | None:
+    """What to say if the disk that holds a folder has next to no room left."""
+    with suppress(OSError):
+        disk = os.statvfs(folder)
+        no_bytes = disk.f_blocks and disk.f_bavail * disk.f_frsize < LEAST_ROOM_BYTES
+        if no_bytes or (disk.f_files and not disk.f_favail):  # a total of 0 means that there is no limit
+            return f"The disk that holds {folder} is full. Free some space on it."
+    return None
+
+
+@contextmanager
+def outage_while_full(folder: Path) -> Iterator[None]:
+    """A step that fails while this folder's disk is full waits for room, and is tried again."""
+    try:
+        yield
+    except (Fault, OSError) as error:
+        if problem := full_disk_problem(folder):
+            raise Outage(problem) from error
+        raise
 
 
 @contextmanager

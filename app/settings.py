@@ -21,6 +21,7 @@ from pydantic import (
 from app.core.failures import Fault
 from app.home import DEFAULT_PORT, Home
 
+OLDEST_REDIS = 7  # the major version that the Lua scripts are written for
 OPEN_SERVER = (
     "the server takes TCP connections without a password, so an agent could reach it from the sandbox "
     "and approve its own work. Require a password, or use a Unix socket."

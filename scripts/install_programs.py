@@ -11,6 +11,7 @@ from pathlib import Path
 from app.agents.presets import PRESETS
 from app.core.failures import Fault
 from app.programs import find_or_install, install
+from app.server.embedded_redis import find_server
 from scripts.agent_commands import agent_command
 
 
@@ -22,8 +23,7 @@ def postgres_folder() -> Path:
 
 
 def for_service() -> None:
-    if not shutil.which("redis-server"):
-        find_or_install("valkey-server", "valkey-server")
+    find_server()
 
 
 def for_servers() -> None:

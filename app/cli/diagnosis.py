@@ -13,8 +13,11 @@ from app.cli.display import phrases
 from app.core.failures import Fault
 from app.core.goal import CHECKS_JUDGE
 from app.core.options import SessionOptions
+from app.disk import full_disk_problem
 from app.home import Home
+from app.live.connection import refuse_old_redis
 from app.sandbox.backends import sandbox_problem
+from app.server.embedded_redis import EmbeddedRedis
 from app.settings import Settings, load_settings
 from app.workspace.admission import check_disk
 from app.workspace.git.command import git_problem
@@ -28,6 +31,7 @@ def examinations() -> Iterator[tuple[str, Callable[[], str]]]:
         return
     yield "Service", partial(_service, settings)
     if not settings.url or local_service(settings):  # else this machine's tools say nothing
+        yield "Redis", partial(_redis, settings)
         yield "Sandbox", partial(_sandbox, settings)
         yield "Git", _git
         yield "Agent", partial(_agents, settings)
@@ -40,6 +44,8 @@ def _settings() -> str:
 
 
 def _service(settings: Settings) -> str:
+    if problem := full_disk_problem(settings.home):
+        raise Fault(problem)
     if not (settings.url or local_service(settings)):
         return "not running; the first `autopilot run` starts it"
     api = Api(settings)
@@ -53,6 +59,19 @@ def _service(settings: Settings) -> str:
     if advice := restart_advice(settings):
         raise Fault(advice)
     return f"{api.url()}, with {phrases.count(parts['workers'], 'worker')}"
+
+
+def _redis(settings: Settings) -> str:
+    if settings.redis_url:
+        refuse_old_redis(settings.redis_url)
+        return "the one that redis_url names"
+    redis = EmbeddedRedis(Home(settings.home))
+    if not redis.answers() and redis.is_damaged():
+        raise Fault(
+            f"The data in {redis.folder} is damaged. `autopilot start` sets it aside: "
+            "a turn that had started then goes to a person, and all else goes on."
+        )
+    return "embedded"
 
 
 def _sandbox(settings: Settings) -> str:

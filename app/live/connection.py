@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
@@ -10,10 +9,13 @@ from typing import Any
 
 import hiredis
 import redis
+import structlog
 from redis.exceptions import NoScriptError
 
-from app.core.failures import Unavailable
+from app.core.failures import Fault, Unavailable
 from app.core.tasks import PREFIX, RUN_TURN, queue_name
+from app.settings import OLDEST_REDIS
+from app.threads import repeat_in_thread
 
 SCRIPT_CONNECTIONS = 32
 MOST_CONNECTIONS = 1000
@@ -26,6 +28,8 @@ _OUTAGES = (
     OSError,
 )
 
+log = structlog.get_logger()
+
 
 @contextmanager
 def outages() -> Iterator[None]:
@@ -37,6 +41,21 @@ def outages() -> Iterator[None]:
         if not any(code in str(error) for code in ("MISCONF", "BUSY", "OOM", "READONLY")):
             raise
         raise Unavailable(f"Redis refuses to write: {error}") from error
+
+
+def refuse_old_redis(url: str) -> None:
+    """Raises Fault if the server is too old for the scripts. One that is down is not judged."""
+    # Servers before version 6 speak only protocol 2.
+    with (
+        suppress(*_OUTAGES, redis.ResponseError),
+        redis.Redis.from_url(url, socket_connect_timeout=2, protocol=2) as client,
+    ):
+        version = str(client.info("server")["redis_version"])
+        if int(version.partition(".")[0]) < OLDEST_REDIS:
+            raise Fault(
+                f"redis_url: the server is Redis {version}, and Autopilot needs Redis {OLDEST_REDIS} "
+                "or later, or Valkey. Upgrade it, or leave redis_url out to use the embedded one."
+            )
 
 
 class Connection:
@@ -97,17 +116,25 @@ class Connection:
             return self.client.llen(queue_name(pool))
 
     def follow(self, channel: str, deliver: Callable[[str], None], subscribed: Callable[[], None]) -> None:
-        """Deliver a channel's messages from a thread. `subscribed` is called after every (re)connection."""
+        """Deliver a channel's messages from a thread.
+
+        `subscribed` is called whenever some may have been missed: after each (re)connection, and after
+        a delivery that failed.
+        """
 
         def listen() -> None:
-            while True:
-                with suppress(Unavailable), outages(), self._subscriber.pubsub() as subscription:
-                    subscription.subscribe(self.channel_prefix + channel)
-                    for message in subscription.listen():  # type: ignore[no-untyped-call]
-                        if message["type"] == "message":
-                            deliver(message["data"].decode())
-                        else:
-                            subscribed()
-                time.sleep(RECONNECT_S)
+            with outages(), self._subscriber.pubsub() as subscription:
+                subscription.subscribe(self.channel_prefix + channel)
+                for message in subscription.listen():  # type: ignore[no-untyped-call]
+                    if message["type"] != "message" or not delivered(message["data"]):
+                        subscribed()
 
-        threading.Thread(target=listen, name=f"follow-{channel}", daemon=True).start()
+        def delivered(message: bytes) -> bool:
+            try:
+                deliver(message.decode())
+            except Exception:  # the subscription stays, since it is a worker's proof of life
+                log.exception("delivery_failed", channel=channel)
+                return False
+            return True
+
+        repeat_in_thread(f"follow-{channel}", listen, RECONNECT_S)

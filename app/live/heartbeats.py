@@ -1,18 +1,17 @@
 """Looks after all of one worker's leases: their signs of life, their cancels and their buffered frames."""
 
 import secrets
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from queue import SimpleQueue
 
 import structlog
 
-from app.core.failures import Unavailable
 from app.core.tasks import ADVANCE_GOAL, name_of
 from app.live.connection import Connection
 from app.live.lease import Lease
+from app.threads import repeat_in_thread
 
 BEAT_S = 0.5
 FLUSH_DELAY_S = 0.015
@@ -32,8 +31,8 @@ class Heartbeats:
     def start(self) -> None:
         # The subscription doubles as proof that this process is alive.
         self._redis.follow(self.worker_id, self._on_change, subscribed=lambda: None)
-        threading.Thread(target=self._flush_for_ever, name="flusher", daemon=True).start()
-        threading.Thread(target=self._beat_for_ever, name="beats", daemon=True).start()
+        repeat_in_thread("flusher", self._flush_next, 0)
+        repeat_in_thread("beats", self.beat, BEAT_S)
 
     @contextmanager
     def keep(self, session_id: str, task: str, reserve: Callable[[int], int]) -> Iterator[Lease]:
@@ -83,19 +82,12 @@ class Heartbeats:
     def _flush_soon(self, lease: Lease) -> None:
         self._unflushed.put((time.monotonic() + FLUSH_DELAY_S, lease))
 
-    def _flush_for_ever(self) -> None:
-        while True:
-            due, lease = self._unflushed.get()
-            if (early := due - time.monotonic()) > 0:
-                time.sleep(max(early, FLUSH_DELAY_S / 2))  # under load, one wake-up serves many
-            try:
-                lease.flush()
-            except Exception:
-                log.exception("flush_failed", session_id=lease.session_id)
-                lease.lose()
-
-    def _beat_for_ever(self) -> None:
-        while True:
-            time.sleep(BEAT_S)
-            with suppress(Unavailable):
-                self.beat()
+    def _flush_next(self) -> None:
+        due, lease = self._unflushed.get()
+        if (early := due - time.monotonic()) > 0:
+            time.sleep(max(early, FLUSH_DELAY_S / 2))  # under load, one wake-up serves many
+        try:
+            lease.flush()
+        except Exception:
+            lease.lose()
+            log.exception("flush_failed", session_id=lease.session_id)

@@ -19,7 +19,7 @@ HEALTHY_AFTER_S = 5
 LONGEST_RESTART_DELAY_S = 4.0
 
 
-@dataclass
+@dataclass(eq=False)
 class Child:
     name: str
     argv: Sequence[str]
@@ -45,16 +45,20 @@ class Child:
     def alive(self) -> bool:
         return self.process is not None and self.process.poll() is None
 
-    def restart_if_dead(self) -> bool:
-        """At once, unless it keeps dying young."""
+    def needs_restart(self) -> bool:
+        """As soon as it is dead, unless it keeps dying young. Each yes counts as an attempt."""
         age = time.monotonic() - self.started_at
         if self.alive or age < self.restart_delay_s:
             return False
-        self.kill()
         young = age < HEALTHY_AFTER_S
         self.restart_delay_s = min(self.restart_delay_s + 1, LONGEST_RESTART_DELAY_S) if young else 0
-        self.start()
+        self.started_at = time.monotonic()
         return True
+
+    def restart(self) -> None:
+        self.kill()
+        self.process = None  # its id may be another's by the next attempt
+        self.start()
 
     def signal(self, number: signal.Signals) -> None:
         if self.process:

@@ -15,10 +15,13 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+from app.build import build_id
 from app.core.failures import Fault
+from app.disk import disk_errors, full_disk_problem
 from app.home import Home
-from app.programs import find_or_install
 from app.server.children import Child, end_leftovers, remember
+from app.server.embedded_redis import EmbeddedRedis
+from app.server.output import drop_unwritable_output
 from app.settings import Settings
 
 READY_TIMEOUT_S = 90
@@ -41,29 +44,18 @@ def listen(host: str, port: int, patience_s: float = 0) -> socket.socket:
         time.sleep(0.1)
 
 
-def embedded_redis(home: Home) -> list[str]:
-    server = shutil.which("redis-server") or find_or_install("valkey-server", "valkey-server")
-    data, private = home.path / "redis", home.redis_socket.parent
-    data.mkdir(exist_ok=True)
-    private.mkdir(mode=0o700, exist_ok=True)
-    if private != home.path and private.lstat().st_uid != os.getuid():
-        raise Fault(f"{private} belongs to another user. Remove it, or choose a shorter AUTOPILOT_HOME.")
-    durable = (
-        "--port 0 --unixsocketperm 700 --appendonly yes --appendfsync always --maxmemory-policy noeviction"
-    )
-    places = ["--unixsocket", str(home.redis_socket), "--dir", str(data), "--logfile", str(data / "log")]
-    return [str(server), *durable.split(), *places, "--save", "", "--loglevel", "warning"]
-
-
 class Launcher:
     def __init__(self, settings: Settings, program: Sequence[str] = OURSELVES) -> None:
         self._settings, self._program, self._home = settings, program, Home(settings.home)
+        self._redis = EmbeddedRedis(self._home)
         self._children: list[Child] = []
         self._children_file = self._home.path / "children.json"
         self._stop_signals: list[signal.Signals] = []
         self._wakeups, self._waker = socket.socketpair()
 
+    @disk_errors("run the service")
     def run(self, on_ready: Callable[[dict[str, object]], None]) -> None:
+        drop_unwritable_output()
         self._home.create()
         with (self._home.path / "up.lock").open("w") as lock:
             try:
@@ -87,17 +79,22 @@ class Launcher:
                 self._stop()
 
     def _start(self) -> dict[str, object]:
-        settings = self._settings
+        settings, build = self._settings, build_id()
+        if problem := full_disk_problem(self._home.path):
+            raise Fault(problem)
+        if settings.redis_url:
+            from app.live.connection import refuse_old_redis
+
+            refuse_old_redis(settings.redis_url)
         self._web = listen(settings.host, settings.port, PORT_PATIENCE_S)
         self._flower = flower_listener(settings, self._web.getsockname()[1])
         url, flower_url = _url(self._web), _url(self._flower)
         settings.effective_token  # noqa: B018 - generated before any client looks for it
         migration = self._add("migrate", [*self._program, "migrate"])
         if not settings.redis_url:
-            self._add("redis", embedded_redis(self._home))
-            self._await(lambda: _accepts(str(self._home.redis_socket)), but=migration)
+            self._start_redis(migration)
         self._add_server("flower", self._flower)
-        self._await(lambda: not migration.alive, but=migration)
+        self._await(lambda: not migration.alive, but=(migration,))
         if migration.process and migration.process.returncode:
             raise Fault("The database could not be prepared.")
         if not self._stop_signals:
@@ -107,7 +104,26 @@ class Launcher:
                 self._add("worker", [*self._program, "worker"])
         self._await(lambda: self._is_ready(url))
         self._await(lambda: _get(flower_url, "/") is not None)
-        return {"pid": os.getpid(), "url": url, "flower_url": flower_url}
+        return {"pid": os.getpid(), "url": url, "flower_url": flower_url, "build": build}
+
+    def _start_redis(self, migration: Child) -> None:
+        redis = self._add("redis", self._redis.prepare())
+        self._await(lambda: self._redis.answers() or not redis.alive, but=(migration, redis))
+        if not redis.alive and self._set_damaged_data_aside():
+            self._restart(redis)
+        self._await(self._redis.answers, but=(migration,))
+
+    def _set_damaged_data_aside(self) -> bool:
+        if damaged := self._redis.is_damaged():
+            _say(
+                f"Redis's data is damaged, and was moved to {self._redis.set_aside()}. "
+                "A turn that had started goes to a person; all else goes on."
+            )
+        return damaged
+
+    def _restart(self, child: Child) -> None:
+        child.restart()
+        remember(self._children, self._children_file)
 
     def _add(self, name: str, argv: Sequence[str], descriptors: Sequence[int] = ()) -> Child:
         child = Child(name, argv, self._home.path, descriptors)
@@ -125,11 +141,11 @@ class Launcher:
             state.get("database") == state.get("redis") == "ok" and state["workers"] >= self._settings.workers
         )
 
-    def _await(self, condition: Callable[[], bool], but: Child | None = None) -> None:
+    def _await(self, condition: Callable[[], bool], but: Sequence[Child] = ()) -> None:
         deadline = time.monotonic() + READY_TIMEOUT_S
         while not (self._stop_signals or condition()):
-            if dead := [child.name for child in self._children if child is not but and not child.alive]:
-                log = f" Its log is in {self._home.path / 'redis'}." if dead[0] == "redis" else ""
+            if dead := [child.name for child in self._children if child not in but and not child.alive]:
+                log = f" Its log is in {self._redis.folder}." if dead[0] == "redis" else ""
                 raise Fault(f"The {dead[0]} process ended while starting.{log}")
             if time.monotonic() > deadline:
                 raise Fault(f"The service was not ready within {READY_TIMEOUT_S} s.")
@@ -139,9 +155,20 @@ class Launcher:
         while not self._stop_signals:
             self._doze(30 if all(child.alive for child in self._children) else 0.1)
             for child in self._children:
-                if not self._stop_signals and child.restart_if_dead():
-                    print(f"Restarted the {child.name} process.", file=sys.stderr, flush=True)
-                    remember(self._children, self._children_file)
+                if not self._stop_signals and child.needs_restart():
+                    self._revive(child)
+
+    def _revive(self, child: Child) -> None:
+        """Whatever goes wrong here, the other parts run on, and this one is tried again."""
+        try:
+            if child.name == "redis":
+                with suppress(OSError):  # it may start all the same
+                    self._set_damaged_data_aside()
+                    self._redis.prepare()
+            self._restart(child)
+            _say(f"Restarted the {child.name} process.")
+        except Exception as error:
+            _say(f"Could not restart the {child.name} process: {error}")
 
     def _stop(self) -> None:
         """Workers get a grace on SIGTERM, none on Ctrl-C. Redis goes last: they hand over through it."""
@@ -200,6 +227,5 @@ def _get(url: str, path: str) -> bytes | None:
         connection.close()
 
 
-def _accepts(path: str) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(path) == 0
+def _say(line: str) -> None:
+    print(line, file=sys.stderr)

@@ -9,9 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from app.build import build_id
 from app.core.failures import Fault, Unavailable
 from app.home import Home
 from app.loading import loading
+from app.server.output import drop_unwritable_output
 from app.settings import OPEN_SERVER, Settings
 
 if TYPE_CHECKING:
@@ -64,6 +66,7 @@ def web(
                 return create_app(build(settings))
 
     _prepare(settings, "web")
+    build_id()  # of the code that starts now, whatever is installed later
     Server().run()
 
 
@@ -77,6 +80,7 @@ def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_se
 
 def _celery_worker(settings: Settings, build: Callable[[Settings], "Service"]) -> Any:
     from app.core.tasks import queue_name
+    from app.live.connection import refuse_old_redis
     from app.server.celery_app import make_celery
     from app.supervisor.maintenance.notifications import check_targets
 
@@ -88,6 +92,7 @@ def _celery_worker(settings: Settings, build: Callable[[Settings], "Service"]) -
     warnings.filterwarnings("ignore", "You're running the worker with superuser")  # it is about pickle
     service = build(settings)
     check_targets(service)
+    refuse_old_redis(settings.effective_redis_url)
     with suppress(Unavailable):
         _refuse_if_open(settings, service.store.database)
     celery = make_celery(settings.effective_redis_url)
@@ -122,6 +127,7 @@ def _prepare(settings: Settings, part: str) -> None:
         sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     from app.logs import configure_logs
 
+    drop_unwritable_output()
     configure_logs(settings, part)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MOST_OPEN_FILES)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from sqlalchemy import URL, Connection, Executable, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Executable, Result, create_engine, event, exc, make_url, text
 
 from app.core.failures import Unavailable
 from app.home import Home
@@ -15,6 +15,9 @@ from app.settings import Settings
 
 LOCK_WAIT_S = 20
 CONNECTIONS = 10
+# The timeout frees the rows of a process that froze in mid-transaction. It is set in each one, because a
+# pooler such as PgBouncer gives each transaction another connection.
+BEGIN_ON_POSTGRES = text("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'")
 
 Rows = Sequence[Any]
 
@@ -27,13 +30,13 @@ class Database:
         if self.is_sqlite:
             options: dict[str, object] = {"timeout": LOCK_WAIT_S}
         else:
-            from app.store import postgres
-
-            parsed, options = parsed.set(drivername="postgresql+psycopg"), postgres.OPTIONS
+            parsed = parsed.set(drivername="postgresql+psycopg")
+            # Behind a pooler, a statement would be prepared on one connection and run on another.
+            options = {"connect_timeout": 3, "prepare_threshold": None}
         self.engine = create_engine(
             parsed,
             connect_args=options,
-            isolation_level="AUTOCOMMIT" if self.is_sqlite else None,
+            isolation_level="AUTOCOMMIT",  # a read is one statement, and `transaction` begins its own
             pool_size=CONNECTIONS,
             max_overflow=0,
             pool_use_lifo=True,
@@ -56,7 +59,7 @@ class Database:
 
     def read(self, query: Executable, parameters: Mapping[str, object] | None = None) -> Rows:
         with self.connection() as connection:
-            return _first_statement(connection, query, parameters)
+            return _first_statement(connection, query, parameters).all()
 
     @contextmanager
     def transaction(
@@ -68,7 +71,9 @@ class Database:
             try:
                 if isinstance(driver, sqlite3.Connection):
                     _begin_immediate(driver)
-                yield connection, _first_statement(connection, opening, parameters)
+                else:
+                    _first_statement(connection, BEGIN_ON_POSTGRES)
+                yield connection, connection.execute(opening, parameters).all()
                 connection.commit()
             finally:
                 if isinstance(driver, sqlite3.Connection) and not connection.invalidated:
@@ -81,16 +86,16 @@ def open_database(settings: Settings) -> Database:
 
 
 def _first_statement(
-    connection: Connection, query: Executable, parameters: Mapping[str, object] | None
-) -> Rows:
+    connection: Connection, query: Executable, parameters: Mapping[str, object] | None = None
+) -> Result[Any]:
     try:
-        return connection.execute(query, parameters).all()
+        return connection.execute(query, parameters)
     except exc.DBAPIError as error:
         if not error.connection_invalidated:
             raise
     # The pooled connection predates a restart of the server.
     connection.rollback()
-    return connection.execute(query, parameters).all()
+    return connection.execute(query, parameters)
 
 
 def _configure_sqlite(driver: sqlite3.Connection, _record: object) -> None:

@@ -8,12 +8,19 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from app.build import BUILD_HEADER, build_id
 from app.core.failures import Unavailable
 from app.core.goal import Goal
 from app.store.records import Session
 from app.web.exchange import hub, service
 
 blueprint = Blueprint("monitoring", __name__)
+
+
+@blueprint.after_request
+def name_the_build(response: Response) -> Response:
+    response.headers[BUILD_HEADER] = build_id()
+    return response
 
 
 @blueprint.get("/healthz")

@@ -121,6 +121,15 @@ def test_changed_options_hold_from_the_next_turn(service):
     assert session.run()["outcome"] == "capped"
 
 
+def test_a_link_that_a_change_allows_is_opened_like_one_allowed_from_the_start(service):
+    shared = service.folder({"data": "found"})
+    (link := service.folder() / "link").symlink_to(shared)
+    session = service.session(checks=[f"cat {shared}/data"], max_rounds=1)
+    changed = service.call("PATCH", session.path, {"allow": [str(link)]})
+    assert changed["allow"] == service.session(allow=[str(link)]).view()["allow"] == [str(shared)]
+    assert session.run()["outcome"] == "done"
+
+
 def test_no_secret_reaches_a_reply_a_frame_the_reviewer_or_the_log(service):
     secret = "hunter2-hunter2"
     script = service.script(

@@ -11,10 +11,13 @@ from pathlib import Path
 import psycopg
 import redis
 
-from app.programs import find_or_install, install
+from app.programs import install
+from app.server.embedded_redis import find_server
 from tests.support.waiting import eventually
 
 PASSWORD = "only-for-tests"
+# PostgreSQL and PgBouncer refuse to run as root.
+NOT_AS_ROOT = ["unshare", "--user", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []
 
 
 def free_port():
@@ -55,14 +58,14 @@ class Postgres(Server):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
         initdb = shutil.which("initdb") or (debian and debian[-1]) or install("postgresql") / "bin/initdb"
         programs = Path(initdb).resolve().parent
-        # PostgreSQL refuses to run as root.
-        as_user = ["unshare", "--user", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []
         self.port, data, password = free_port(), folder / "postgres", folder / "postgres-password"
         password.write_text(PASSWORD)
         setup = ["-D", data, "-U", "autopilot", "-A", authentication, f"--pwfile={password}", "-E", "UTF8"]
-        subprocess.run([*as_user, programs / "initdb", *setup, "--no-sync"], check=True, capture_output=True)
+        subprocess.run(
+            [*NOT_AS_ROOT, programs / "initdb", *setup, "--no-sync"], check=True, capture_output=True
+        )
         self.argv = [
-            *as_user,
+            *NOT_AS_ROOT,
             programs / "postgres",
             "-D",
             data,
@@ -90,12 +93,38 @@ class Postgres(Server):
         return True
 
 
+class PgBouncer(Server):
+    """In transaction mode, with so few connections to PostgreSQL that its clients must share them."""
+
+    def __init__(self, folder, postgres):
+        self._postgres, self.port = postgres, free_port()
+        (folder / "users").write_text(f'"autopilot" "{PASSWORD}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = scram-sha-256\nauth_file = {folder / 'users'}\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        )
+        self.argv = [*NOT_AS_ROOT, self.program(), folder / "pgbouncer.ini"]
+
+    @staticmethod
+    def program():
+        return shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+
+    def new_database(self):
+        return self._postgres.new_database().replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
 class Redis(Server):
     def __init__(self, folder):
         self.port = free_port()
         self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url)
-        server = shutil.which("redis-server") or find_or_install("valkey-server", "valkey-server")
+        server = find_server()
         options = f"--bind 127.0.0.1 --port {self.port} --requirepass {PASSWORD} --appendonly yes"
         self.argv = [server, *options.split(), "--appendfsync", "always", "--save", "", "--dir", folder]
 

@@ -21,6 +21,7 @@ URL_SOURCE = "AUTOPILOT_URL, or `url` in autopilot.toml,"
 class LocalService:
     url: str
     process: psutil.Process
+    build: str | None = None  # of its code, as its launcher noted it
 
 
 def launched_service(home: Home) -> LocalService | None:
@@ -28,7 +29,7 @@ def launched_service(home: Home) -> LocalService | None:
     with suppress(OSError, ValueError, KeyError, psutil.Error):
         noted = json.loads(home.service_file.read_text())
         if _listens(process := psutil.Process(noted["pid"]), noted["url"]):
-            return LocalService(noted["url"], process)
+            return LocalService(noted["url"], process, noted.get("build"))
     return None
 
 

@@ -5,13 +5,14 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from http.client import HTTPException
-from typing import Any
+from http.client import HTTPException, HTTPMessage
+from typing import Any, NamedTuple
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
-from app.cli.client.address import URL_SOURCE, is_loopback, local_service, named_url
+from app.build import BUILD_HEADER, build_id
+from app.cli.client.address import URL_SOURCE, is_loopback, launched_service, local_service, named_url
 from app.core.failures import Fault
 from app.home import Home
 from app.settings import Settings, load_settings
@@ -24,6 +25,20 @@ REPLY_TIMEOUT_S = 300  # a diff or rollback of a large workspace is slow
 PASSING_STATUSES = (502, 503, 504)
 NOT_RUNNING = "The service is not running. `autopilot start` starts it in the background."
 NOT_STARTED = f"{URL_SOURCE} names that address. `autopilot start` starts this machine's service."
+OUTDATED = (
+    "The running service is from another version of Autopilot than this command. "
+    "Restart it: autopilot down && autopilot start"
+)
+OUTDATED_ELSEWHERE = (
+    "The service at {url} is from another version of Autopilot than this command. "
+    "Install the same version for both, and restart the service."
+)
+
+
+class Answer(NamedTuple):
+    status: int
+    content: bytes
+    headers: HTTPMessage
 
 
 class ServiceDown(Fault):
@@ -50,14 +65,16 @@ class Api:
 
     def url(self) -> str:
         """Found anew for each request: after a restart, the old port may be another program's."""
-        if self.settings.url:
-            url = named_url(self.settings.url)
-            if not self._answered:
-                self._readiness(url)
-            return url
-        if service := local_service(self.settings):
-            return service.url
-        raise ServiceDown(NOT_RUNNING)
+        settings = self.settings
+        if settings.url:
+            url = named_url(settings.url)
+        elif service := local_service(settings):
+            url = service.url
+        else:
+            raise ServiceDown(NOT_RUNNING)
+        if not self._answered:
+            self._require_our_build(url)
+        return url
 
     def token(self) -> str:
         if not (self.settings.token or self.home.token_file.exists()):
@@ -68,7 +85,7 @@ class Api:
         return token
 
     def readiness(self) -> Json:
-        return self._readiness(self.url())
+        return self._readiness(self.url())[0]
 
     def get(self, path: str, **query: object) -> Json:
         return self.call("GET", path, query=query)
@@ -103,27 +120,37 @@ class Api:
                 request = Request(self.url() + target, data, headers, method=method)
                 request.add_unredirected_header("Authorization", f"Bearer {self.token()}")
                 self._answered = True
-                return _content(*_exchange(request, REPLY_TIMEOUT_S))
+                return _content(_exchange(request, REPLY_TIMEOUT_S))
             except ServiceDown:
                 if not self._answered or time.monotonic() > deadline:
                     raise
                 time.sleep(RETRY_S)
 
-    def _readiness(self, url: str) -> Json:
-        """Needs no token, so it also keeps the token from a mistyped address."""
+    def _require_our_build(self, url: str) -> None:
+        """Before anything is asked of it: another build's replies would be misread."""
+        launched = launched_service(self.home)
+        # The launcher's word counts, since it may have restarted only the web process on newer code.
+        if launched and launched.url == url:
+            if launched.build != build_id():
+                raise Fault(OUTDATED)
+        elif self._readiness(url)[1] != build_id():
+            raise Fault(OUTDATED_ELSEWHERE.format(url=url))
+
+    def _readiness(self, url: str) -> tuple[Json, str | None]:
+        """Its parts and its build. Needs no token, so it also keeps the token from a mistyped address."""
         try:
-            status, content = _exchange(Request(f"{url}/readyz"), 10)
+            status, content, headers = _exchange(Request(f"{url}/readyz"), 10)
         except ServiceDown as down:
             if not self.settings.url:
                 raise
             raise ServiceDown(f"{down}\n{NOT_STARTED}") from None
         with suppress(ValueError):
             if isinstance(parts := json.loads(content), dict) and {"database", "workers"} <= parts.keys():
-                return parts
+                return parts, headers[BUILD_HEADER]
         raise ServiceDown(f"What answers at {url} (HTTP {status}) is not Autopilot. Check AUTOPILOT_URL.")
 
 
-def _exchange(request: Request, timeout_s: float) -> tuple[int, bytes]:
+def _exchange(request: Request, timeout_s: float) -> Answer:
     origin = f"{request.type}://{request.host}"
     opener = build_opener(ProxyHandler({} if is_loopback(origin) else None))
     try:
@@ -132,14 +159,15 @@ def _exchange(request: Request, timeout_s: float) -> tuple[int, bytes]:
         except HTTPError as refusal:
             response = refusal
         with response:
-            return response.status, response.read()
+            return Answer(response.status, response.read(), response.headers)
     except (OSError, HTTPException) as error:
         raise ServiceDown(
             f"Cannot reach the service at {origin}: {getattr(error, 'reason', error)}"
         ) from None
 
 
-def _content(status: int, content: bytes) -> bytes:
+def _content(answer: Answer) -> bytes:
+    status, content, _ = answer
     if status < 300:
         return content
     if status == 401:

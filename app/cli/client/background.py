@@ -15,6 +15,7 @@ import psutil
 from app.cli.client.address import LocalService, launched_service
 from app.core.failures import Fault
 from app.core.text import clip
+from app.disk import disk_errors, full_disk_problem
 from app.home import Home
 from app.server.launcher import OURSELVES, READY_TIMEOUT_S, listen
 from app.settings import Settings
@@ -32,7 +33,7 @@ def start_service(settings: Settings) -> LocalService:
 
 def _launch(settings: Settings, home: Home) -> LocalService:
     click.echo("Starting the service in the background. `autopilot down` stops it.", err=True)
-    with home.log_file.open("ab") as log:
+    with disk_errors("start the service"), home.log_file.open("ab") as log:
         logged_before = log.tell()
         launcher = subprocess.Popen(
             [*OURSELVES, "up", *_port_option(settings)],
@@ -48,6 +49,7 @@ def _launch(settings: Settings, home: Home) -> LocalService:
     with home.log_file.open("rb") as log:
         log.seek(logged_before)
         cause = clip(re.sub("(?m)^Error: ", "", log.read().decode(errors="replace")).strip(), 3000)
+    cause = full_disk_problem(home.path) or cause  # which the log had no room for
     raise Fault(f"The service did not start.\n{cause}\nIts log is {home.log_file}")
 
 

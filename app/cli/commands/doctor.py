@@ -10,7 +10,7 @@ from app.core.failures import Fault, Refusal
 def doctor() -> None:
     """Say what is ready, what is not, and how to mend it.
 
-    It starts nothing, and calls no agent or model.
+    It does not start the service, and calls no agent or model.
     """
     from app.cli.diagnosis import examinations
     from app.cli.display.screen import Screen

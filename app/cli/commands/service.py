@@ -12,14 +12,16 @@ from app.core.failures import Fault
 def start() -> None:
     """Start this machine's service in the background."""
     from app.cli.client.address import URL_SOURCE, local_service, named_url
+    from app.cli.client.api import Api
     from app.cli.client.background import start_service
     from app.settings import load_settings
 
     settings = load_settings()
     named = settings.url and named_url(settings.url)
     own = settings.model_copy(update={"url": None})
-    service = local_service(own) or start_service(own)
-    click.echo(f"Autopilot is ready at {service.url}")
+    if not local_service(own):
+        start_service(own)
+    click.echo(f"Autopilot is ready at {Api(own).url()}")
     if named and not local_service(settings):
         click.echo(f"Other commands go to {named}. {URL_SOURCE} names it.", err=True)
 

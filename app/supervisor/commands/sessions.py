@@ -32,7 +32,8 @@ def change_session(service: Service, session_id: str, **changes: Any) -> Session
     if "reviewer" in changes:
         agent = service.store.get(Session, session_id).options.agent
         changes["reviewer"] = service.roster.choose_reviewer(changes["reviewer"], agent)
-    _admitted(service, replace(service.store.get(Session, session_id).options, **changes))
+    admitted = _admitted(service, replace(service.store.get(Session, session_id).options, **changes))
+    changes = {name: getattr(admitted, name) for name in changes}  # with real paths, as at its creation
     with relayed_transaction(service, session_id, "change_session") as tx:
         options, goal = replace(tx.session.options, **changes), tx.live_goal()
         if goal and goal.judge == CHECKS_JUDGE and not (options.checks or goal.checks):

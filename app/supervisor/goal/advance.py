@@ -15,6 +15,7 @@ from app.core.text import clip
 from app.core.usage import Usage
 from app.core.verdicts import parse_judgement
 from app.core.waiting import Wait
+from app.disk import outage_while_full
 from app.live.lease import MAX_ATTEMPTS, Lease
 from app.store.records import Session, StoredAdvance, Turn
 from app.store.transaction import SessionTransaction
@@ -68,7 +69,8 @@ class GoalAdvance(StepContext):
     def _result(self) -> Advance | Wait | None:
         try:
             try:
-                verdict = self._ask_judge()
+                with outage_while_full(self.service.settings.home):
+                    verdict = self._ask_judge()
             except Outage as outage:
                 return self.next_wait(outage, self._goal.wait)
         except Stopped:

@@ -2,18 +2,14 @@
 
 import shutil
 import subprocess
-import threading
-import time
-from collections.abc import Callable
 from contextlib import suppress
 
-import structlog
-
-from app.core.failures import NotFound, Unavailable
+from app.core.failures import NotFound
 from app.store.records import Session
 from app.supervisor.maintenance.notifications import deliver_due
 from app.supervisor.maintenance.rescuer import Rescuer
 from app.supervisor.service import Service
+from app.threads import repeat_in_thread
 
 RESCUE_S = 0.5
 NOTIFY_S = 1.0
@@ -31,19 +27,17 @@ INHIBITORS = (
     ),
 )
 
-log = structlog.get_logger()
-
 
 def start_timers(service: Service) -> None:
     rescuer = Rescuer(service)
     service.heartbeats.start()
-    _every(RESCUE_S, "rescuer", rescuer.rescue)
-    _every(RESCUE_S, "cancels", lambda: heed_cancels_without_redis(service))
+    repeat_in_thread("rescuer", rescuer.rescue, RESCUE_S)
+    repeat_in_thread("cancels", lambda: heed_cancels_without_redis(service), RESCUE_S)
     if service.settings.notify:
-        _every(NOTIFY_S, "notifier", lambda: deliver_due(service))
+        repeat_in_thread("notifier", lambda: deliver_due(service), NOTIFY_S)
     if command := next((each for each in INHIBITORS if shutil.which(each[0])), None):
         wakefulness = Wakefulness(command)
-        _every(AWAKE_S, "wakefulness", lambda: wakefulness.hold(rescuer.work_is_live))
+        repeat_in_thread("wakefulness", lambda: wakefulness.hold(rescuer.work_is_live), AWAKE_S)
 
 
 def heed_cancels_without_redis(service: Service) -> None:
@@ -68,21 +62,3 @@ class Wakefulness:
         elif self._inhibitor:
             self._inhibitor.communicate()
             self._inhibitor = None
-
-
-def _every(interval_s: float, job: str, one_pass: Callable[[], None]) -> None:
-    def repeat() -> None:
-        failing = False
-        while True:
-            try:
-                one_pass()
-                failing = False
-            except Unavailable as outage:
-                if not failing:
-                    log.warning("outage", job=job, cause=str(outage))
-                failing = True
-            except Exception:
-                log.exception("pass_failed", job=job)
-            time.sleep(interval_s)
-
-    threading.Thread(target=repeat, name=job, daemon=True).start()

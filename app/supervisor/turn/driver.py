@@ -11,6 +11,7 @@ from app.core.tasks import turn_task
 from app.core.turn.events import Delayed, StepResult
 from app.core.turn.state import MeasureBaseline, Prepare, RunAgent, RunChecks, SubmitPlan, TakeSnapshot
 from app.core.waiting import Wait
+from app.disk import outage_while_full
 from app.live.lease import MAX_ATTEMPTS, Lease, LeaseLost
 from app.supervisor.leasing import GAVE_UP, leased
 from app.supervisor.record.outbox import relayed_transaction
@@ -73,7 +74,8 @@ def _attempt(turn: RunningTurn) -> StepResult | Delayed | None:
         try:
             if turn.state.wait:
                 _record_wait(turn, None)
-            return _perform(turn)
+            with outage_while_full(turn.service.settings.home):
+                return _perform(turn)
         except Outage as outage:
             return Delayed(turn.next_wait(outage, turn.state.wait))
     except Stopped:

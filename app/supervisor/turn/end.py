@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from app.core.causes import Reason
 from app.core.cycle import Finish, closing_frames
-from app.core.failures import Fault
+from app.core.failures import Fault, Unavailable
 from app.core.goal import FINISHED, Goal
 from app.core.turn import ending
 from app.core.turn.state import TurnState
+from app.disk import full_disk_problem
 from app.store.transaction import SessionTransaction
 from app.supervisor.maintenance.notifications import notify_of_goal, notify_of_turn
 from app.supervisor.record import archive, updates
@@ -21,6 +22,8 @@ def finish_turn(turn: RunningTurn, finish: Finish) -> None:
     service, lease, state, published = turn.service, turn.lease, turn.state, None
     stopped_note = None
     if state.work.prepared or state.work.cut_off:
+        if not lease.cancelled and (problem := full_disk_problem(service.settings.home)):
+            raise Unavailable(problem)  # the commit is made once there is room
         try:
             try:
                 published = _publish(turn)
