@@ -1,6 +1,6 @@
-FROM node:22-bookworm-slim AS node
+FROM node:26-bookworm-slim AS node
 
-FROM python:3.11-slim-bookworm
+FROM python:3.15-slim-bookworm
 
 RUN apt-get update \
     && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl git make ripgrep \

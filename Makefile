@@ -4,7 +4,7 @@ WORKERS ?= 4
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 COMPILE := $(PYTHON) scripts/bootstrap.py uv pip compile --quiet --universal --no-header --no-annotate \
-	--python-version 3.11
+	--python-version 3.15
 
 .PHONY: help setup demo test lint lock chaos bench
 

@@ -20,7 +20,7 @@ class Home:
     path: Path
 
     @classmethod
-    def find(cls, environ: Mapping[str, str] = os.environ) -> "Home":
+    def find(cls, environ: Mapping[str, str] = os.environ) -> Home:
         named = environ.get("AUTOPILOT_HOME") or platformdirs.user_data_dir("autopilot")
         return cls(Path(named).expanduser().resolve())
 

@@ -3,8 +3,10 @@
 import fcntl
 import shutil
 from pathlib import Path
+lazy import asyncio
 
 import platformdirs
+lazy import rattler
 
 from app.core.failures import Fault
 
@@ -24,7 +26,7 @@ def is_installed(package: str) -> bool:
 
 
 def install(package: str) -> Path:
-    """The prefix that holds a conda-forge package, such as `nodejs>=22`."""
+    """The prefix that holds a conda-forge package, such as `nodejs>=26`."""
     prefix = _prefix(package)
     complete = prefix / ".complete"
     if not complete.exists():
@@ -42,10 +44,6 @@ def _prefix(package: str) -> Path:
 
 
 def _download(package: str, prefix: Path) -> None:
-    import asyncio
-
-    import rattler
-
     async def solve_and_link() -> None:
         virtual = rattler.VirtualPackage.detect()
         records = await rattler.solve(["conda-forge"], [package], virtual_packages=virtual)

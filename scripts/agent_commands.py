@@ -7,7 +7,7 @@ from pathlib import Path
 from app.agents import npm
 from app.agents.presets import CLAUDE_ADAPTER, CODEX_ADAPTER, PRESETS
 
-OPENCODE_VERSION = "1.19.5"
+OPENCODE_VERSION = "1.19.6"
 
 
 def agent_command(name: str) -> Path:

@@ -3,14 +3,14 @@
 import os
 import sys
 
+from app.agents import npm
 from app.core.failures import Fault
-from app.programs import install
 
-PACKAGE = "biome==2.4.10"
+PACKAGE = ("@biomejs/biome", "2.6.13")
 
 if __name__ == "__main__":
     try:
-        biome = str(install(PACKAGE) / "bin" / "biome")
+        node, biome = npm.node(), npm.install(*PACKAGE) / "bin" / "biome"
     except Fault as fault:
         sys.exit(str(fault))
-    os.execv(biome, [biome, *sys.argv[1:]])
+    os.execv(node, [str(node), str(biome), *sys.argv[1:]])

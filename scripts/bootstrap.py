@@ -15,9 +15,9 @@ ROOT = Path(__file__).resolve().parents[1]
 TOOLS, VENV = ROOT / ".tools", ROOT / ".venv"
 UV, PYTHON, STAMP = TOOLS / "uv/bin/uv", VENV / "bin/python", VENV / ".installed"
 
-UV_VERSION = "0.14.0"
+UV_VERSION = "0.14.1"
 UV_RELEASES = os.environ.get("UV_INSTALLER_GITHUB_BASE_URL", "https://github.com") + "/astral-sh/uv/releases"
-USABLE_PYTHON, FETCHED_PYTHON = ">=3.11", "3.12"
+USABLE_PYTHON, FETCHED_PYTHON = ">=3.15", "3.15"
 CONDA_INSTALL = """
 import asyncio, sys, rattler
 async def main():
@@ -129,7 +129,7 @@ def find_python() -> str:
             return find()
         except Failed as error:
             causes.append(str(error))
-    raise Failed("\n".join([*causes, "Could not find or fetch Python 3.11 or later. Install one."]))
+    raise Failed("\n".join([*causes, "Could not find or fetch Python 3.15 or later. Install one."]))
 
 
 def python_of_the_system() -> str:

@@ -30,7 +30,7 @@ class Conversation(BaseModel):
 
     @classmethod
     @disk_errors("read the agent's conversation")
-    def open(cls, folder: Path, conversation: str | None) -> "Conversation":
+    def open(cls, folder: Path, conversation: str | None) -> Conversation:
         """A record that is lost starts again, empty."""
         if conversation is None or not re.fullmatch("[0-9a-f]{32}", conversation):
             return cls(id=uuid.uuid4().hex)

@@ -12,7 +12,7 @@ from app import programs
 from app.core.failures import Fault
 from app.core.text import clip
 
-OLDEST_NODE = 22
+OLDEST_NODE = 26
 NODE_PACKAGE = f"nodejs>={OLDEST_NODE}"
 INSTALL_TIMEOUT_S = 15 * 60
 

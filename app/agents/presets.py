@@ -12,8 +12,8 @@ from pathlib import Path
 from app.agents import npm
 from app.agents.program import Program, Role
 
-CLAUDE_ADAPTER = ("@agentclientprotocol/claude-agent-acp", "0.117.1")
-CODEX_ADAPTER = ("@agentclientprotocol/codex-acp", "2.14.1")
+CLAUDE_ADAPTER = ("@agentclientprotocol/claude-agent-acp", "0.119.2")
+CODEX_ADAPTER = ("@agentclientprotocol/codex-acp", "2.18.0")
 
 # Whatever makes the agent run code or follow instructions the next time, perhaps outside the sandbox.
 CLAUDE_FROZEN = (

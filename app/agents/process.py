@@ -6,13 +6,11 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from signal import SIGKILL
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any
 
 from app.core.failures import Fault, Stopped
 from app.processes.tree import ProcessTree
 from app.settings import Settings
-
-Result = TypeVar("Result")
 
 POLL_S = 0.04
 CANCEL_GRACE_S = 0.12
@@ -21,12 +19,12 @@ LONGEST_LINE = 16 * 1024 * 1024
 STDERR_KEPT = 16 * 1024
 
 
-def supervise(
+def supervise[Result](
     name: str,
     tree: ProcessTree,
     settings: Settings,
     stop: Event,
-    work: Callable[["AgentProcess"], Coroutine[Any, Any, Result]],
+    work: Callable[[AgentProcess], Coroutine[Any, Any, Result]],
 ) -> Result:
     """Raises Stopped, or Fault when a deadline passes. Whoever spawned the tree kills it."""
 
@@ -76,7 +74,7 @@ class AgentProcess:
         await asyncio.wait([self._stderr.closed], timeout=DRAIN_S)
         return self._stderr.kept.decode(errors="replace").strip()
 
-    async def attend(self, work: Callable[["AgentProcess"], Coroutine[Any, Any, Result]]) -> Result:
+    async def attend[Result](self, work: Callable[[AgentProcess], Coroutine[Any, Any, Result]]) -> Result:
         loop = asyncio.get_running_loop()
         self._stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, self._tree.stdin)
         out, _ = await loop.connect_read_pipe(

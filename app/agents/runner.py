@@ -101,7 +101,7 @@ class ProgramAgent:
 
 
 @cache
-def _acp_run() -> type["AcpRun"]:
+def _acp_run() -> type[AcpRun]:
     """The SDK is slow to import, and a command needs none."""
     with loading():
         from app.agents.acp.run import AcpRun

@@ -4,16 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
 from threading import Event, Thread
-from typing import TypeVar
 
 from app.agents.interface import INSTALL_CALL, RunObserver
 from app.agents.report import INTERRUPTED
 from app.core.failures import Stopped
 
-Result = TypeVar("Result")
 
-
-def in_background(prepare: Callable[[], Result], stop: Event) -> Result:
+def in_background[Result](prepare: Callable[[], Result], stop: Event) -> Result:
     """Raises Stopped as soon as `stop` is set, and lets the work finish alone."""
     outcome: futures.Future[Result] = futures.Future()
 

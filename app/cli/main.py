@@ -1,4 +1,4 @@
-"""The `autopilot` command. Commands import what is heavy only when they run, so that help is instant."""
+"""The `autopilot` command. Commands import what is heavy lazily, so that help is instant."""
 
 import gc
 from typing import Any
@@ -28,7 +28,7 @@ class Autopilot(click.Group):
             return super().invoke(ctx)
         except (Fault, Refusal) as error:
             raise click.ClickException(inert(str(error))) from None
-        except (KeyboardInterrupt, click.Abort):
+        except KeyboardInterrupt, click.Abort:
             ctx.exit(Exit.CANCELLED)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

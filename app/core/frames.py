@@ -13,7 +13,7 @@ RunPurpose = Literal["request", "fix", "revision", "implement"]
 PlanDecision = Literal["accepted", "rejected", "superseded"]
 Decider = Literal["user", "reviewer"]
 
-FRAME_KINDS: dict[str, "type[Frame]"] = {}
+FRAME_KINDS: dict[str, type[Frame]] = {}
 
 
 class Frame:

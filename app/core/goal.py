@@ -39,7 +39,7 @@ class Judgement:
     wait_seconds: float = 0.0
 
     @classmethod
-    def of(cls, verdict: dict[str, Any]) -> "Judgement":
+    def of(cls, verdict: dict[str, Any]) -> Judgement:
         wait = verdict.get("wait_seconds")
         seconds = min(wait, LONGEST_JUDGE_WAIT_S) if isinstance(wait, int | float) and wait > 0 else 0
         return cls(
@@ -83,13 +83,13 @@ class Goal:
     def pause(self) -> Reason | None:
         return Reason(self.cause, self.paused_reason) if self.cause and self.paused_reason else None
 
-    def paused(self, reason: Reason) -> "Goal":
+    def paused(self, reason: Reason) -> Goal:
         kind = _PAUSE_CAUSES.get(reason.cause, "question")
         return replace(
             self, status="paused", paused_reason=reason.text, paused_cause=kind, cause=reason.cause, wait=None
         )
 
-    def unpaused(self, status: GoalStatus) -> "Goal":
+    def unpaused(self, status: GoalStatus) -> Goal:
         return replace(self, status=status, paused_reason=None, paused_cause=None, cause=None)
 
 

@@ -1,9 +1,6 @@
 """What a run, review or judgement spent."""
 
 from dataclasses import dataclass
-from typing import TypeVar
-
-Amount = TypeVar("Amount", int, float)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +30,13 @@ class Usage:
         return _sum(self.input_tokens, self.output_tokens)
 
     def shown(self) -> ShownUsage:
-        def known(amount: Amount | None) -> Amount | None:
+        def known[Amount: (int, float)](amount: Amount | None) -> Amount | None:
             return None if self.incomplete and not amount else amount  # a lower bound of 0 says nothing
 
         tokens = known(self.tokens), known(self.input_tokens), known(self.output_tokens)
         return ShownUsage(*tokens, known(self.cost_usd), self.seconds, self.incomplete)
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             _sum(self.input_tokens, other.input_tokens),
             _sum(self.output_tokens, other.output_tokens),
@@ -53,5 +50,5 @@ UNKNOWN_USAGE = Usage(None, None, None)
 CUT_OFF_USAGE = Usage(incomplete=True)
 
 
-def _sum(left: Amount | None, right: Amount | None) -> Amount | None:
+def _sum[Amount: (int, float)](left: Amount | None, right: Amount | None) -> Amount | None:
     return None if left is None or right is None else left + right

@@ -123,7 +123,7 @@ def parse_judgement(reply: str) -> dict[str, Any] | None:
     while start := _OBJECT_START.search(answer, position):
         try:
             value, position = _DECODER.raw_decode(answer, start.start())
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
         if "ok" in value:
             candidates.append(value)

@@ -89,7 +89,7 @@ class Connection:
             try:
                 link.send_packed_command([hiredis.pack_command(command)])
                 return link.read_response()
-            except (redis.ConnectionError, NoScriptError):
+            except redis.ConnectionError, NoScriptError:
                 # Redis has restarted. Every script is safe to repeat.
                 return script(args=arguments)
             finally:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from app.core.failures import Unavailable
 from app.core.frames import Delta, Frame
@@ -16,7 +16,6 @@ MAX_ATTEMPTS = 3
 BUFFER_FRAMES = 500
 DELTA_CHARS = 8000
 
-Result = TypeVar("Result")
 Answer = Literal["ok", "cancelled", "superseded"]
 
 
@@ -32,7 +31,7 @@ class Lease:
         token: str,
         task: str,
         reserve: Callable[[int], int],
-        on_frames: Callable[["Lease"], None],
+        on_frames: Callable[[Lease], None],
     ) -> None:
         self._redis = redis
         self._reserve = reserve  # gives a ceiling, stored in SQL, of at least this frame number
@@ -159,7 +158,7 @@ class Lease:
         """Leave no turn's state behind. The next task is due at once, or at `until`."""
         self.commit("release", b"none", progressed=True, release_until=until)
 
-    def persist(self, action: Callable[[], Result]) -> Result:
+    def persist[Result](self, action: Callable[[], Result]) -> Result:
         """Repeat an action until Redis or the database is back."""
         while True:
             try:

@@ -37,18 +37,14 @@ def ask(endpoint: Endpoint, instructions: str, messages: Sequence[Message], stop
 
 async def _ask(endpoint: Endpoint, instructions: str, messages: Sequence[Message]) -> tuple[str, Usage]:
     # Imported on the loop's thread, so that the caller can stop during the seconds that it takes.
-    try:
-        model = _model(endpoint)
-    except SystemError:
-        # pydantic-ai parses its own source as it loads, which can fail on 3.11 if another thread parses.
-        model = _model(endpoint)
+    model = _model(endpoint)
     from app.llm.models import complete
 
     return await complete(model, endpoint, instructions, messages)
 
 
 @cache
-def _model(endpoint: Endpoint) -> "Model":
+def _model(endpoint: Endpoint) -> Model:
     with loading():
         from app.llm.models import connect
 

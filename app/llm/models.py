@@ -79,6 +79,6 @@ def usage_of(response: ModelResponse) -> Usage:
         return UNKNOWN_USAGE
     try:
         cost = float(response.cost().total_price if spent.cost is None else spent.cost)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         cost = None
     return Usage(spent.input_tokens, spent.output_tokens, cost)

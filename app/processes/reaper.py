@@ -32,11 +32,7 @@ def main(lifeline: int) -> int:
     if sandboxed and not os.stat(argv[0]).st_mode & 0o4000:
         hide_abstract_sockets()
     signals = signal_pipe()
-    try:
-        first = os.posix_spawn(argv[0], argv, env, setsid=True, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
-    except OSError as error:
-        print(f"Cannot start {argv[0]}: {error.strerror}", file=sys.stderr)
-        return 126
+    first = start(argv, env)
     try:
         os.closerange(0, 3)
         return watch(first, signals, (lifeline, bell))
@@ -45,6 +41,25 @@ def main(lifeline: int) -> int:
             kill_adopted()
         else:
             kill_marked()
+
+
+def start(argv: list[str], env: dict[str, str]) -> int:
+    """In a session of its own. Pythons built for an old C library, as conda's are, cannot spawn into one."""
+    started, starting = os.pipe()
+    if first := os.fork():
+        os.close(starting)
+        os.read(started, 1)  # until then it shares our process group, which must never be killed
+        os.close(started)
+        return first
+    try:
+        os.setsid()
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        os.execve(argv[0], argv, env)
+    except OSError as error:
+        print(f"Cannot start {argv[0]}: {error.strerror}", file=sys.stderr, flush=True)
+    finally:
+        os._exit(126)
 
 
 def signal_pipe() -> int:

@@ -221,7 +221,7 @@ def _get(url: str, path: str) -> bytes | None:
     try:
         connection.request("GET", path)
         return connection.getresponse().read()
-    except (OSError, http.client.HTTPException):
+    except OSError, http.client.HTTPException:
         return None
     finally:
         connection.close()

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MOST_OPEN_FILES = 65536
 
 
-def build_service(settings: Settings) -> "Service":
+def build_service(settings: Settings) -> Service:
     from app import wiring
 
     return wiring.build_service(settings)
@@ -40,7 +40,7 @@ def migrate(settings: Settings) -> None:
 
 
 def web(
-    settings: Settings, listener: socket.socket, build: Callable[[Settings], "Service"] = build_service
+    settings: Settings, listener: socket.socket, build: Callable[[Settings], Service] = build_service
 ) -> None:
     from gunicorn.app.base import BaseApplication
 
@@ -70,7 +70,7 @@ def web(
     Server().run()
 
 
-def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_service) -> None:
+def worker(settings: Settings, build: Callable[[Settings], Service] = build_service) -> None:
     _prepare(settings, "worker")
     with loading():
         runner = _celery_worker(settings, build)
@@ -78,7 +78,7 @@ def worker(settings: Settings, build: Callable[[Settings], "Service"] = build_se
     raise SystemExit(runner.exitcode)
 
 
-def _celery_worker(settings: Settings, build: Callable[[Settings], "Service"]) -> Any:
+def _celery_worker(settings: Settings, build: Callable[[Settings], Service]) -> Any:
     from app.core.tasks import queue_name
     from app.live.connection import refuse_old_redis
     from app.server.celery_app import make_celery
@@ -117,7 +117,7 @@ def flower(settings: Settings, listener: socket.socket) -> None:
     serve_flower(settings, listener)
 
 
-def _refuse_if_open(settings: Settings, database: "Database") -> None:
+def _refuse_if_open(settings: Settings, database: Database) -> None:
     if settings.sandbox != "none" and database.is_open_to_neighbours():
         raise Fault(f"database_url: {OPEN_SERVER}")
 

@@ -26,7 +26,7 @@ from app.core.goal import Goal
 from app.store.database import Database
 from app.store.records import Notification, Receipt, Session, StoredAdvance, StoredPlan, Turn
 from app.store.tables import advances, frames, goals, labels, notifications, plans, sessions, turns
-from app.store.transaction import BY_ID, RECEIPT, SELECT, TABLES, SessionTransaction, Updatable
+from app.store.transaction import BY_ID, RECEIPT, SELECT, TABLES, SessionTransaction
 
 Position = tuple[float, str]  # a row's creation time and id
 
@@ -88,7 +88,7 @@ class Store:
             raise
         return None
 
-    def get(self, kind: type[Updatable], record_id: str) -> Updatable:
+    def get[Row: (Session, Turn, Goal)](self, kind: type[Row], record_id: str) -> Row:
         if rows := self.database.read(BY_ID[kind], {"id": record_id}):
             return kind(*rows[0])
         raise NotFound(f"There is no {kind.__name__.lower()} {record_id}.")

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, update
 
@@ -21,7 +21,6 @@ from app.store.records import (
 )
 
 Record = Session | Turn | StoredPlan | Goal | StoredAdvance | Receipt | Notification
-Updatable = TypeVar("Updatable", Session, Turn, Goal)
 
 TABLES: dict[type, Table] = {
     Session: tables.sessions,
@@ -74,11 +73,11 @@ class SessionTransaction:
         values = {name: getattr(record, name) for name in record.__dataclass_fields__}
         self._connection.execute(_INSERT[type(record)], values)
 
-    def update(self, record: Updatable, **changes: Any) -> Updatable:
+    def update[Row: (Session, Turn, Goal)](self, record: Row, **changes: Any) -> Row:
         self._connection.execute(_UPDATE[type(record)], {"row": record.id, **changes})
         return replace(record, **changes)
 
-    def save(self, before: Updatable, after: Updatable) -> Updatable:
+    def save[Row: (Session, Turn, Goal)](self, before: Row, after: Row) -> Row:
         """Write the fields that differ."""
         now = {name: getattr(after, name) for name in after.__dataclass_fields__}
         changes = {name: value for name, value in now.items() if value != getattr(before, name)}
@@ -95,7 +94,7 @@ class SessionTransaction:
         ).first()
         return Turn(*row) if row else None
 
-    def get(self, kind: type[Updatable], record_id: str) -> Updatable:
+    def get[Row: (Session, Turn, Goal)](self, kind: type[Row], record_id: str) -> Row:
         row = self._connection.execute(BY_ID[kind], {"id": record_id}).first()
         if row is None:
             raise NotFound(f"There is no {kind.__name__.lower()} {record_id}.")

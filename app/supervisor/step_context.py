@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Generic, TypeVar
 
 from app.core.digest import Message
 from app.core.evidence import Changes, CheckResult
@@ -22,11 +21,9 @@ from app.supervisor.service import Service
 
 REPLY_CHARS = 32_000
 
-Reading = TypeVar("Reading")
-
 
 @dataclass(frozen=True, slots=True)
-class Consultation(Generic[Reading]):
+class Consultation[Reading]:
     reading: Reading | None  # None if the reply was unreadable twice
     history: tuple[Message, ...]
     conversation: str | None
@@ -79,7 +76,7 @@ class StepContext(ABC):
             self.lease.emit(CheckEnd(command, result.exit_code, output, stage))
         return tuple(results)
 
-    def consult(
+    def consult[Reading](
         self,
         name: str,
         instructions: str,

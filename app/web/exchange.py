@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import flask
 from flask import Response, current_app, request
@@ -15,11 +15,8 @@ from app.store.records import Receipt
 from app.supervisor.service import Service
 from app.web.hub import Hub
 
-Item = TypeVar("Item", bound=BaseModel)
-Row = TypeVar("Row")
 
-
-class Page(BaseModel, Generic[Item]):
+class Page[Item: BaseModel](BaseModel):
     items: list[Item]
     next: str | None
 
@@ -62,7 +59,7 @@ def reply(view: BaseModel, status: int = 200) -> Response:
     return Response(view.model_dump_json(by_alias=True), status, mimetype="application/json")
 
 
-def page(
+def page[Row](
     rows: Sequence[Row], limit: int, view: Callable[[Row], BaseModel], cursor: Callable[[Row], object]
 ) -> Response:
     """`rows` were fetched with one to spare, which tells whether there are more."""

@@ -84,7 +84,7 @@ class ModelServer(ThreadingHTTPServer):
         self.closing = threading.Event()
         self.arrival = threading.Condition()
 
-    def __enter__(self) -> "ModelServer":
+    def __enter__(self) -> ModelServer:
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         return self
 

@@ -61,7 +61,7 @@ class Answer:
     usage: tuple[int, int] | None = (100, 10)  # input and output tokens; None reports none
 
     @classmethod
-    def of(cls, reply: Any) -> "Answer":
+    def of(cls, reply: Any) -> Answer:
         if isinstance(reply, Answer):
             return reply
         parts = reply if isinstance(reply, list | tuple) else [reply]

@@ -34,7 +34,7 @@ from app.agents.presets import CLAUDE_ADAPTER, CODEX_ADAPTER, PRESETS
 from app.programs import programs_folder
 from tests.support.model_server import Call, Request
 
-OPENCODE_VERSION = "1.19.5"
+OPENCODE_VERSION = "1.19.6"
 CODEX_MODEL = "gpt-5.4"
 KEY = "dummy-key-for-the-scripted-model"
 CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1

@@ -70,7 +70,7 @@ def without_new_fields(new, old):
     if isinstance(new, dict) and isinstance(old, dict):
         return {name: without_new_fields(new[name], old[name]) for name in old if name in new}
     if isinstance(new, list) and isinstance(old, list):
-        return [*map(without_new_fields, new, old), *new[len(old) :]]
+        return [*map(without_new_fields, new, old, strict=False), *new[len(old) :]]
     return new
 
 

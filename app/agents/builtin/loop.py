@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from acp import schema
 from pydantic import ValidationError
@@ -21,8 +21,6 @@ from app.llm.errors import ContextTooLong, explain
 from app.llm.models import SETTINGS, usage_of
 
 LONGEST_RESULT = 30_000
-
-Value = TypeVar("Value")
 
 
 class Loop:
@@ -124,7 +122,7 @@ class Loop:
         return str(await tool.function(**tool.validator.validate_python(arguments)))
 
 
-def _encodable(value: Value) -> Value:
+def _encodable[Value](value: Value) -> Value:
     """Joins surrogate pairs that the stream split, and replaces lone ones, which cannot be saved or sent."""
     match value:
         case str():

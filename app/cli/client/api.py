@@ -16,6 +16,7 @@ from app.cli.client.address import URL_SOURCE, is_loopback, launched_service, lo
 from app.core.failures import Fault
 from app.home import Home
 from app.settings import Settings, load_settings
+lazy from app.cli.client.background import start_service
 
 Json = dict[str, Any]
 
@@ -55,11 +56,9 @@ class Api:
         self._answered = False
 
     @classmethod
-    def connect(cls, start: bool = False) -> "Api":
+    def connect(cls, start: bool = False) -> Api:
         settings = load_settings()
         if start and not settings.url and not local_service(settings):
-            from app.cli.client.background import start_service
-
             start_service(settings)
         return cls(settings)
 
@@ -174,6 +173,6 @@ def _content(answer: Answer) -> bytes:
         raise Refused("The service refused the token. Set AUTOPILOT_TOKEN to the one that it started with.")
     try:
         detail = json.loads(content)["detail"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         detail = f"The service answered with HTTP {status}."
     raise ServiceDown(detail) if status in PASSING_STATUSES else Refused(detail)

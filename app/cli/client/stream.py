@@ -29,7 +29,7 @@ class Stream:
     def __init__(self, api: Api, session_id: str, after: int) -> None:
         self._api, self._path, self._after = api, f"/sessions/{session_id}", after
 
-    def live(self) -> Generator[Json | Silence, None, None]:
+    def live(self) -> Generator[Json | Silence]:
         """Never blocks for long: where there is no frame, it says why."""
         heard_at = time.monotonic()
         while time.monotonic() - heard_at < PATIENCE_S:
@@ -41,7 +41,7 @@ class Stream:
                 if (status := refusal.response.status_code) < 500:
                     cause = f"The websocket was refused with HTTP {status}. The work goes on."
                     raise Fault(REFUSALS.get(status, cause)) from None
-            except (OSError, WebSocketException, ServiceDown):
+            except OSError, WebSocketException, ServiceDown:
                 pass
             yield Silence.DISCONNECTED
             time.sleep(TICK_S)

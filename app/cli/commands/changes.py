@@ -4,11 +4,19 @@ import sys
 from pathlib import Path
 
 import click
+lazy from rich.text import Text
 
 from app.cli.commands import options
 from app.cli.display.inert import escaped
 from app.cli.exit_codes import Exit
 from app.core.failures import Fault
+lazy from app.cli.client.api import Api
+lazy from app.cli.client.lookup import find_session, numbered_turn
+lazy from app.cli.display import phrases
+lazy from app.cli.display.screen import Screen
+lazy from app.cli.display.summaries import sum_up_rollback
+lazy from app.workspace.git.take import CloneBranch
+lazy from app.workspace.layout import is_git_url
 
 LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -18,8 +26,6 @@ LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.option("--turn", type=click.IntRange(1), metavar="N", help="Only that turn.")
 def diff(session: str | None, turn: int | None) -> None:
     """Print what the agent changed, as a patch."""
-    from app.cli.client.api import Api
-    from app.cli.client.lookup import find_session, numbered_turn
 
     api = Api.connect()
     found = find_session(api, session)
@@ -42,12 +48,6 @@ def take(session: str | None, again: bool, conflicts: bool) -> None:
 
     It arrives as uncommitted changes. Each call takes what is new since the last.
     """
-    from app.cli.client.api import Api
-    from app.cli.client.lookup import find_session
-    from app.cli.display import phrases
-    from app.cli.display.screen import Screen
-    from app.workspace.git.take import CloneBranch
-    from app.workspace.layout import is_git_url
 
     api, screen = Api.connect(start=True), Screen()
     found = find_session(api, session)
@@ -77,10 +77,6 @@ def rollback(session: str | None, turn: int | None) -> None:
 
     Later turns are reverted with it. The rollback is a turn too, so it can be rolled back.
     """
-    from app.cli.client.api import Api
-    from app.cli.client.lookup import find_session, numbered_turn
-    from app.cli.display.screen import Screen
-    from app.cli.display.summaries import sum_up_rollback
 
     api, screen = Api.connect(start=True), Screen()
     found = find_session(api, session)
@@ -101,10 +97,6 @@ def rollback(session: str | None, turn: int | None) -> None:
 
 
 def _print_coloured(patch: bytes) -> None:
-    from rich.text import Text
-
-    from app.cli.display.screen import Screen
-
     lines, in_header = [], False
     for line in escaped(patch.decode(errors="backslashreplace")).removesuffix("\n").split("\n"):
         in_header = line.startswith("diff ") or (in_header and not line.startswith("@@"))

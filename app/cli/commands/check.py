@@ -3,6 +3,7 @@
 import os
 import secrets
 import shlex
+from dataclasses import replace
 
 import click
 
@@ -10,6 +11,16 @@ from app.cli.commands import options
 from app.cli.commands.options import SessionFlags
 from app.cli.exit_codes import Exit
 from app.core.failures import Stopped
+lazy from app.cli.display import phrases
+lazy from app.cli.display.screen import Screen
+lazy from app.cli.interrupts import deferred_interrupt
+lazy from app.cli.unconfined import obtain_consent
+lazy from app.core.options import SessionOptions
+lazy from app.home import Home
+lazy from app.sandbox.backends import sandbox_problem
+lazy from app.settings import load_settings
+lazy from app.workspace.admission import admit
+lazy from app.workspace.folder import Folder
 
 
 class CheckCommand(click.Command):
@@ -30,18 +41,6 @@ def check(words: tuple[str, ...], flags: SessionFlags) -> None:
 
     Put these options before CMD, or CMD in quotes.
     """
-    from dataclasses import replace
-
-    from app.cli.display import phrases
-    from app.cli.display.screen import Screen
-    from app.cli.interrupts import deferred_interrupt
-    from app.cli.unconfined import obtain_consent
-    from app.core.options import SessionOptions
-    from app.home import Home
-    from app.sandbox.backends import sandbox_problem
-    from app.settings import load_settings
-    from app.workspace.admission import admit
-    from app.workspace.folder import Folder
 
     command = words[0] if len(words) == 1 else shlex.join(words)
     if not command.strip():

@@ -4,6 +4,8 @@ import click
 
 from app.cli.exit_codes import Exit
 from app.core.failures import Fault, Refusal
+lazy from app.cli.diagnosis import examinations
+lazy from app.cli.display.screen import Screen
 
 
 @click.command()
@@ -12,8 +14,6 @@ def doctor() -> None:
 
     It does not start the service, and calls no agent or model.
     """
-    from app.cli.diagnosis import examinations
-    from app.cli.display.screen import Screen
 
     screen, code = Screen(), Exit.DONE
     for subject, examine in examinations():

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
@@ -10,9 +10,12 @@ from app.cli.commands import options
 from app.cli.commands.inputs import DOLLARS, DURATION, NO_LIMIT, TOKENS, read_prompt
 from app.cli.commands.options import Output, SessionFlags
 from app.core.failures import Fault
-
-if TYPE_CHECKING:
-    from app.cli.client.api import Api, Json
+lazy from app.cli.client.api import Api, Json
+lazy from app.cli.client.lookup import find_session, latest_goal
+lazy from app.cli.display.phrases import short_id
+lazy from app.cli.display.screen import Screen
+lazy from app.cli.following import Work
+lazy from app.cli.starting import add_work, start_work
 
 BUDGETS = ("turn_budget", "token_budget", "cost_budget_usd", "time_budget_s")
 
@@ -76,7 +79,7 @@ class GoalCommand(click.Command):
 def goal(
     intent: str | None,
     file: BinaryIO | None,
-    terms: "Json",
+    terms: Json,
     judge: str | None,
     flags: SessionFlags,
     output: Output,
@@ -96,11 +99,7 @@ def goal(
     if flags.continues:  # the session keeps its own checks
         flags = replace(flags, fields={name: each for name, each in flags.fields.items() if name != "checks"})
 
-    from app.cli.display.phrases import short_id
-    from app.cli.following import Work
-    from app.cli.starting import start_work
-
-    def submit(api: "Api", found: "Json") -> Work:
+    def submit(api: Api, found: Json) -> Work:
         if found["goal_id"]:
             raise Fault(f"The session has a live goal. `autopilot goal abandon {short_id(found)}` ends it.")
         return Work(goal=api.post(f"/sessions/{found['id']}/goals", **body))
@@ -128,16 +127,14 @@ def abandon(session: str | None) -> None:
 @terms_options
 @more_checks_option
 @options.output_options
-def resume(session: str | None, terms: "Json", checks: tuple[str, ...], output: Output) -> None:
+def resume(session: str | None, terms: Json, checks: tuple[str, ...], output: Output) -> None:
     """Go on with a paused goal, with new budgets if given."""
-    from app.cli.following import Work
-    from app.cli.starting import add_work
 
     api, found, paused = _find_goal(session)
     if paused["status"] not in ("active", "paused"):
         raise Fault(f"The goal has finished as {paused['status']}. `autopilot goal retry` starts a new one.")
 
-    def submit(api: "Api", _: "Json") -> Work:
+    def submit(api: Api, _: Json) -> Work:
         if terms or checks:
             api.call("PATCH", f"/goals/{paused['id']}", {**terms, "checks": checks})
         return Work(goal=api.post(f"/goals/{paused['id']}/resume"))
@@ -152,11 +149,9 @@ def resume(session: str | None, terms: "Json", checks: tuple[str, ...], output: 
 @judge_option
 @options.output_options
 def retry(
-    session: str | None, terms: "Json", checks: tuple[str, ...], judge: str | None, output: Output
+    session: str | None, terms: Json, checks: tuple[str, ...], judge: str | None, output: Output
 ) -> None:
     """Start a finished goal anew, in the same conversation."""
-    from app.cli.following import Work
-    from app.cli.starting import add_work
 
     api, found, old = _find_goal(session)
     if old["status"] in ("active", "paused"):
@@ -167,19 +162,13 @@ def retry(
     add_work(api, found, output, lambda api, _: Work(goal=api.post(f"/sessions/{found['id']}/goals", **body)))
 
 
-def _find_goal(session: str | None) -> tuple["Api", "Json", "Json"]:
-    from app.cli.client.api import Api
-    from app.cli.client.lookup import find_session, latest_goal
-
+def _find_goal(session: str | None) -> tuple[Api, Json, Json]:
     api = Api.connect(start=True)
     found = find_session(api, session)
     return api, found, latest_goal(api, found)
 
 
 def _act(session: str | None, action: str, result: str, next_action: str) -> None:
-    from app.cli.display.phrases import short_id
-    from app.cli.display.screen import Screen
-
     api, found, live = _find_goal(session)
     api.post(f"/goals/{live['id']}/{action}")
     screen = Screen()

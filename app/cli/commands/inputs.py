@@ -11,6 +11,8 @@ from collections.abc import Callable, Mapping
 from typing import BinaryIO
 
 import click
+lazy from dotenv import dotenv_values
+lazy from dotenv.parser import parse_stream
 
 NO_LIMIT = "none"
 PIPE_PATIENCE_S = 2
@@ -75,9 +77,6 @@ def read_text(file: BinaryIO) -> str:
 
 
 def read_env_file(file: BinaryIO) -> dict[str, str]:
-    from dotenv import dotenv_values
-    from dotenv.parser import parse_stream
-
     text = read_text(file)
     for binding in parse_stream(io.StringIO(text)):
         # dotenv would skip such a line. It is not quoted, since it may hold a secret.

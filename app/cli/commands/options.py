@@ -10,6 +10,7 @@ import click
 
 from app.cli.commands.inputs import read_env_file, read_label, read_variable
 from app.core.options import OPTIONS, Option, Shape
+lazy from app.workspace.layout import is_git_url
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -109,8 +110,6 @@ def _gather_session(given: dict[str, Any]) -> SessionFlags:
 
 
 def _workspace(given: str) -> str:
-    from app.workspace.layout import is_git_url
-
     return given if is_git_url(given) else os.path.realpath(os.path.expanduser(given))
 
 

@@ -7,6 +7,13 @@ from app.cli.commands.inputs import read_feedback
 from app.cli.commands.options import Output
 from app.cli.exit_codes import Exit
 from app.core.failures import Fault
+lazy from app.cli.client.api import Api, Json
+lazy from app.cli.client.lookup import find_session, goal_behind
+lazy from app.cli.client.shown_plans import last_shown, note_shown
+lazy from app.cli.display import phrases, summaries
+lazy from app.cli.display.screen import Screen
+lazy from app.cli.following import Work
+lazy from app.cli.starting import add_work
 
 generation_option = click.option(
     "--generation", type=click.IntRange(0), metavar="N", help="Which plan. Default: the one last shown."
@@ -38,14 +45,6 @@ def reject(feedback: str | None, session: str | None, generation: int | None, ou
 
 
 def _decide(verb: str, session: str | None, meant: int | None, feedback: str | None, output: Output) -> None:
-    from app.cli.client.api import Api, Json
-    from app.cli.client.lookup import find_session, goal_behind
-    from app.cli.client.shown_plans import last_shown, note_shown
-    from app.cli.display import phrases, summaries
-    from app.cli.display.screen import Screen
-    from app.cli.following import Work
-    from app.cli.starting import add_work
-
     api, screen = Api.connect(start=True), Screen(stderr=output.as_json)
     found = find_session(api, session)
     if not (pending := found["pending_plan"]):

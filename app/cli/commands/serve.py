@@ -1,13 +1,13 @@
 """The commands that run the service, or one part of it."""
 
-from typing import TYPE_CHECKING
+import os
+lazy import socket
 
 import click
 
-if TYPE_CHECKING:
-    import socket
-
-    from app.settings import Settings
+lazy from app.server import parts
+lazy from app.server.launcher import Launcher, listen
+lazy from app.settings import Settings, load_settings
 
 port_option = click.option("--port", type=click.IntRange(0, 65535), help="0 takes any free one.")
 descriptor_option = click.option("--fd", type=int, hidden=True)
@@ -18,9 +18,6 @@ descriptor_option = click.option("--fd", type=int, hidden=True)
 @click.option("--no-sandbox", is_flag=True, help="Run agents and checks unconfined.")
 def up(port: int | None, no_sandbox: bool) -> None:
     """Run the whole service in the foreground."""
-    import os
-
-    from app.server.launcher import Launcher
 
     if no_sandbox:
         os.environ["AUTOPILOT_SANDBOX"] = "none"
@@ -42,7 +39,6 @@ def up(port: int | None, no_sandbox: bool) -> None:
 @descriptor_option
 def web(port: int | None, fd: int | None) -> None:
     """Run only the REST API, the websockets and the console."""
-    from app.server import parts
 
     settings = _settings(port=port)
     parts.web(settings, _listener(settings, settings.port, fd))
@@ -52,7 +48,6 @@ def web(port: int | None, fd: int | None) -> None:
 @click.option("--pool", "pools", multiple=True, help="A pool of sessions to work for. Repeatable.")
 def worker(pools: tuple[str, ...]) -> None:
     """Run only a Celery worker."""
-    from app.server import parts
 
     parts.worker(_settings(pools=list(pools) or None))
 
@@ -62,7 +57,6 @@ def worker(pools: tuple[str, ...]) -> None:
 @descriptor_option
 def flower(port: int | None, fd: int | None) -> None:
     """Run only Flower."""
-    from app.server import parts
 
     settings = _settings(flower_port=port)
     port = settings.port + 1 if settings.flower_port is None else settings.flower_port
@@ -72,24 +66,17 @@ def flower(port: int | None, fd: int | None) -> None:
 @click.command()
 def migrate() -> None:
     """Bring the database up to date."""
-    from app.server import parts
 
     parts.migrate(_settings())
 
 
-def _settings(**options: object) -> "Settings":
-    from app.settings import load_settings
-
+def _settings(**options: object) -> Settings:
     return load_settings().model_copy(
         update={name: value for name, value in options.items() if value is not None}
     )
 
 
-def _listener(settings: "Settings", port: int, descriptor: int | None) -> "socket.socket":
-    import socket
-
-    from app.server.launcher import listen
-
+def _listener(settings: Settings, port: int, descriptor: int | None) -> socket.socket:
     return listen(settings.host, port) if descriptor is None else socket.socket(fileno=descriptor)
 
 

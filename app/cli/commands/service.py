@@ -1,20 +1,26 @@
 """`start`, `down` and `open`."""
 
+import html
+import os
 import signal
+lazy import webbrowser
+lazy from urllib.parse import quote, urlencode
 
 import click
 
 from app.cli.commands import options
 from app.core.failures import Fault
+lazy from app.cli.client.address import URL_SOURCE, local_service, named_url
+lazy from app.cli.client.api import Api
+lazy from app.cli.client.background import start_service, stop_service
+lazy from app.cli.client.lookup import find_session, latest_session
+lazy from app.home import Home
+lazy from app.settings import load_settings
 
 
 @click.command()
 def start() -> None:
     """Start this machine's service in the background."""
-    from app.cli.client.address import URL_SOURCE, local_service, named_url
-    from app.cli.client.api import Api
-    from app.cli.client.background import start_service
-    from app.settings import load_settings
 
     settings = load_settings()
     named = settings.url and named_url(settings.url)
@@ -30,8 +36,6 @@ def start() -> None:
 @click.option("--now", is_flag=True, help="Give running steps no time to finish.")
 def down(now: bool) -> None:
     """Stop the service. Work goes on at its next start."""
-    from app.cli.client.background import stop_service
-    from app.home import Home
 
     home = Home.find()
     if stop_service(home, signal.SIGINT if now else signal.SIGTERM):
@@ -45,13 +49,6 @@ def down(now: bool) -> None:
 @click.option("--print", "only_print", is_flag=True, help="Print the link, which holds the token.")
 def open_console(session: str | None, only_print: bool) -> None:
     """Open the console in a browser, logged in."""
-    import html
-    import os
-    import webbrowser
-    from urllib.parse import quote, urlencode
-
-    from app.cli.client.api import Api
-    from app.cli.client.lookup import find_session, latest_session
 
     api = Api.connect(start=True)
     found = latest_session(api) if session is None else find_session(api, session)

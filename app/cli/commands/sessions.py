@@ -1,11 +1,17 @@
 """`ls`, `show` and `rm`."""
 
 from itertools import islice
+from pathlib import Path
 
 import click
 
 from app.cli.commands import options
 from app.cli.commands.inputs import read_label
+lazy from app.cli.client.api import Api
+lazy from app.cli.client.lookup import find_session, latest_turn
+lazy from app.cli.client.shown_plans import forget_shown, note_shown
+lazy from app.cli.display.listings import describe_session, list_sessions
+lazy from app.cli.display.screen import Screen, print_json
 
 SHOWN_TURNS = 10
 
@@ -22,11 +28,6 @@ SHOWN_TURNS = 10
 @options.json_option
 def ls(here: bool, status: str | None, meta: tuple[str, ...], limit: int, as_json: bool) -> None:
     """List sessions, newest first."""
-    from pathlib import Path
-
-    from app.cli.client.api import Api
-    from app.cli.display.listings import list_sessions
-    from app.cli.display.screen import Screen, print_json
 
     labels = ["=".join(read_label(each)) for each in meta]
     wanted = {"status": status, "workspace": Path.cwd() if here else None, "metadata": labels}
@@ -48,11 +49,6 @@ def ls(here: bool, status: str | None, meta: tuple[str, ...], limit: int, as_jso
 @options.json_option
 def show(session: str | None, as_json: bool) -> None:
     """Show a session: its turns, goal, plan and what it needs."""
-    from app.cli.client.api import Api
-    from app.cli.client.lookup import find_session, latest_turn
-    from app.cli.client.shown_plans import note_shown
-    from app.cli.display.listings import describe_session
-    from app.cli.display.screen import Screen, print_json
 
     api = Api.connect()
     found = find_session(api, session)
@@ -71,9 +67,6 @@ def show(session: str | None, as_json: bool) -> None:
 @click.option("--force", is_flag=True, help="Even if it is working, or its clone has a commit's only copy.")
 def rm(sessions: tuple[str, ...], force: bool) -> None:
     """Delete sessions and their history, leaving your files."""
-    from app.cli.client.api import Api
-    from app.cli.client.lookup import find_session
-    from app.cli.client.shown_plans import forget_shown
 
     api = Api.connect(start=True)
     for session_id in dict.fromkeys([find_session(api, each)["id"] for each in sessions]):

@@ -1,6 +1,6 @@
 """`run`, `reply`, `watch` and `cancel`."""
 
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import click
 
@@ -8,9 +8,14 @@ from app.cli.commands import options
 from app.cli.commands.inputs import read_prompt
 from app.cli.commands.options import Output, SessionFlags
 from app.core.failures import Fault
-
-if TYPE_CHECKING:
-    from app.cli.client.api import Api, Json
+lazy from app.cli.client.api import Api, Json
+lazy from app.cli.client.lookup import WORKING, find_session, goal_behind, latest_turn, working_session
+lazy from app.cli.client.stream import position
+lazy from app.cli.display.phrases import short_id
+lazy from app.cli.display.screen import Screen
+lazy from app.cli.display.summaries import introduce
+lazy from app.cli.following import Follower, Work
+lazy from app.cli.starting import start_work
 
 CANCEL_WAIT_S = 30
 STILL_PLANNING = "The agent goes on planning, read-only. A reply with --no-plan lets it write."
@@ -54,12 +59,6 @@ def watch(session: str | None, from_start: bool, as_json: bool) -> None:
 
     Ctrl-C only stops the watching. The exit code is that of the work.
     """
-    from app.cli.client.api import Api
-    from app.cli.client.lookup import find_session, goal_behind, latest_turn, working_session
-    from app.cli.client.stream import position
-    from app.cli.display.screen import Screen
-    from app.cli.display.summaries import introduce
-    from app.cli.following import Follower, Work
 
     api = Api.connect()
     found = find_session(api, session)
@@ -82,10 +81,6 @@ def cancel(session: str | None) -> None:
 
     It also dismisses a question.
     """
-    from app.cli.client.api import Api
-    from app.cli.client.lookup import WORKING, find_session, working_session
-    from app.cli.display.phrases import short_id
-    from app.cli.display.screen import Screen
 
     api, screen = Api.connect(start=True), Screen()
     found = find_session(api, session)
@@ -113,12 +108,7 @@ def cancel(session: str | None) -> None:
 
 
 def _send(prompt: str, plan: bool | None, flags: SessionFlags, output: Output) -> None:
-    from app.cli.client.lookup import goal_behind
-    from app.cli.display.screen import Screen
-    from app.cli.following import Work
-    from app.cli.starting import start_work
-
-    def submit(api: "Api", session: "Json") -> Work:
+    def submit(api: Api, session: Json) -> Work:
         planning = session["drafting"] if plan is None else plan  # an answer must not end plan mode unasked
         turn = api.post(f"/sessions/{session['id']}/turns", prompt=prompt, plan=planning)
         if planning and plan is None:

@@ -8,6 +8,9 @@ from datetime import UTC, datetime
 
 import structlog
 from pydantic_core import to_json
+lazy import apprise
+lazy import httpx
+lazy from standardwebhooks import Webhook
 
 from app.core.failures import Fault
 from app.core.goal import Goal
@@ -97,9 +100,6 @@ def _attempt(service: Service, notification: Notification) -> None:
 
 
 def _post_signed(target: NotifyTable, notification: Notification) -> None:
-    import httpx
-    from standardwebhooks import Webhook
-
     now = datetime.now(UTC)
     headers = {
         "content-type": "application/json",
@@ -117,8 +117,6 @@ def _post_signed(target: NotifyTable, notification: Notification) -> None:
 
 
 def _send_with_apprise(target: NotifyTable, notification: Notification) -> None:
-    import apprise
-
     data = json.loads(notification.payload)["data"]
     text = paragraphs(data["text"], "\n".join(f"{name}: {value}" for name, value in data["metadata"].items()))
     if not apprise.Apprise(target.url).notify(
@@ -131,8 +129,6 @@ def check_targets(service: Service) -> None:
     """A target that can never work is reported at the start, not on the night that it is needed."""
     for name, target in service.settings.notify.items():
         if target.secret_env:
-            from standardwebhooks import Webhook
-
             try:
                 Webhook(os.environ[target.secret_env])
             except Exception:
@@ -140,7 +136,5 @@ def check_targets(service: Service) -> None:
                     f"notify.{name}: set {target.secret_env} to a secret of the form whsec_BASE64."
                 ) from None
         else:
-            import apprise
-
             if not apprise.Apprise().add(target.url):
                 raise Fault(f"notify.{name}: the url is no Apprise URL. For a webhook, also set secret_env.")

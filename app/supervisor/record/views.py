@@ -66,7 +66,7 @@ class SessionView(_options_view()):  # type: ignore[misc]
     updated_at: Time
 
     @classmethod
-    def of(cls, session: Session, plan: StoredPlan | None) -> "SessionView":
+    def of(cls, session: Session, plan: StoredPlan | None) -> SessionView:
         fields = {
             name: getattr(record, name) for record in (session.options, session) for name in record.__slots__
         }

@@ -84,7 +84,7 @@ def _attempt(turn: RunningTurn) -> StepResult | Delayed | None:
         return None
     except Fault as fault:
         return Halted("error", Reason(fault.cause, turn.safe(str(fault))))
-    except (Unavailable, LeaseLost):
+    except Unavailable, LeaseLost:
         raise
     except Exception as error:
         log.exception("step_failed")

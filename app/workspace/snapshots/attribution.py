@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Event
-from typing import TypeVar
 
 from app.core.failures import Stopped
 from app.workspace.checks import protection
@@ -14,8 +13,6 @@ from app.workspace.snapshots.ignoring import outer_rules
 from app.workspace.snapshots.scan import Scan
 from app.workspace.snapshots.store import Overtaken, Row, SnapshotStore, State, open_store
 from app.workspace.snapshots.sweep import sweep
-
-Result = TypeVar("Result")
 
 _EXAMPLES_PER_IGNORED_FOLDER = 20
 _EXAMPLES_PER_CHECK = 20
@@ -27,7 +24,7 @@ class Attribution:
         self._root = layout.work
         self._born = born
 
-    def update(self, change: Callable[[SnapshotStore], Result], create: bool = False) -> Result:
+    def update[Result](self, change: Callable[[SnapshotStore], Result], create: bool = False) -> Result:
         """Run `change` on the snapshots, and again if another step saved before it did."""
         while True:
             with suppress(Overtaken), open_store(self._layout.snapshots, create) as snapshots:

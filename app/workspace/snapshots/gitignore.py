@@ -11,7 +11,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _MEMBER = rb"\[:([a-z]*):\]|\\?+(.)(?:-(?!\])\\?+(.))?"
-# Before Python 3.11.5, `*+` after a group matches wrongly; an atomic group does not.
 _TOKEN = re.compile(rb"\*+|\[[!^]?+(?:%s)(?>(?:(?!\])(?:%s))*)\]|\\?." % (_MEMBER, _MEMBER), re.DOTALL)
 _CLASSES = {
     b"alnum": rb"0-9A-Za-z",

@@ -63,7 +63,7 @@ class Scan:
         self.edits: list[Edit] = []
         self.links: list[str] = []  # those that are new, changed or judged anew
 
-    def take(self, stop: Event) -> "Scan":
+    def take(self, stop: Event) -> Scan:
         if not os.access(self._root, os.R_OK | os.X_OK):
             raise Fault(f"The workspace {self._root} is gone or cannot be read.")
         touched = self._touched()
@@ -104,14 +104,14 @@ class Scan:
         listing = {}
         try:
             names = os.listdir(f"{self._root}/{visit.folder}")
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return {}
         for name in names:
             if stop.is_set():
                 raise Stopped
             try:
                 listing[name] = self._read(visit.folder + name, visit.within, old.get(name))
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 continue
             except OSError:  # such as a path that is too long
                 listing[name] = Entry(0, digest="unreadable")

@@ -21,7 +21,7 @@ class Moment(NamedTuple):
     steady_ns: int
 
     @classmethod
-    def now(cls) -> "Moment":
+    def now(cls) -> Moment:
         return cls(time.time_ns(), time.monotonic_ns())
 
 

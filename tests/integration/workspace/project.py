@@ -60,7 +60,7 @@ class Project:
         """A new one each time, as for each step."""
         return Folder(self.settings, self.session_id, self.options)
 
-    def using(self, session_id: str = "s1", **options) -> "Project":
+    def using(self, session_id: str = "s1", **options) -> Project:
         return Project(self.settings, replace(self.options, **options), session_id)
 
     def agent(self, script: str, **launch) -> str:

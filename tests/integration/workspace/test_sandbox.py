@@ -43,6 +43,7 @@ from app.workspace import folder
 from app.processes import tree
 base = pathlib.Path(sys.argv[1])
 tree._PYTHON[0], tree._REAPER = "/usr/bin/python3", base / "reaper.py"  # ours may be closed to that user
+sys.path[:] = map(os.path.realpath, sys.path)  # a version manager links to it from the home folder
 os.setgroups([]); os.setgid(65534); os.setuid(65534)
 options = SessionOptions(str(base / "project"), "a", "r", protect=("tests",))
 it, stop = folder.Folder(Settings(home=base / "service"), "s", options), threading.Event()

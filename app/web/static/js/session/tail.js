@@ -32,7 +32,7 @@ export class Tail {
   }
 
   #stepBack(index, windows) {
-    for (let room = windows * this.size; index > 0 && room > 0; ) room -= this.weigh(this.items[--index]);
+    for (let room = windows * this.size; index > 0 && room > 0;) room -= this.weigh(this.items[--index]);
     return index;
   }
 
