@@ -1,5 +1,6 @@
 // The REST API.
 import { signOut, token } from "./token.js";
+import { isSame } from "./values.js";
 
 const UNREACHABLE = "The service did not answer. Try again in a moment.";
 
@@ -52,8 +53,7 @@ const unsettled = new Map();
 export const startAfresh = (path) => unsettled.delete(path);
 
 export async function post(path, body = {}) {
-  const signature = JSON.stringify(body);
-  if (unsettled.get(path)?.signature !== signature) unsettled.set(path, { signature, key: newKey() });
+  if (!isSame(unsettled.get(path)?.body, body)) unsettled.set(path, { body, key: newKey() });
   const { key } = unsettled.get(path);
   try {
     const reply = await request("POST", path, { body, key });

@@ -1,4 +1,5 @@
 // Building the page. Strings only ever become text nodes, so nothing that an agent wrote can become markup.
+import { isSame } from "./values.js";
 
 /** el("a.button.primary", { href, onclick }, ...children). Empty attributes and children are left out. */
 export function el(selector, ...children) {
@@ -28,9 +29,8 @@ const shown = new WeakMap();
 
 /** Rebuilds a node's content only if `data` changed, so that focus and selection survive a refresh. */
 export function refill(node, data, build) {
-  const signature = JSON.stringify(data);
-  if (shown.get(node) !== signature) fill(node, build());
-  shown.set(node, signature);
+  if (!shown.has(node) || !isSame(shown.get(node), data)) fill(node, build());
+  shown.set(node, data);
   return node;
 }
 

@@ -123,7 +123,7 @@ export class Form {
       const where = /^\d+$/.test(index) ? `Entry ${Number(index) + 1}: ` : "";
       control.parentNode
         .querySelector(".error")
-        .append(`${where}${message.replace(/^(must|is|cannot) /, "This $&")} `);
+        .append(`${where}${message} `);
       control.ariaInvalid = "true";
       unfold(control);
     }

@@ -4,6 +4,7 @@ import { post, request } from "../base/api.js";
 import { el, fill } from "../base/dom.js";
 import { Form, field, lines, numberOrNull, submitButton } from "../base/form.js";
 import { setPageName } from "../base/title.js";
+import { isSame } from "../base/values.js";
 import { goalFields, goalOf } from "../goal-fields.js";
 
 // A session whose first turn may not have arrived. Trying again goes on with it.
@@ -110,10 +111,9 @@ const sessionOf = (values) => ({
 
 async function start(values) {
   const options = sessionOf(values);
-  const signature = JSON.stringify(options);
-  const isRetry = halfStarted?.signature === signature;
+  const isRetry = isSame(halfStarted?.options, options);
   const id = isRetry ? halfStarted.id : (await post("/sessions", options)).id;
-  halfStarted = { signature, id };
+  halfStarted = { options, id };
   try {
     if (values.as_goal) await post(`/sessions/${id}/goals`, { intent: values.prompt, ...goalOf(values) });
     else await post(`/sessions/${id}/turns`, { prompt: values.prompt, plan: values.plan });
