@@ -121,9 +121,7 @@ export class Form {
         continue;
       }
       const where = /^\d+$/.test(index) ? `Entry ${Number(index) + 1}: ` : "";
-      control.parentNode
-        .querySelector(".error")
-        .append(`${where}${message} `);
+      control.parentNode.querySelector(".error").append(`${where}${message} `);
       control.ariaInvalid = "true";
       unfold(control);
     }
