@@ -47,6 +47,7 @@ class ModelTable(Table):
     base_url: str
     name: str
     api_key_env: str | None = None
+    context_tokens: PositiveInt | None = None
 
 
 class AgentTable(Table):
@@ -102,6 +103,7 @@ class Settings(Table):
 
     max_body_bytes: PositiveInt = 1024 * 1024
     max_prompt_bytes: PositiveInt = 256 * 1024
+    max_review_bytes: PositiveInt = 2 * 1024 * 1024
     max_queued_turns: PositiveInt = 1000
     max_rounds_limit: PositiveInt = 50
     max_goal_turns: PositiveInt = 1000

@@ -1,12 +1,13 @@
 """What the supervisor needs from whoever works and whoever reviews."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Protocol
 
 from app.core.digest import Message
 from app.core.usage import Usage
+from app.llm.tool_use import Toolbox
 
 INSTALL_CALL = "autopilot-install"  # the id of the tool call that shows the service's own install
 
@@ -23,6 +24,7 @@ class RunRequest:
 class RunResult:
     plan: str | None = None  # the plan that the run submitted
     plan_mode: bool = False  # whether the agent is still in plan mode
+    cut_off: bool = False  # its last message ended at one of its own limits
 
 
 class RunObserver(Protocol):
@@ -52,16 +54,28 @@ class Agent(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
+class Question:
+    instructions: str
+    messages: Sequence[Message]  # the last is the one to answer
+    conversation: str | None = None
+    toolbox: Toolbox | None = None  # for a model; an agent has tools of its own
+
+
+@dataclass(frozen=True, slots=True)
 class Reply:
     text: str
-    usage: Usage
     conversation: str | None = None  # set by an agent, which keeps the earlier messages itself
 
 
 class Adviser(Protocol):
     """A reviewer or judge: a model, or an agent that cannot write."""
 
-    def ask(
-        self, instructions: str, messages: Sequence[Message], conversation: str | None, stop: Event
-    ) -> Reply:
-        """Answer the last message. Raises Outage, Fault or Stopped."""
+    @property
+    def at_once(self) -> int:
+        """How many questions it may be asked side by side."""
+
+    def context_tokens(self, stop: Event) -> int | None:
+        """None if that is not known."""
+
+    def ask(self, question: Question, spend: Callable[[Usage], None], stop: Event) -> Reply:
+        """Raises Outage, Fault or Stopped; and ContextTooLong unless it read the whole question."""

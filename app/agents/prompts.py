@@ -35,3 +35,7 @@ BUILTIN_PROJECT_NOTES = "\n\nThe project's AGENTS.md:\n\n{notes}"
 BUILTIN_REVIEWER = "You review work in {workspace}, which you can read and cannot change."
 
 BUILTIN_PLAN_NOTE = "\n\n(You are in plan mode: change nothing, and submit your plan with exit_plan.)"
+
+BUILTIN_CUT_OFF = (
+    "Your reply was cut off, and none of its tool calls ran. Go on from there, in smaller steps."
+)

@@ -3,19 +3,18 @@
 import difflib
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Literal
 
 from app.agents.builtin.program import builtin_program
-from app.agents.interface import Adviser, Agent, Reply, RunObserver
+from app.agents.interface import Adviser, Agent, Question, Reply, RunObserver
 from app.agents.presets import PRESETS
 from app.agents.program import Program, Role, table_program
 from app.agents.runner import ProgramAgent
 from app.agents.slow_start import in_background, showing_install
-from app.core.digest import Message
 from app.core.failures import Fault, Invalid
 from app.core.goal import CHECKS_JUDGE
 from app.core.options import SessionOptions
@@ -143,11 +142,16 @@ class Roster:
 class ModelAdviser:
     settings: Settings
     name: str
+    at_once: int = 4
 
-    def ask(
-        self, instructions: str, messages: Sequence[Message], conversation: str | None, stop: Event
-    ) -> Reply:
-        return Reply(*client.ask(find_endpoint(self.settings, self.name), instructions, messages, stop))
+    def context_tokens(self, stop: Event) -> int | None:
+        return client.context_tokens(find_endpoint(self.settings, self.name), stop)
+
+    def ask(self, question: Question, spend: Callable[[Usage], None], stop: Event) -> Reply:
+        endpoint = find_endpoint(self.settings, self.name)
+        return Reply(
+            client.ask(endpoint, question.instructions, question.messages, spend, stop, question.toolbox)
+        )
 
 
 def _require_cli(name: str) -> None:

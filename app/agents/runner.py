@@ -1,6 +1,6 @@
 """Any program as an agent or as an adviser: started in the session's sandbox, once for each run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from threading import Event
@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from app.agents import prompts
 from app.agents.command import command_line, run_command
 from app.agents.conversation import CannotResume, Conversation
-from app.agents.interface import Reply, RunObserver, RunRequest, RunResult
+from app.agents.interface import Question, Reply, RunObserver, RunRequest, RunResult
 from app.agents.process import AgentProcess, supervise
 from app.agents.program import Job, Program, Role
 from app.agents.report import Report
-from app.core.digest import Message
 from app.core.failures import Stopped
+from app.core.prompts import CUT_OFF_REPLY
 from app.core.text import secret_values
 from app.core.usage import Usage
 from app.llm.endpoint import model_keys
@@ -26,22 +26,27 @@ from app.workspace.launch import Launch
 if TYPE_CHECKING:
     from app.agents.acp.run import AcpRun
 
+# An agent sums up in silence what its context cannot hold, and a command may take one argument of 128 KiB.
+ADVISER_CONTEXT_TOKENS = 60_000
+
 
 @dataclass(frozen=True)
 class ProgramAgent:
     settings: Settings
     host: ProgramHost
     prepare: Callable[[Role, RunObserver, Event], Program]  # may install, so is called only as a run starts
+    at_once: int = 2  # as an adviser; each is a whole process tree
 
     def run(self, request: RunRequest, observer: RunObserver, stop: Event) -> RunResult:
         job = Job(request.prompt, "plan" if request.plan_mode else "work", secrets=request.secrets)
         program = self.prepare(job.role, observer, stop)
         return self._run(program, job, request.conversation, observer, stop)[0]
 
-    def ask(
-        self, instructions: str, messages: Sequence[Message], conversation: str | None, stop: Event
-    ) -> Reply:
-        tally = _Tally()
+    def context_tokens(self, stop: Event) -> int:
+        return ADVISER_CONTEXT_TOKENS
+
+    def ask(self, question: Question, spend: Callable[[Usage], None], stop: Event) -> Reply:
+        instructions, messages, tally = question.instructions, question.messages, _Tally(spend)
         program = self.prepare("review", tally, stop)
         said = "\n\n".join(
             f"You answered:\n{each.text}" if each.role == "assistant" else each.text for each in messages
@@ -50,8 +55,8 @@ class ProgramAgent:
         # The agent under review could rewrite a conversation kept in a folder that both can write.
         resumes = program.kind == "acp" and not program.writable
         job = Job(messages[-1].text, "review", recap)
-        _, text = self._run(program, job, conversation if resumes else None, tally, stop)
-        return Reply(text, tally.usage, tally.id if resumes else None)
+        result, text = self._run(program, job, question.conversation if resumes else None, tally, stop)
+        return Reply(CUT_OFF_REPLY if result.cut_off else text, tally.id if resumes else None)
 
     def _run(
         self, program: Program, job: Job, resumed: str | None, observer: RunObserver, stop: Event
@@ -111,15 +116,15 @@ def _acp_run() -> type[AcpRun]:
 class _Tally:
     """An adviser's steps are shown to nobody."""
 
-    def __init__(self) -> None:
+    def __init__(self, spend: Callable[[Usage], None]) -> None:
         self.id: str | None = None
-        self.usage = Usage()
+        self._spend = spend
 
     def conversation(self, conversation: str) -> None:
         self.id = conversation
 
     def spent(self, usage: Usage) -> None:
-        self.usage += usage
+        self._spend(usage)
 
     def text(self, text: str) -> None: ...
 

@@ -14,6 +14,7 @@ Cause = Literal[
     "state_lost",
     "worker_crashes",
     "no_progress",
+    "too_large",
     BudgetCause,
     # The work was stopped.
     "rounds_used",
@@ -25,6 +26,7 @@ Cause = Literal[
     "setup_failed",
     "step_failed",
     "judge_failed",
+    "context_too_small",
     "not_published",
     # The work ended, and there is more to know.
     "commit_differs",

@@ -163,7 +163,10 @@ def weigh(verdict: Verdict, evidence: Evidence, turn_changed_files: bool) -> Ver
     waved_through = verdict.decision == "ignore" and not turn_changed_files
     if not evidence.blocks_approval or waved_through or verdict.decision == "human":
         return verdict
-    return Verdict("prompt", prompts.paragraphs(verdict.body, prompts.describe_obstacles(evidence)))
+    return Verdict(
+        "prompt",
+        prompts.paragraphs("" if verdict.approves else verdict.body, prompts.describe_obstacles(evidence)),
+    )
 
 
 def _next_round(cycle: Cycle, ended: RunEnded) -> Cycle:

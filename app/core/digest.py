@@ -1,16 +1,20 @@
 """What the reviewer and the judge are shown."""
 
+import json
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from app.core import prompts
 from app.core.evidence import Changes, CheckResult, Evidence
 from app.core.prompts import bullets, describe_check, fence, paragraphs
-from app.core.text import clip
+from app.core.text import clean, clip, without_colour
 
 ACTIVITY_CHARS = 24_000
+TOOL_RESULT_CHARS = 600
+TOOL_ERROR_CHARS = 4000
 REVIEW_CHARS = 100_000
 LEAST_REVIEW_CHARS = 4_000
 HISTORY_CHARS = 360_000
@@ -56,6 +60,20 @@ class Excerpt:
         if not self._dropped and len(tail) <= room:
             return self._head + tail
         return f"{self._head}\n[... the middle is left out ...]\n{tail[-room:]}"
+
+
+def describe_tool_call(title: str, arguments: str) -> str:
+    """Agents repeat a command or path in the title, so only the arguments that it lacks are added."""
+    with suppress(ValueError, AttributeError, RecursionError):
+        rest = {name: value for name, value in json.loads(arguments).items() if str(value) not in title}
+        arguments = json.dumps(rest, ensure_ascii=False) if rest else ""
+    shown = (clip(title, 400), "" if arguments in title else clip(arguments, 400))
+    return f"\n[tool call] {clean(' '.join(shown)).rstrip()}\n"
+
+
+def describe_tool_result(failed: bool, output: str) -> str:
+    kind, limit = ("failed", TOOL_ERROR_CHARS) if failed else ("result", TOOL_RESULT_CHARS)
+    return f"[tool {kind}] {clip(without_colour(output), limit)}\n"
 
 
 def opening(request: str, known_checks: Sequence[CheckResult]) -> str:

@@ -15,6 +15,16 @@ class SetupFailed(Fault):
     cause: Cause = "setup_failed"
 
 
+class ContextTooLong(Fault):
+    """The request does not fit the model."""
+
+    cause: Cause = "context_too_small"
+
+    def __init__(self, message: str, read_tokens: int | None = None) -> None:
+        super().__init__(message)
+        self.read_tokens = read_tokens  # set if it was not refused, but silently cut to this
+
+
 class Outage(Exception):
     """A rate limit or a server error: the step waits and is tried again."""
 

@@ -7,9 +7,9 @@ from typing import Any, Literal, get_args
 from app.core.causes import BudgetCause, Cause, Reason
 from app.core.evidence import CheckResult, Evidence
 from app.core.failures import Fault
+from app.core.judgement import Judgement, not_yet
 from app.core.options import SessionOptions
 from app.core.prompts import PLAN_OPEN_REASON, build_continuation_prompt, describe_obstacles
-from app.core.text import clean, clip
 from app.core.usage import Usage
 from app.core.verdicts import is_well_formed_verdict
 from app.core.waiting import Wait
@@ -18,8 +18,6 @@ GoalStatus = Literal["active", "paused", "satisfied", "impossible", "abandoned"]
 PauseCause = Literal["user", "cancel", "question", "budget", "stall", "error"]
 FINISHED = ("satisfied", "impossible", "abandoned")
 CHECKS_JUDGE = "checks"
-LONGEST_JUDGE_WAIT_S = 3600
-REASON_CHARS = 16_000
 
 PAUSED = Reason("goal_paused", "The goal was paused.")
 _PAUSE_CAUSES: dict[Cause, PauseCause] = {
@@ -27,24 +25,10 @@ _PAUSE_CAUSES: dict[Cause, PauseCause] = {
     "cancelled": "cancel",
     "no_progress": "stall",
     **dict.fromkeys(get_args(BudgetCause), "budget"),
-    **dict.fromkeys(("setup_failed", "step_failed", "judge_failed", "not_published"), "error"),
+    **dict.fromkeys(
+        ("setup_failed", "step_failed", "judge_failed", "context_too_small", "not_published"), "error"
+    ),
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Judgement:
-    ok: bool
-    impossible: bool
-    reason: str
-    wait_seconds: float = 0.0
-
-    @classmethod
-    def of(cls, verdict: dict[str, Any]) -> Judgement:
-        wait = verdict.get("wait_seconds")
-        seconds = min(wait, LONGEST_JUDGE_WAIT_S) if isinstance(wait, int | float) and wait > 0 else 0
-        return cls(
-            verdict["ok"], verdict["impossible"], clean(clip(verdict["reason"], REASON_CHARS)), seconds
-        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +61,7 @@ class Goal:
     @property
     def awaits_answer(self) -> bool:
         """Whether a user's turn ends the pause."""
-        return self.paused_cause == "question"
+        return self.paused_cause in ("question", "budget")
 
     @property
     def pause(self) -> Reason | None:
@@ -151,12 +135,19 @@ def after_advance(goal: Goal, advance: Advance, stall_turns: int, plan_awaits_us
     return goal.paused(reason) if reason else goal
 
 
+def retrying(goal: Goal, last: Goal | None) -> Goal:
+    """A goal with the intent of the session's last one is its retry, and is judged on the work of both."""
+    if last is None or last.intent != goal.intent:
+        return goal
+    return replace(goal, first_turn=last.first_turn, baseline=last.baseline)
+
+
 def with_goal_checks(options: SessionOptions, goal: Goal) -> SessionOptions:
     return replace(options, checks=tuple(dict.fromkeys((*options.checks, *goal.checks))))
 
 
 def reason_not_to_run(goal: Goal, turns_usage: Usage) -> Reason | None:
-    """Why the goal's running turn, which has spent this much so far, may start no further run."""
+    """Why the goal's running turn, which has spent this much more, may start no further run."""
     if goal.status == "paused":
         return PAUSED
     return spent_budget(goal, goal.usage + turns_usage) if goal.status == "active" else None
@@ -165,7 +156,7 @@ def reason_not_to_run(goal: Goal, turns_usage: Usage) -> Reason | None:
 def weigh_judgement(verdict: dict[str, Any], evidence: Evidence) -> dict[str, Any]:
     """Evidence outranks opinion."""
     if verdict["ok"] and evidence.blocks_approval:
-        return {"ok": False, "impossible": False, "reason": describe_obstacles(evidence)}
+        return not_yet(verdict, describe_obstacles(evidence))
     return verdict
 
 
@@ -206,5 +197,8 @@ def _stalled(goal: Goal, verdict: Judgement, stall_turns: int) -> Reason | None:
 
 
 def continuation_prompt(goal: Goal) -> str:
-    reason = goal.last_verdict.reason if goal.last_verdict else ""
-    return build_continuation_prompt(goal.intent, goal.criteria, reason, goal.turn_budget - goal.turns_used)
+    verdict = goal.last_verdict or Judgement(False, False, "")
+    reason, unmet = verdict.reason, verdict.unmet(goal.criteria)
+    return build_continuation_prompt(
+        goal.intent, goal.criteria, reason, goal.turn_budget - goal.turns_used, unmet
+    )

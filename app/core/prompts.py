@@ -58,6 +58,9 @@ REVIEW_RETRY = (
     "alone on the first line. After PROMPT, say what the agent must do."
 )
 
+CUT_OFF_REPLY = "(The reply was cut off by a length limit or a filter.)"
+NO_MORE_TOOLS = "No more can be read. Answer now, from what you have."
+
 JUDGE_INSTRUCTIONS = f"""\
 You judge whether a coding agent has met a goal.
 
@@ -71,6 +74,8 @@ Reply with one JSON object and nothing else:
 - "impossible" is true only if the evidence shows that no further work can meet the goal.
   Difficulty, or the agent's wish to stop, is not enough. Never set both.
 - "reason" names the evidence, or what is still missing. The agent reads it next.
+- If the goal has numbered criteria, add "criteria": a list with, for each,
+  {{"number": <its number>, "met": <boolean>, "evidence": <what shows it, or what is missing>}}.
 - Add "wait_seconds": <number, up to 3600> only if the goal now depends on something outside,
   such as a running deployment. The next turn then starts that much later."""
 
@@ -128,13 +133,20 @@ def build_resume_prompt(prompt: str) -> str:
     )
 
 
-def build_follow_up_request(earlier: str, stop_reason: str, prompt: str) -> str:
+def build_follow_up_request(earlier: str, stop_reason: str, prompt: str, sent_before: bool) -> str:
     """An answer such as "use euros" means nothing without what it answers."""
     return paragraphs(
         _EARLIER + earlier.removeprefix(_EARLIER),
         stop_reason and f"That work stopped with:\n{stop_reason}",
-        f"The user's message now, which may answer that or replace it:\n{prompt}",
+        f"The user's next message, sent before that, so no answer to it:\n{prompt}"
+        if sent_before
+        else f"The user's message now, which may answer that or replace it:\n{prompt}",
     )
+
+
+def describe_questions(questions: Sequence[str]) -> str:
+    lead = "The reviewer had put this to the user, so the message above may be the answer:"
+    return paragraphs(lead, *map(fence, questions)) if questions else ""
 
 
 def describe_unheard(requests: Sequence[str]) -> str:
@@ -192,7 +204,9 @@ def build_goal_prompt(intent: str, criteria: Sequence[str]) -> str:
     return paragraphs(intent, f"All of these must hold:\n{bullets(criteria)}" if criteria else "")
 
 
-def build_continuation_prompt(intent: str, criteria: Sequence[str], reason: str, turns_left: int) -> str:
+def build_continuation_prompt(
+    intent: str, criteria: Sequence[str], reason: str, turns_left: int, unmet: Sequence[str] = ()
+) -> str:
     return frame_autopilot_injection(
         paragraphs(
             "The goal is not met yet. Keep working on it.",
@@ -200,6 +214,7 @@ def build_continuation_prompt(intent: str, criteria: Sequence[str], reason: str,
             build_goal_prompt(intent, criteria),
             "# What the judge found",
             reason,
+            f"# Still unmet\n{bullets(unmet)}" if unmet else "",
             f"Turns left, this one included: {turns_left}.",
         )
     )

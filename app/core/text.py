@@ -19,6 +19,29 @@ def clip(text: str, limit: int) -> str:
     return f"{text[:head]}\n[... {len(text) - limit} characters left out ...]\n{text[head - limit :]}"
 
 
+def size_of(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def fit(text: str, room: int) -> str:
+    """Like `clip`, to a number of bytes that includes its mark."""
+    if size_of(text) <= room:
+        return text
+    content, kept = text.encode(errors="replace"), max(3, room - 50)
+    head, tail = (
+        content[: kept // 3].decode(errors="ignore"),
+        content[kept // 3 - kept :].decode(errors="ignore"),
+    )
+    return f"{head}\n[... {len(text) - len(head) - len(tail)} characters left out ...]\n{tail}"
+
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*+:([^/@\s]++)@")
 

@@ -29,6 +29,10 @@ class Usage:
     def tokens(self) -> int | None:
         return _sum(self.input_tokens, self.output_tokens)
 
+    @property
+    def is_paid(self) -> bool:
+        return bool(self.tokens or self.cost_usd)
+
     def shown(self) -> ShownUsage:
         def known[Amount: (int, float)](amount: Amount | None) -> Amount | None:
             return None if self.incomplete and not amount else amount  # a lower bound of 0 says nothing

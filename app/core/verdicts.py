@@ -21,12 +21,17 @@ class Verdict:
 
 _OPENING_TAG = re.compile(r"<(?:think|thinking|reasoning)>", re.IGNORECASE)
 _CLOSING_TAG = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
+_OPEN_REASONING = re.compile(rf"^ *+{_OPENING_TAG.pattern}|{_OPENING_TAG.pattern} *+$", re.IGNORECASE)
+# gpt-oss's channels, where a server leaves the markers in, or takes only them out.
+_CHANNELS = re.compile(r"<\|(?:start|channel)\|>|analysis[A-Z]|(?:assistant)?final[A-Z{]")
+_FINAL_CHANNEL = re.compile(r"<\|channel\|>final[^\n]{,40}?<\|message\|>|(?:^|assistant)final")
+_END_MARKER = re.compile(r"<\|(?:return|end)\|>\Z")
 _FENCE = re.compile(r" *+(`{3,}+|~{3,}+)([^`]*+)")
-_LABEL = r"(?:(?:my |final )?(?:verdict|decision|answer)[*_ ]*+:)"
+_LABEL = r"(?:(?:my |final )?(?:verdict|decision|answer)[*_ ]*+[:\uff1a])"
 _LEAD = rf"[#*_`\[\s✅]*+{_LABEL}?[*_`\[\s]*+"
-_APPROVAL = re.compile(rf"{_LEAD}(all(?:\\?_|[ -])?clear|ignore|skip)[*_`\].!\s✅]*+", re.IGNORECASE)
+_APPROVAL = re.compile(rf"{_LEAD}(all(?:\\?_|[ -])?clear|ignore|skip)[*_`\].!\u3002\s✅]*+", re.IGNORECASE)
 _OBJECTION = re.compile(rf"{_LEAD}(prompt|human)(?![^\W_]|_\w)[*_`\]]*+(.*)", re.IGNORECASE)
-_SEPARATOR = re.compile(r"\s*+(?::[*_]*+|[-\u2013\u2014](?=\s)|\.?\s*+$)")
+_SEPARATOR = re.compile(r"\s*+(?:[:\uff1a][*_]*+|[-\u2013\u2014](?=\s)|\.?\s*+$)")
 
 
 def parse_review(reply: str) -> Verdict | None:
@@ -42,7 +47,8 @@ def parse_review(reply: str) -> Verdict | None:
     index, verdict = found[0]
     if verdict.approves:
         objected = any(not each.approves for _, each in _keyword_lines(maybe_reasoning.split("\n")))
-        return verdict if _stands_alone(lines, index) and not objected else None
+        remarks = "\n".join(lines[index + 1 :]).strip()
+        return Verdict(verdict.decision, remarks) if _stands_alone(lines, index) and not objected else None
     body = "\n".join(_unfenced("\n".join([verdict.body, *lines[index + 1 :]]).strip().split("\n"))).strip()
     return Verdict(verdict.decision, body) if body or verdict.decision == "human" else None
 
@@ -50,6 +56,9 @@ def parse_review(reply: str) -> Verdict | None:
 def _split_reasoning(reply: str) -> tuple[str, str]:
     """Text that is probably reasoning but lacks its opening tag, and the answer."""
     text = reply.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").strip()
+    if _CHANNELS.match(text):
+        final = _FINAL_CHANNEL.search(text)
+        return "", _END_MARKER.sub("", text[final.end() :]).strip() if final else ""
     opened, closed = _OPENING_TAG.match(text), _CLOSING_TAG.search(text)
     if not closed:
         return "", "" if opened else text
@@ -58,7 +67,8 @@ def _split_reasoning(reply: str) -> tuple[str, str]:
         return "", "" if _OPENING_TAG.match(after) else after
     # In mid-line, a closing tag is the subject of a sentence.
     ends_a_line = before.endswith("\n") or text.startswith("\n", closed.end())
-    return (before, after) if ends_a_line else ("", text)
+    in_a_body = _OBJECTION.match(text) and not any(_keyword_lines(after.split("\n")))
+    return (before, after) if ends_a_line and not in_a_body else ("", text)
 
 
 def _unfenced(lines: list[str]) -> list[str]:
@@ -93,7 +103,9 @@ def _stands_alone(lines: list[str], index: int) -> bool:
     if not before or re.fullmatch(_LABEL, before[-1].removesuffix(":") + ":", re.IGNORECASE):
         return True
     return (
-        index == len(lines) - 1 and not before[-1].endswith(":") and not _OPENING_TAG.search("".join(before))
+        index == len(lines) - 1
+        and not before[-1].endswith(":")
+        and not any(map(_OPEN_REASONING.search, before))
     )
 
 
@@ -103,6 +115,13 @@ def is_well_formed_verdict(verdict: object) -> TypeGuard[dict[str, Any]]:
         and isinstance(verdict.get("ok"), bool)
         and isinstance(verdict.get("impossible"), bool)
         and isinstance(verdict.get("reason"), str)
+    )
+
+
+def _are_criteria(criteria: object) -> bool:
+    return isinstance(criteria, list) and all(
+        isinstance(each, dict) and type(each.get("number")) is int and isinstance(each.get("met"), bool)
+        for each in criteria
     )
 
 
@@ -130,6 +149,6 @@ def parse_judgement(reply: str) -> dict[str, Any] | None:
     if not candidates or any(each != candidates[0] for each in candidates):
         return None
     verdict = candidates[0]
-    if not is_well_formed_verdict(verdict):
+    if not (is_well_formed_verdict(verdict) and _are_criteria(verdict.get("criteria") or [])):
         return None
     return None if verdict["ok"] and (verdict["impossible"] or '"ok"' in maybe_reasoning) else verdict

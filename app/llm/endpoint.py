@@ -36,6 +36,7 @@ class Endpoint:
     base_url: str | None
     key_variable: str | None
     key: str | None = field(repr=False)
+    context_tokens: int | None = None
 
     @property
     def secrets(self) -> list[str]:
@@ -54,7 +55,7 @@ def find_endpoint(settings: Settings, name: str, environ: Mapping[str, str] = os
     if table := settings.models.get(name):
         url = _url(table.base_url, f"The base_url of [models.{name}]")
         key = _key(name, table.api_key_env, environ) if table.api_key_env else None
-        return Endpoint(name, None, table.name, url, table.api_key_env, key)
+        return Endpoint(name, None, table.name, url, table.api_key_env, key, table.context_tokens)
     provider, _, model = name.partition(":")
     prefix = PROVIDERS[provider]
     given = environ.get(f"{prefix}_BASE_URL") if prefix in ("OPENAI", "ANTHROPIC") else None

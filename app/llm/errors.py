@@ -6,17 +6,22 @@ from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions as errors
 
-from app.core.failures import Fault, Outage, Unreachable
+from app.core.failures import ContextTooLong, Fault, Outage, Unreachable
 from app.core.text import clean, clip, redact
 from app.llm.endpoint import CONNECT_TIMEOUT_S, REPLY_TIMEOUT_S, Endpoint
 
 LONGEST_DETAIL = 600
 CONTEXT_FULL = re.compile(r"(?i)context (size|length|window)")  # each local server has its own code for it
+TOOLS_NAMED = re.compile(r"(?i)\btool|function.call")
 THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
-class ContextTooLong(Fault):
-    """The request does not fit the model."""
+def may_lack_tools(error: Exception, endpoint: Endpoint) -> bool:
+    """Servers have no common way to say so, so any plain refusal may mean it."""
+    if not isinstance(error, errors.ModelHTTPError) or isinstance(error, errors.ModelQuotaExceededError):
+        return False
+    refused = error.status_code in (400, 422) or TOOLS_NAMED.search(_detail(error, endpoint))
+    return bool(refused) and not isinstance(explain(error, endpoint), ContextTooLong)
 
 
 def explain(error: Exception, endpoint: Endpoint) -> Fault | Outage:

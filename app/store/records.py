@@ -7,7 +7,8 @@ from typing import Literal
 
 from app.core.causes import Cause
 from app.core.evidence import CheckResult
-from app.core.goal import GoalStatus, Judgement
+from app.core.goal import GoalStatus
+from app.core.judgement import Judgement
 from app.core.options import SessionOptions
 from app.core.outcomes import Origin, Outcome
 from app.core.tasks import goal_task, turn_task

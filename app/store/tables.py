@@ -20,7 +20,7 @@ from sqlalchemy import (
 )
 
 from app.core.evidence import CheckResult
-from app.core.goal import Judgement
+from app.core.judgement import Judgement
 from app.core.options import SessionOptions
 from app.core.turn.memory import Memory
 from app.core.usage import Usage

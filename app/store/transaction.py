@@ -103,6 +103,11 @@ class SessionTransaction:
     def live_goal(self) -> Goal | None:
         return self.get(Goal, self.session.goal_id) if self.session.goal_id else None
 
+    def latest_goal(self) -> Goal | None:
+        newest = SELECT[Goal].filter_by(session_id=self.session.id).order_by(tables.goals.c.created_at.desc())
+        row = self._connection.execute(newest.limit(1)).first()
+        return Goal(*row) if row else None
+
     def unfinished_turns(self) -> list[Turn]:
         if not self.session.turn_id:
             return []

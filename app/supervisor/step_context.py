@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 
+from app.agents.interface import Question
 from app.core.digest import Message
 from app.core.evidence import Changes, CheckResult
 from app.core.failures import Outage
@@ -90,8 +91,9 @@ class StepContext(ABC):
         for question in questions:
             history = (*history, Message("user", question))
             with self.timed():
-                reply = adviser.ask(instructions, history, conversation, self.lease.stop)
-            self.spend(reply.usage)
+                reply = adviser.ask(
+                    Question(instructions, history, conversation), self.spend, self.lease.stop
+                )
             text, conversation = self.safe(reply.text), reply.conversation
             history = (*history, Message("assistant", clip(text, REPLY_CHARS).strip() or "(no reply)"))
             if (reading := read(text)) is not None:

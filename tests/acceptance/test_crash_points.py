@@ -25,6 +25,7 @@ POINTS = [
     *(f"commit of {case}" for case in COMMITTED),
     *(f"claim for {case}" for case in ("run_turn", "run_round", "advance_goal")),
     *(f"message for {case}" for case in ("run_turn", "advance_goal")),
+    "sql of charge_goal",
     "sql of archive",
 ]
 # These are passed or not by chance: they repeat a relay, or wait for the session to rest.

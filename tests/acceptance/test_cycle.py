@@ -153,7 +153,7 @@ def test_the_reviewer_of_an_answer_is_shown_what_it_answers(service):
     session.run("Add prices.")
     session.run("Euros.")
     assert all(part in script.reviews[1].prompt for part in ("Add prices.", "Which currency?", "Euros."))
-    assert script.runs[1].prompt == "Euros."
+    assert script.runs[1].prompt.startswith("Euros.\n")
     assert session.view()["status"] == "idle"
 
 

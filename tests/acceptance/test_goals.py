@@ -44,6 +44,8 @@ def test_a_sessions_outcome_is_its_goals_until_other_work_follows(service):
     service.script(agent=[WORK], judge=[NOT_YET, verdict(impossible=True)])
     session = service.session()
     goal = session.pursue(token_budget=1)
+    service.call("PATCH", f"/goals/{goal['id']}", {"token_budget": None})
+    act_on(service, goal, "pause")
     assert session.run()["outcome"] == "done"
     assert session.view()["last_outcome"] == "paused"
 

@@ -9,7 +9,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, select
 
 from app.core.failures import Fault, NotFound
-from app.core.goal import Goal, Judgement
+from app.core.goal import Goal
+from app.core.judgement import Judgement
 from app.core.options import SessionOptions
 from app.core.usage import UNKNOWN_USAGE
 from app.server import parts

@@ -10,7 +10,6 @@ from dataclasses import replace
 from app.agents.interface import Reply, RunResult
 from app.core.evidence import Changes
 from app.core.failures import Stopped
-from app.core.usage import Usage
 from app.workspace.interface import RunChanges
 from tests.support.rig import command_of, serve
 
@@ -40,10 +39,14 @@ class StandIn:
         observer.text(KILOBYTE)
         return RunResult()
 
-    def ask(self, _instructions, messages, _conversation, stop):
+    def context_tokens(self, _stop):
+        return None
+
+    def ask(self, question, _spend, stop):
+        messages = question.messages
         self._work(stop)
         keyword = "PROMPT" if len(messages) // 2 < int(self._env.get("FIXES", 0)) else "ALL_CLEAR"
-        return Reply(f"{keyword}\n{KILOBYTE}", Usage())
+        return Reply(f"{keyword}\n{KILOBYTE}")
 
     def end_run(self, *_):
         return RunChanges(Changes(), Changes(), ())

@@ -59,6 +59,7 @@ class Answer:
     text: str = ""
     calls: tuple[Call, ...] = ()
     usage: tuple[int, int] | None = (100, 10)  # input and output tokens; None reports none
+    finish: str | None = None  # for chat completions: "length" or "content_filter"
 
     @classmethod
     def of(cls, reply: Any) -> Answer:
@@ -120,7 +121,7 @@ class Chat:
                 }
                 for index, call in enumerate(answer.calls)
             ]
-        finish = "tool_calls" if answer.calls else "stop"
+        finish = answer.finish or ("tool_calls" if answer.calls else "stop")
         return {
             "id": _id("chatcmpl"),
             "object": "chat.completion",

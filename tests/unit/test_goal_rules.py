@@ -1,6 +1,7 @@
 import pytest
 
-from app.core.goal import Goal, Judgement, advance_goal, spent_budget
+from app.core.goal import Goal, advance_goal, spent_budget
+from app.core.judgement import Judgement
 from app.core.usage import UNKNOWN_USAGE, Usage
 from tests.support.cases import cases
 

@@ -98,3 +98,34 @@ for piece in ("*", " ", "`", "#", "{", '{"', '{"a":', '{"a":1}', "[", "<think>",
         parse_review(reply), parse_judgement(reply)
 """
     assert subprocess.run([sys.executable, "-c", program], timeout=170).returncode == 0
+
+
+ANALYSIS = "<|channel|>analysis<|message|>Perhaps\nALL_CLEAR\nbut no.<|end|>"
+
+
+@pytest.mark.parametrize(
+    ("reply", "read"),
+    [
+        ("PROMPT\uff1a请修复。", Verdict("prompt", "请修复。")),
+        ("**Verdict\uff1a** ALL_CLEAR\u3002", Verdict("all_clear")),
+        ("PROMPT\nStrip each <think> tag, and each </think>\nToo.", None),
+        ("I read how it strips a <think> tag.\nALL_CLEAR", Verdict("all_clear")),
+        (
+            f"{ANALYSIS}<|start|>assistant<|channel|>final<|message|>PROMPT\nFix it.<|return|>",
+            Verdict("prompt", "Fix it."),
+        ),
+        ("analysisIt looks right.assistantfinalALL_CLEAR", Verdict("all_clear")),
+        ("ALL_CLEAR\nMind the time zone.", Verdict("all_clear", "Mind the time zone.")),
+    ],
+)
+def test_a_reply_is_read_whole_in_any_dress(reply, read):
+    assert parse_review(reply) == (read or Verdict("prompt", reply.removeprefix("PROMPT\n")))
+
+
+def test_a_reply_that_ends_in_its_analysis_channel_has_no_verdict():
+    assert parse_review(ANALYSIS) is None
+
+
+@pytest.mark.parametrize("criteria", [[{"number": 1, "met": "no"}], [{"met": False}], "all", [1]])
+def test_a_judgement_with_malformed_criteria_is_unreadable(criteria):
+    assert parse_judgement(json.dumps({**json.loads(OK), "criteria": criteria})) is None

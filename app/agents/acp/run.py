@@ -167,4 +167,4 @@ class AcpRun:
         if heard.planning or self._job.role == "plan":
             drafting = self._submits_plans or stop_reason != "end_turn"  # half a reply is no plan
             return RunResult(None if drafting else self._report.reply or None, plan_mode=True)
-        return RunResult()
+        return RunResult(cut_off=stop_reason != "end_turn")

@@ -1,5 +1,6 @@
 """The built-in agent's loop: ask the model, run the tools that it calls, and save each step."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import fields, is_dataclass
 from typing import Any, cast
@@ -14,13 +15,16 @@ from pydantic_ai.workspaces import WorkspaceError
 
 from app.agents.builtin.history import History
 from app.agents.builtin.tools import KINDS, REVIEW_TOOLS, Tools
+from app.agents.prompts import BUILTIN_CUT_OFF
+from app.core.failures import ContextTooLong, Fault
 from app.core.text import clean, clip
 from app.core.usage import Usage
 from app.llm.endpoint import Endpoint
-from app.llm.errors import ContextTooLong, explain
-from app.llm.models import SETTINGS, usage_of
+from app.llm.errors import explain
+from app.llm.models import CUT_OFF, SETTINGS, usage_of
 
 LONGEST_RESULT = 30_000
+MOST_CUT_OFF = 3  # replies in a row
 
 
 class Loop:
@@ -51,6 +55,22 @@ class Loop:
                 await self._call(call)
 
     async def _next_calls(self) -> list[messages.ToolCallPart]:
+        """A reply that was cut off is no ending, and its tool calls may lack part of their arguments."""
+        for _ in range(MOST_CUT_OFF):
+            response = await self._next_response()
+            if response.finish_reason not in CUT_OFF:
+                if response.text or response.tool_calls:
+                    self._history.add(response)
+                return response.tool_calls
+            if response.text:
+                self._history.add(messages.ModelResponse([messages.TextPart(response.text)]))
+            self._history.add_prompt(BUILTIN_CUT_OFF)
+        limit = "its length limit" if response.finish_reason == "length" else "a content filter"
+        raise Fault(
+            f"The model {self._endpoint.label!r} was cut off by {limit}, {MOST_CUT_OFF} times in a row."
+        )
+
+    async def _next_response(self) -> messages.ModelResponse:
         while True:
             try:
                 response = await self._ask()
@@ -59,10 +79,8 @@ class Loop:
                 if isinstance(failure, ContextTooLong) and self._history.shorten():
                     continue
                 raise failure from None
-            if response.text or response.tool_calls:
-                self._history.add(response)
             await self._spent(usage_of(response))
-            return response.tool_calls
+            return response
 
     async def _ask(self) -> messages.ModelResponse:
         offer = ModelRequestParameters(function_tools=[tool.tool_def for tool in self._offered.values()])
@@ -119,7 +137,10 @@ class Loop:
         if name not in self._offered:
             raise ToolFailed(f"There is no tool {name!r}. The tools are: {', '.join(self._offered)}.")
         tool = self._offered[name].function_schema
-        return str(await tool.function(**tool.validator.validate_python(arguments)))
+        valid = tool.validator.validate_python(arguments)
+        return str(
+            await (tool.function(**valid) if tool.is_async else asyncio.to_thread(tool.function, **valid))
+        )
 
 
 def _encodable[Value](value: Value) -> Value:

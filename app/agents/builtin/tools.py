@@ -1,7 +1,6 @@
 """The built-in agent's tools. The model reads their docstrings, and the sandbox confines them."""
 
 import os
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,8 @@ from pydantic import Field
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.workspaces import LocalWorkspaceBackend, WorkspaceOutputLimitError, WorkspaceTimeoutError
 
-LONGEST_LINE = 2000
+from app.agents.reading import DiskFiles, ReadingTools
+
 KINDS: dict[str, ToolKind] = {
     "read_file": "read",
     "search": "search",
@@ -23,35 +23,14 @@ KINDS: dict[str, ToolKind] = {
 REVIEW_TOOLS = ("read_file", "search", "shell")
 
 
-class Tools:
+class Tools(ReadingTools):
     def __init__(self, workspace: Path, reviewing: bool) -> None:
+        super().__init__(DiskFiles(workspace))
         self.planning = False
         self.plan: str | None = None
         self._workspace = workspace
         self.reviewing = reviewing
         self._commands = LocalWorkspaceBackend(workspace, env=os.environ)
-
-    async def read_file(
-        self, path: str, first_line: Annotated[int, Field(ge=1)] = 1, lines: Annotated[int, Field(ge=1)] = 600
-    ) -> str:
-        """Read part of a text file, or list a folder. Paths are relative to the workspace."""
-        target = self._workspace / path
-        if target.is_dir():
-            return "\n".join(sorted(each.name + "/" * each.is_dir() for each in target.iterdir()))
-        if not target.is_file():
-            raise ToolFailed(f"There is no file {path}.")
-        with target.open(encoding="utf-8", errors="replace", newline="") as file:
-            text = "".join(
-                line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}[The line goes on.]\n"
-                for line in islice(file, first_line - 1, first_line - 1 + lines)
-            )
-            return text + (f"\n[More follows from line {first_line + lines}.]" if file.read(1) else "")
-
-    async def search(self, pattern: str, path: str = ".") -> str:
-        """Find the lines that match an extended regular expression, in a file or under a folder."""
-        skipped = [f"--exclude-dir={name}" for name in (".git", ".venv", "node_modules")]
-        found = await self._commands.run(["grep", "-rnIE", *skipped, "-e", pattern, "--", path], timeout=60)
-        return found.stdout or found.stderr or "No match."
 
     async def write_file(self, path: str, content: str) -> str:
         """Create or replace a file, and the folders above it."""

@@ -2,7 +2,8 @@
 
 import re
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+from app.core.text import without_colour
+
 # Control characters but tab and newline, the marks that reorder text, and lone surrogates.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -14,7 +15,7 @@ def escaped(text: str) -> str:
 
 def inert(text: str) -> str:
     """For prose and tools' output, where colours and carriage returns are only noise."""
-    return escaped(re.sub(r"\r\n?", "\n", _COLOUR.sub("", text)))
+    return escaped(re.sub(r"\r\n?", "\n", without_colour(text)))
 
 
 def one_line(text: str) -> str:

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 from app.core.causes import Reason
 from app.core.cycle import Finish
-from app.core.goal import Goal
+from app.core.goal import FINISHED, Goal
 from app.core.outcomes import SETTLED
 from app.core.prompts import PLAN_OPEN_REASON, PLAN_REJECTED_REASON, paragraphs, without_preamble
 from app.core.text import clip
-from app.core.turn.memory import Memory
+from app.core.turn.memory import Matter, Memory
 from app.core.turn.state import TurnState
 
 UNFINISHED_CHARS = 8000
 UNHEARD_RETRIES = 4  # kept besides the first request
+MOST_MATTERS = 5
 
 CANCELLED = Reason("cancelled", "Cancelled by the user.")
 
@@ -67,13 +68,42 @@ def remember(before: Memory, state: TurnState, finish: Finish, prompt: str) -> M
     return replace(memory, unfinished=unfinished if stopped_short else None)
 
 
+def with_matters(memory: Memory, state: TurnState, finish: Finish, last_turn: int) -> Memory:
+    """`last_turn` is the highest that the session has accepted."""
+    heard = state.agent.prompted
+    matters = [each for each in memory.matters if each.last_turn >= state.number or not heard]
+    if reason := finish.reason:
+        # The next turn replaces a plan, so only a question about one outlasts it.
+        stopped = finish.outcome in ("human", "error", "capped") and reason.cause not in (
+            "plan_open",
+            "drafting",
+        )
+        if reason.cause == "question" or (stopped and last_turn > state.number):
+            request, text = clip(state.cycle.request, UNFINISHED_CHARS), clip(reason.text, UNFINISHED_CHARS)
+            matters.append(Matter(request, replace(reason, text=text), last_turn))
+    return replace(memory, matters=tuple(matters[-MOST_MATTERS:]))
+
+
+def attention_after(memory: Memory, finish: Finish, last_turn: int) -> Reason | None:
+    """Why a person is needed once this turn has ended."""
+    waiting = [each.reason for each in memory.matters if each.last_turn >= last_turn]
+    if finish.outcome == "human" and finish.reason:
+        waiting = [
+            *(each for each in waiting if each.text != clip(finish.text, UNFINISHED_CHARS)),
+            finish.reason,
+        ]
+    return replace(waiting[-1], text=paragraphs(*(each.text for each in waiting))) if waiting else None
+
+
 def charge_goal(goal: Goal, state: TurnState, finish: Finish, judge_asked_to_wait: bool) -> Goal:
+    if goal.status in FINISHED:  # it was abandoned meanwhile
+        return replace(goal, usage=goal.usage + state.uncharged)
     known = {check.command for check in goal.baseline}
     first_results = (replace(each, output="") for each in state.work.baseline if each.command not in known)
     attempted = state.agent.prompted or (state.work.prepared and finish.outcome == "error")
     return replace(
         goal,
-        usage=goal.usage + state.usage,
+        usage=goal.usage + state.uncharged,
         baseline=(*goal.baseline, *first_results),
         uncounted_turn=goal.uncounted_turn or attempted,
         idle_turns=0 if state.work.changes.file_count or judge_asked_to_wait else goal.idle_turns + 1,

@@ -15,6 +15,7 @@ from app.core.waiting import Wait
 @dataclass(frozen=True, slots=True)
 class Spent:
     usage: Usage
+    charged: bool = False  # the goal has it already
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,17 @@
 
 from dataclasses import dataclass
 
+from app.core.causes import Reason
 from app.core.evidence import CheckResult
+
+
+@dataclass(frozen=True, slots=True)
+class Matter:
+    """A question, or a failure with more turns queued behind it. Only a turn sent after it attends to it."""
+
+    request: str
+    reason: Reason
+    last_turn: int  # the highest that had been accepted by then
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,4 +24,6 @@ class Memory:
     unapproved_since: int = 0  # the first of the latest turns that all stopped short of approval
     unheard: tuple[str, ...] = ()  # requests whose turns failed before the agent was prompted
     rollbacks: tuple[str, ...] = ()  # described; those since the agent was last prompted
+    matters: tuple[Matter, ...] = ()
+    findings: tuple[str, ...] = ()  # the reviewer's objections that no later review has cleared
     planning: bool = False  # the newest turn, be it queued, running or over, is in plan mode

@@ -8,7 +8,7 @@ from app.core.cycle import Cycle, Finish, Run
 from app.core.goal import Goal, with_goal_checks
 from app.core.options import SessionOptions
 from app.core.outcomes import Origin
-from app.core.turn.memory import Memory
+from app.core.turn.memory import Matter, Memory
 from app.core.turn.state import AgentState, Prepare, ReviewState, RunAgent, TurnState, WorkState
 from app.core.usage import CUT_OFF_USAGE
 
@@ -36,9 +36,12 @@ def open_turn(turn: TurnRequest, options: SessionOptions, memory: Memory, goal: 
         person_approves_plans=options.plan_approval == "human",
     )
     unheard = [each for each in memory.unheard if each != prompts.without_preamble(turn.prompt)]
+    questions = [each.reason.text for each in _attended(turn, memory) if each.reason.cause == "question"]
     agent = AgentState(
         conversation=None if turn.origin == "plan_accept" else memory.conversation,
-        missed=prompts.service_note(prompts.describe_unheard(unheard), *memory.rollbacks),
+        missed=prompts.service_note(
+            prompts.describe_questions(questions), prompts.describe_unheard(unheard), *memory.rollbacks
+        ),
         briefed=not memory.unheard,
         plan_mode=turn.plan,
     )
@@ -50,7 +53,7 @@ def open_turn(turn: TurnRequest, options: SessionOptions, memory: Memory, goal: 
 def given_up(state: TurnState, reason: Reason) -> TurnState:
     """The turn had started, and what it did is not known. It goes to a person, and is not run again."""
     cycle, work = replace(state.cycle, step=Finish("human", reason)), replace(state.work, cut_off=True)
-    return replace(state, cycle=cycle, run_step=None, work=work, usage=CUT_OFF_USAGE)
+    return replace(state, cycle=cycle, run_step=None, work=work, usage=CUT_OFF_USAGE, uncharged=CUT_OFF_USAGE)
 
 
 def agent_prompt(state: TurnState, step: RunAgent) -> tuple[str, str | None]:
@@ -67,9 +70,15 @@ def agent_prompt(state: TurnState, step: RunAgent) -> tuple[str, str | None]:
     return prompt, conversation
 
 
+def _attended(turn: TurnRequest, memory: Memory) -> list[Matter]:
+    return [each for each in memory.matters if turn.origin == "user" and each.last_turn < turn.number]
+
+
 def _request(turn: TurnRequest, memory: Memory) -> str:
     request = turn.request or prompts.without_preamble(turn.prompt)
-    if turn.origin == "user" and memory.unfinished:
-        request = prompts.build_follow_up_request(*memory.unfinished, turn.prompt)
+    attended = [(each.request, each.reason.text) for each in _attended(turn, memory)]
+    if turn.origin == "user" and (unfinished := memory.unfinished or next(reversed(attended), None)):
+        sent_before = any(each.last_turn >= turn.number for each in memory.matters)
+        request = prompts.build_follow_up_request(*unfinished, turn.prompt, sent_before)
     # An unfinished request may tell of a rollback already.
     return prompts.paragraphs(request, *(each for each in memory.rollbacks if each not in request))

@@ -98,6 +98,7 @@ class TurnState:
     review: ReviewState = field(default_factory=ReviewState)
     work: WorkState = field(default_factory=WorkState)
     usage: Usage = field(default_factory=Usage)
+    uncharged: Usage = field(default_factory=Usage)  # the part of it that the goal's usage still lacks
     wait: Wait | None = None  # the present step's outage
     format: Literal[2] = 2
 

@@ -51,9 +51,12 @@ class Transition:
 def advance_turn(state: TurnState, event: Event) -> Transition:
     agent = state.agent
     match state.step, event:
-        case _, Spent(usage):
-            paid = usage.tokens or usage.cost_usd
-            return Transition(replace(state, usage=state.usage + usage), "soon" if paid else "later")
+        case _, Spent(usage, charged):
+            uncharged = state.uncharged if charged else state.uncharged + usage
+            return Transition(
+                replace(state, usage=state.usage + usage, uncharged=uncharged),
+                "soon" if usage.is_paid else "later",
+            )
         case _, Delayed(wait):
             return Transition(replace(state, wait=wait), "now")
         case RunAgent() as step, AgentPrompted(conversation):

@@ -9,7 +9,7 @@ from typing import Any
 from app.core import prompts
 from app.core.causes import Reason
 from app.core.failures import Conflict, Invalid
-from app.core.goal import CHECKS_JUDGE, FINISHED, Goal, continuation_prompt
+from app.core.goal import CHECKS_JUDGE, FINISHED, Goal, continuation_prompt, retrying
 from app.store.records import Receipt, Session, new_id
 from app.store.transaction import SessionTransaction
 from app.supervisor.commands import limits
@@ -29,6 +29,7 @@ def create_goal(service: Service, session_id: str, receipt: Receipt | None = Non
             return tx.get(Goal, earlier)
         session = tx.session
         goal = Goal(new_id(), session_id, time.time(), judge=judge, first_turn=session.last_turn + 1, **given)
+        goal = retrying(goal, tx.latest_goal())
         prompt = prompts.build_goal_prompt(goal.intent, goal.criteria)
         limits.check_text(service.settings, "intent", prompt)
         limits.check_count(service.settings, "max_goal_turns", "turn_budget", goal.turn_budget)
@@ -76,6 +77,7 @@ def pause(service: Service, goal_id: str) -> Goal:
 def resume(service: Service, goal_id: str) -> Goal:
     with _change_live(service, goal_id) as (tx, goal):
         if goal.status == "paused":
+            limits.check_budgets(service, tx.session, goal)
             goal = updates.resume_goal(tx, goal)
     return goal
 

@@ -1,8 +1,10 @@
 """The limits on what a request may ask for. Each refusal names its setting."""
 
-from app.core.failures import Invalid, OverLimit
+from app.core.failures import Conflict, Invalid, OverLimit
+from app.core.goal import Goal, spent_budget
 from app.settings import Settings
 from app.store.records import Session
+from app.supervisor.service import Service
 
 
 def check_text(settings: Settings, field: str, text: str) -> None:
@@ -20,3 +22,9 @@ def check_queue(settings: Settings, session: Session) -> None:
         raise OverLimit(
             f"This session already has {settings.max_queued_turns} queued turns (max_queued_turns)."
         )
+
+
+def check_budgets(service: Service, session: Session, goal: Goal) -> None:
+    """Going on with a paused goal costs money, which a budget that is spent does not allow."""
+    if reason := spent_budget(goal, goal.usage + service.roster.measurable(session.options.agent)):
+        raise Conflict(f"Nothing was started. {reason.text} Or abandon the goal.")

@@ -57,7 +57,7 @@ def decide_plan(
         else:
             updates.note_planning(tx, plan.turn_id, False)
             updates.note_outcome(tx, "dismissed")
-            if (goal := tx.live_goal()) and goal.awaits_answer:
+            if (goal := tx.live_goal()) and goal.paused_cause == "question":
                 updates.pause_goal(tx, goal, Reason("plan_rejected", prompts.PLAN_REJECTED_REASON))
         updates.keep_receipt(tx, receipt, turn.id if turn else "")
     return turn
@@ -72,13 +72,14 @@ def cancel(service: Service, session_id: str) -> Session:
             updates.note_outcome(tx, "cancelled")
         elif tx.session.attention and not tx.session.plan_pending:
             updates.note_outcome(tx, "dismissed")
+            tx.set(memory=replace(tx.session.memory, matters=()))
             announce(tx, TurnDismissed())
         tx.set(cancelled_through=tx.session.last_turn, attention=None)
         updates.drop_queued(
             tx, lambda _: True, "cancelled", Reason("cancelled", "Cancelled before it started.")
         )
         goal = tx.live_goal()
-        if goal and (goal.status == "active" or goal.awaits_answer):
+        if goal and (goal.status == "active" or goal.paused_cause == "question"):
             updates.pause_goal(tx, goal, CANCELLED)
     return tx.session
 
@@ -91,6 +92,7 @@ def _queue_for_user(
         reason = Reason("user_acted_first", "A user's turn came first.")
         updates.drop_queued(tx, lambda turn: turn.origin == "continuation", "superseded", reason)
         if goal.awaits_answer:
+            limits.check_budgets(service, tx.session, goal)
             updates.resume_goal(tx, goal)
     return updates.queue_turn(tx, origin, prompt, **details)
 

@@ -10,6 +10,7 @@ from app.core import goal as rules
 from app.core.evidence import Evidence
 from app.core.failures import Fault, Outage, Stopped, Unavailable
 from app.core.goal import CHECKS_JUDGE, FINISHED, Advance, Goal
+from app.core.judgement import weigh_criteria
 from app.core.tasks import goal_task
 from app.core.text import clip
 from app.core.usage import Usage
@@ -107,7 +108,9 @@ class GoalAdvance(StepContext):
         asked = self.consult(goal.judge, prompts.JUDGE_INSTRUCTIONS, (), None, questions, parse_judgement)
         if asked.reading is None:
             raise Fault(f"its reply was unreadable, twice. It said: {clip(asked.history[-1].text, 1000)}")
-        return rules.weigh_judgement(asked.reading, evidence)
+        return rules.weigh_judgement(
+            weigh_criteria(asked.reading, goal.criteria, goal.last_verdict), evidence
+        )
 
     def _record(self, result: Advance | Wait | None) -> None:
         with relayed_transaction(self.service, self._session.id, "record_advance", self.lease) as tx:

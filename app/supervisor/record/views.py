@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, computed_fie
 from app.core.causes import Cause
 from app.core.frames import Frame
 from app.core.goal import GoalStatus, PauseCause
+from app.core.judgement import CriterionVerdict
 from app.core.options import OPTIONS, SessionOptions
 from app.core.outcomes import Origin, Outcome
 from app.core.usage import ShownUsage, Usage
@@ -39,6 +40,7 @@ class VerdictView(View):
     impossible: bool
     reason: str
     wait_seconds: float
+    criteria: list[CriterionVerdict]
 
 
 def _options_view() -> type[View]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from app.core.causes import Reason
 from app.core.cycle import Finish, closing_frames
 from app.core.failures import Fault, Unavailable
-from app.core.goal import FINISHED, Goal
+from app.core.goal import Goal
 from app.core.turn import ending
 from app.core.turn.state import TurnState
 from app.disk import full_disk_problem
@@ -81,13 +81,15 @@ def _record_end(
         branch=published and published.branch,
         commit=published and published.commit,
     )
-    tx.set(memory=ending.remember(tx.session.memory, state, finish, turn.prompt))
-    updates.set_attention(tx, finish.reason if finish.outcome == "human" else None)
+    memory, last_turn = ending.remember(tx.session.memory, state, finish, turn.prompt), tx.session.last_turn
+    tx.set(memory=ending.with_matters(memory, state, finish, last_turn))
+    updates.set_attention(tx, ending.attention_after(tx.session.memory, finish, last_turn))
     if ending.still_planning(state, finish):
         updates.note_planning(tx, turn.id, True)
     if not turn.goal_id:
         updates.note_outcome(tx, "failing" if ending.ends_failing(state, finish) else finish.outcome)
-    elif (own := tx.get(Goal, turn.goal_id)).status not in FINISHED:
+    else:
+        own = tx.get(Goal, turn.goal_id)
         tx.save(own, ending.charge_goal(own, state, finish, judge_asked_to_wait=turn.not_before is not None))
     goal = tx.live_goal() if tx.session.goal_active else None
     if goal is None:

@@ -1,8 +1,8 @@
 """Turns a run, as it goes, into frames for listeners and an excerpt for the reviewer."""
 
-from app.core.digest import Excerpt
+from app.core.digest import Excerpt, describe_tool_call, describe_tool_result
 from app.core.frames import Delta, Frame, RunEnd, TextDelta, ThinkingDelta, ToolCall, ToolResult
-from app.core.text import clip
+from app.core.text import without_colour
 from app.core.turn.events import AgentPrompted, AgentStopped
 from app.core.usage import CUT_OFF_USAGE, Usage
 from app.live.lease import DELTA_CHARS
@@ -26,7 +26,7 @@ class Recorder:
         self._turn.apply(AgentPrompted(conversation))
 
     def text(self, text: str) -> None:
-        self._activity.add(text)
+        self._activity.add(without_colour(text))
         self._words.add(text)
         self._stream(TextDelta, text)
 
@@ -34,12 +34,12 @@ class Recorder:
         self._stream(ThinkingDelta, text)
 
     def tool_call(self, call_id: str, title: str, kind: str, arguments: str) -> None:
-        self._activity.add(f"\n[tool call] {clip(title, 200)} {clip(arguments, 400)}\n")
+        self._activity.add(describe_tool_call(title, arguments))
         self._words.add("\n")
         self._emit(ToolCall(call_id, title, kind, arguments), len(title) + len(arguments))
 
     def tool_result(self, call_id: str, failed: bool, output: str) -> None:
-        self._activity.add(f"[tool {'failed' if failed else 'result'}] {clip(output, 600)}\n")
+        self._activity.add(describe_tool_result(failed, output))
         self._emit(ToolResult(call_id, failed, output), len(output))
 
     def spent(self, usage: Usage) -> None:

@@ -4,11 +4,13 @@ from functools import partial
 from threading import RLock
 
 from app.core.cycle import Halted, ReviewPlan
+from app.core.failures import Unavailable
 from app.core.goal import Goal, reason_not_to_run
 from app.core.turn.events import Delayed, Event, Spent
 from app.core.turn.state import TurnState
 from app.core.turn.transitions import Transition, advance_turn, overruled
 from app.core.usage import Usage
+from app.failpoints import failpoint
 from app.live.lease import Lease
 from app.supervisor.service import Service
 from app.supervisor.step_context import StepContext
@@ -30,7 +32,7 @@ class RunningTurn(StepContext):
             self.state = transition.state
 
     def spend(self, usage: Usage) -> None:
-        self.apply(Spent(usage))
+        self.apply(Spent(usage, charged=usage.is_paid and self._charge_goal(usage)))
 
     def put_down(self, until: float) -> None:
         """Let go of the turn, for any worker to go on with at that time."""
@@ -44,8 +46,21 @@ class RunningTurn(StepContext):
         if goal is None:
             return None
         measurable = self.service.roster.measurable(self.state.options.agent)
-        reason = reason_not_to_run(goal, self.state.usage + measurable)
+        reason = reason_not_to_run(goal, self.state.uncharged + measurable)
         return Halted("cancelled" if goal.status == "paused" else "human", reason) if reason else None
+
+    def _charge_goal(self, usage: Usage) -> bool:
+        """At once, so that the goal shows its spend in mid-turn. False leaves it to the turn's end."""
+        if self.state.goal_id is None:
+            return False
+        try:
+            with self.service.store.transaction(self.lease.session_id) as tx:
+                goal = tx.get(Goal, self.state.goal_id)
+                tx.update(goal, usage=goal.usage + usage)
+        except Unavailable:
+            return False
+        failpoint("sql of charge_goal")
+        return True
 
     def _save(self, transition: Transition, event: Event) -> Halted | None:
         """Returns what the user did meanwhile, if that keeps a step from being committed."""

@@ -33,6 +33,7 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
     agent = {name: old[name] for name in ("conversation", "missed", "briefed", "runs", "last_words")}
     return {name: old[name] for name in same} | {
         "id": old["turn_id"],
+        "uncharged": old["usage"],
         "run_step": _run_step(old) if step["kind"] == "run" else None,
         "agent": agent
         | {"prompted": old["prompt_sent"] or old["runs"] > 0, "plan_mode": (ran or old)["plan_mode"]},

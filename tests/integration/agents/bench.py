@@ -7,7 +7,7 @@ from threading import Event
 
 import psutil
 
-from app.agents.interface import RunRequest
+from app.agents.interface import Question, RunRequest
 from app.agents.roster import Roster
 from app.core.options import SessionOptions
 from app.core.usage import Usage
@@ -66,7 +66,7 @@ class Bench:
 
     def ask(self, instructions, messages, conversation=None):
         return self.roster.adviser(self.name, self.folder).ask(
-            instructions, messages, conversation, self.stop
+            Question(instructions, messages, conversation), lambda _usage: None, self.stop
         )
 
     @contextmanager

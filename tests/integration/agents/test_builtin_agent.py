@@ -3,7 +3,7 @@ import time
 import pytest
 
 from app.agents.interface import RunResult
-from app.core.failures import Outage
+from app.core.failures import Fault, Outage
 from tests.integration.agents.bench import Bench
 from tests.support.model_server import Answer, Call, Failure, in_order
 
@@ -80,3 +80,17 @@ def test_a_lone_surrogate_or_a_long_line_does_no_harm(builtin, model):
 
     assert agent.run().said == "Half \ufffd.Done \ufffd."
     assert list(agent.seen.results.values())[1][1].endswith("x[The line goes on.]\nnext\n")
+
+
+def test_a_reply_that_is_cut_off_is_no_ending_and_its_calls_do_not_run(builtin, model):
+    half = Answer("I will", (Call("write_file", path="half", content="cut sh"),), finish="length")
+    model.script = in_order(half, "Done.")
+    agent = builtin()
+    agent.run()
+    assert ("cut off" in model.requests[1].prompt, (agent.workspace / "half").exists()) == (True, False)
+
+
+def test_replies_that_a_filter_keeps_cutting_off_are_a_fault(builtin, model):
+    model.script = in_order(Answer("I", finish="content_filter"))
+    with pytest.raises(Fault, match="filter"):
+        builtin().run()

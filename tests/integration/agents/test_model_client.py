@@ -2,16 +2,21 @@ import json
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import replace
 from threading import Event
 
 import pytest
 
 from app.core.digest import Message
-from app.core.failures import Fault, Outage, Stopped, Unreachable
-from app.llm.client import ask
+from app.core.failures import ContextTooLong, Fault, Outage, Stopped, Unreachable
+from app.core.usage import Usage
+from app.core.verdicts import parse_review
+from app.llm.client import ask, context_tokens
 from app.llm.endpoint import PROVIDERS, find_endpoint
+from app.llm.tool_use import MOST_CALLS, Toolbox
 from app.settings import Settings
-from tests.support.model_server import HANG, Answer, Failure, ModelServer, in_order
+from tests.support.model_server import HANG, Answer, Call, Failure, ModelServer, in_order
 
 KEY = "dummy-key-for-the-scripted-model"
 OPENAI, ANTHROPIC = "openai:gpt-4o", "anthropic:claude-sonnet-4-6"
@@ -32,8 +37,10 @@ def endpoint(name, url):
     return find_endpoint(settings, name, keys | {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url})
 
 
-def consult(name, url, messages=QUESTION, stop=None):
-    return ask(endpoint(name, url), "Review it.", messages, stop or Event())
+def consult(name, url, messages=QUESTION, stop=None, toolbox=None):
+    spent = []
+    text = ask(endpoint(name, url), "Review it.", messages, spent.append, stop or Event(), toolbox)
+    return text, sum(spent, Usage())
 
 
 @every_wire
@@ -155,3 +162,64 @@ def test_every_listed_provider_takes_its_key_and_never_retries(server, provider)
     client = connect(endpoint(f"{provider}:maker/model", server.url)).client
 
     assert (client.api_key, client.max_retries) == (KEY, 0)
+
+
+@pytest.mark.parametrize("finish", ["length", "content_filter"])
+def test_a_reply_that_was_cut_off_holds_no_verdict(server, finish):
+    server.script = in_order(Answer("ALL_CLEAR", finish=finish))
+    assert parse_review(consult("open", server.url)[0]) is None
+
+
+@every_wire
+def test_a_mention_of_a_think_tag_is_kept(server, name):
+    server.script = in_order(
+        said := "PROMPT\nStrip <think> and what follows, up to </think>, from the title."
+    )
+    assert consult(name, server.url)[0] == said
+
+
+@every_wire
+@pytest.mark.parametrize(("reported", "is_cut"), [(4096, True), (3000, True), (16_000, False), (0, False)])
+def test_a_request_that_was_silently_cut_gets_no_reply(server, name, reported, is_cut):
+    server.script = in_order(Answer("ALL_CLEAR", usage=(reported, 5)))
+    long = [Message("user", "total = price * count\n" * 2500)]
+    with pytest.raises(ContextTooLong) if is_cut else nullcontext():
+        assert consult(name, server.url, long)[0] == "ALL_CLEAR"
+
+
+def test_a_models_context_comes_from_its_table_or_else_the_price_library(server):
+    unknown, known = endpoint("open", server.url), endpoint(OPENAI, server.url)
+    found = [
+        context_tokens(each, Event()) for each in (unknown, replace(unknown, context_tokens=9000), known)
+    ]
+    assert found == [None, 9000, 128_000]
+
+
+def look(path: str) -> str:
+    """Read a file."""
+    return f"{path} holds a-secret"
+
+
+TOOLBOX = Toolbox([look], 50_000, lambda text: text.replace("a-secret", "[secret]"))
+
+
+@every_wire
+def test_a_model_may_call_a_tool_before_it_answers(server, name):
+    server.script = in_order(Call("look", path="a.py"), "ALL_CLEAR")
+    text, usage = consult(name, server.url, toolbox=TOOLBOX)
+    assert (text, usage.tokens, server.requests[1].last.text) == ("ALL_CLEAR", 220, "a.py holds [secret]")
+
+
+def test_a_model_that_never_stops_calling_tools_is_stopped(server):
+    server.script = in_order(Call("look", path="a.py"))
+    assert consult("open", server.url, toolbox=TOOLBOX)[0] == ""
+    assert server.requests[-1].text.count("a.py holds") == MOST_CALLS
+
+
+@pytest.mark.parametrize(
+    "refusal", [Failure(400, "Bad request"), Failure(500, "tools param requires --jinja")]
+)
+def test_an_endpoint_without_tools_is_asked_without_them_from_then_on(server, refusal):
+    server.script = lambda request: refusal if request.tools else "ALL_CLEAR"
+    assert [consult("open", server.url, toolbox=TOOLBOX)[0] for _ in range(2)] == ["ALL_CLEAR"] * 2
+    assert [request.tools for request in server.requests] == [["look"], [], []]
