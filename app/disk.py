@@ -54,6 +54,15 @@ def drafted(folder: Path) -> Iterator[Path]:
         remove_folder(draft)
 
 
+def sync(path: Path) -> None:
+    """Wait until a file's content, or a folder's names, would outlast a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def read_text(file: Path) -> str:
     """The start of a file of settings. Empty unless it is a plain file that can be read."""
     with suppress(OSError):

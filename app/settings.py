@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     BaseModel,
+    ByteSize,
     ConfigDict,
     Field,
     PositiveFloat,
@@ -107,6 +108,7 @@ class Settings(Table):
     max_queued_turns: PositiveInt = 1000
     max_rounds_limit: PositiveInt = 50
     max_goal_turns: PositiveInt = 1000
+    snapshot_room: ByteSize = ByteSize(2 * 2**30)
     stall_turns: PositiveInt = 3
     run_timeout_s: PositiveFloat = 2 * 3600
     silence_timeout_s: PositiveFloat = 20 * 60

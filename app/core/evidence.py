@@ -1,6 +1,7 @@
 """What the service saw for itself, as opposed to what the agent says."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,18 @@ class Changes:
     files: tuple[str, ...] = ()  # the first of them
     patch: str = ""
     warnings: tuple[str, ...] = ()  # deleted tests, new skip markers and the like
+
+
+WhyUnkept = Literal["large", "unreadable", "changing"]
+
+
+@dataclass(frozen=True, slots=True)
+class UnkeptPath:
+    """A file or folder of the user's that no snapshot holds, so no rollback could restore it."""
+
+    path: str  # a folder's ends in a slash
+    why: WhyUnkept  # above `snapshot_room`; closed to the service; or written to whenever it was read
+    read_only: bool  # not so without the sandbox, or where `allow` opens it
 
 
 @dataclass(frozen=True, slots=True)

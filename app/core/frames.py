@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import ClassVar, Literal
 
 from app.core.causes import Cause
+from app.core.evidence import UnkeptPath
 from app.core.outcomes import Origin, Outcome
 from app.core.usage import ShownUsage
 
@@ -131,6 +132,26 @@ class SetupStart(Frame, type="setup_start"):
     """A new clone's setup command begins."""
 
     command: str
+
+
+@dataclass(frozen=True)
+class SnapshotProgress(Frame, type="snapshot_progress"):
+    """Sent each second while the snapshot before a turn is still reading files."""
+
+    done_bytes: int
+    total_bytes: int
+
+
+@dataclass(frozen=True)
+class NotKept(Frame, type="not_kept"):
+    """Sent before a run if no snapshot holds some paths. `paths` has the first 50 of `count`."""
+
+    count: int
+    paths: tuple[UnkeptPath, ...]
+
+    @classmethod
+    def of(cls, paths: tuple[UnkeptPath, ...]) -> NotKept:
+        return cls(len(paths), paths[:50])
 
 
 @dataclass(frozen=True)

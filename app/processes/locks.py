@@ -27,7 +27,7 @@ class WorkspaceLock:
 
     def __init__(self, state: Path, locks: Path, shared: Path | None, born: int) -> None:
         self._state, self._locks, self._shared = state, locks, shared
-        self._born = born  # of two steps, the one made later is the successor
+        self._born = born  # the step's ticket: of two, the higher is the successor
         self._bells = state / "bells"
 
     @disk_errors("lock the workspace")

@@ -1,7 +1,8 @@
 """The parent of a process tree: it holds the tree's locks, and outlives every process in it.
 
 It ends the tree when the first process exits, when the worker's end of the lifeline closes, or when a
-successor rings the bell. It runs as a script, with few imports, because every run waits for it to start.
+successor rings the bell. It writes down until when the tree was alive: see `life`. It runs as a script,
+with few imports, because every run waits for it to start.
 """
 
 import ctypes
@@ -10,6 +11,7 @@ import os
 import select
 import signal
 import sys
+import time
 
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
@@ -19,9 +21,32 @@ LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET = 1
 MARK = "PROCESS_TREE_REAPER"
 
 
-def main(lifeline: int) -> int:
-    with open(lifeline, "rb", closefd=False) as orders:
-        argv, env, bell, held, sandboxed = marshal.load(orders)
+class Signs:
+    """Signs of life. The time never goes back, whatever the clock does."""
+
+    def __init__(self, file: str | None, every_s: float | None) -> None:
+        self._file, self._last_ns = file, 0
+        self.every_ms = every_s and every_s * 1000
+
+    def give(self, ended: bool = False, durable: bool = False) -> None:
+        if self._file is None:
+            return
+        self._last_ns = max(self._last_ns, time.time_ns())
+        try:
+            with open(os.open(self._file, os.O_WRONLY | os.O_CREAT, 0o600), "wb", buffering=0) as file:
+                file.write(b"%020d %d" % (self._last_ns, ended))
+                if durable:
+                    os.fsync(file)
+        except OSError:  # a full disk must not end the watch
+            return
+
+
+def main(lifeline: int, length: int) -> int:
+    orders = b""
+    while len(orders) < length and (more := os.read(lifeline, length - len(orders))):
+        orders += more
+    argv, env, bell, held, sandboxed, (life, every_s, if_orphaned, its_env) = marshal.loads(orders)
+    signs = Signs(life, every_s)
     for descriptor in (lifeline, bell, *held):
         os.set_inheritable(descriptor, False)
     if sys.platform == "linux":
@@ -34,13 +59,29 @@ def main(lifeline: int) -> int:
     signals = signal_pipe()
     first = start(argv, env)
     try:
-        os.closerange(0, 3)
-        return watch(first, signals, (lifeline, bell))
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for descriptor in range(3):
+            os.dup2(nowhere, descriptor)
+        signs.give()
+        return watch(first, signals, (lifeline, bell), signs)
     finally:
         if sys.platform == "linux":
             kill_adopted()
         else:
             kill_marked()
+        signs.give(ended=True)
+        if if_orphaned and is_orphaned(lifeline):
+            os.chdir("/")
+            os.waitpid(os.posix_spawn(if_orphaned[0], if_orphaned, its_env), 0)
+
+
+def is_orphaned(lifeline: int) -> bool:
+    """A worker that ends the tree says so before it closes the lifeline."""
+    os.set_blocking(lifeline, False)
+    try:
+        return not os.read(lifeline, 1)
+    except BlockingIOError:
+        return False
 
 
 def start(argv: list[str], env: dict[str, str]) -> int:
@@ -71,13 +112,16 @@ def signal_pipe() -> int:
     return reader
 
 
-def watch(first: int, signals: int, alarms: tuple[int, int]) -> int:
+def watch(first: int, signals: int, alarms: tuple[int, int], signs: Signs) -> int:
     """The first process's exit code, in the shell's convention."""
     events = select.poll()
     for descriptor in (signals, *alarms):
         events.register(descriptor, select.POLLIN)
     while True:
-        ready = {descriptor for descriptor, _ in events.poll()}
+        ready = {descriptor for descriptor, _ in events.poll(signs.every_ms)}
+        signs.give(durable=not ready)
+        if not ready:
+            continue
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == first:
                 code = os.waitstatus_to_exitcode(ended[1])
@@ -155,4 +199,4 @@ def hide_abstract_sockets() -> None:
 
 
 if __name__ == "__main__":
-    os._exit(main(int(sys.argv[1])))
+    os._exit(main(*map(int, sys.argv[1:])))

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast
 
+from app.processes.life import Life
+
 _REAPER = Path(__file__).with_name("reaper.py")
 _PYTHON = [sys.executable, "-I", *(["-S"] if sys.platform == "linux" else [])]
 
@@ -27,13 +29,17 @@ class Command:
 class ProcessTree:
     """Exit codes follow the shell: 128 plus the number of a fatal signal."""
 
-    def __init__(self, command: Command, bell: int, locks: Sequence[int], pipe_input: bool) -> None:
+    def __init__(
+        self, command: Command, bell: int, locks: Sequence[int], pipe_input: bool, life: Life | None = None
+    ) -> None:
         locks = [*locks, *command.held]
+        signs = (str(life.file), life.every_s, list(life.if_orphaned), dict(life.env)) if life else [None] * 4
+        orders = marshal.dumps((list(command.argv), dict(command.env), bell, locks, command.sandboxed, signs))
         theirs, ours = os.pipe()
         self._lifeline = os.fdopen(ours, "wb")
         try:
             self._reaper = subprocess.Popen(
-                [*_PYTHON, _REAPER, str(theirs)],
+                [*_PYTHON, _REAPER, str(theirs), str(len(orders))],
                 stdin=subprocess.PIPE if pipe_input else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -48,9 +54,8 @@ class ProcessTree:
         self.stdin = cast(IO[bytes], self._reaper.stdin)  # None without `pipe_input`
         self.stdout = cast(IO[bytes], self._reaper.stdout)
         self.stderr = cast(IO[bytes], self._reaper.stderr)
-        orders = (list(command.argv), dict(command.env), bell, locks, command.sandboxed)
         with suppress(BrokenPipeError):
-            self._lifeline.write(marshal.dumps(orders))
+            self._lifeline.write(orders)
             self._lifeline.flush()
 
     def poll(self) -> int | None:
@@ -62,8 +67,8 @@ class ProcessTree:
         return self._reaper.wait(timeout)
 
     def kill(self) -> None:
-        with suppress(OSError):
-            self._lifeline.close()
+        with suppress(OSError, ValueError), self._lifeline as lifeline:
+            lifeline.write(b"!")
 
     def close(self) -> None:
         self.kill()

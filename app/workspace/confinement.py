@@ -16,6 +16,7 @@ from app.workspace.git.sensitive_paths import (
 )
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
+from app.workspace.snapshots.unkept import opened_paths, read_only_paths
 
 _ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private")
 
@@ -53,6 +54,9 @@ def policy_for(layout: Layout, launch: Launch, command: Command, user: str) -> P
     policy.add(Access.HIDDEN, launch.private)
     policy.forget_below(layout.work.resolve())
     policy.add(Access.WRITE if launch.role == "work" else Access.READ, [layout.work])
+    if launch.role == "work":
+        policy.add(Access.READ, read_only_paths(layout))
+        policy.add(Access.WRITE, opened_paths(layout))
     if launch.role == "review":
         policy.add(Access.READ, [layout.review_dir])
     for name in CACHES:

@@ -1,38 +1,37 @@
 """A session's folder: the user's own, or a clone."""
 
 import os
-import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
-from app.core.evidence import Changes, CheckResult
+from app.core.evidence import Changes, CheckResult, UnkeptPath
 from app.core.failures import Conflict, Fault, Invalid, SetupFailed
 from app.core.options import SessionOptions
 from app.core.text import clip
 from app.disk import disk_errors, remove_folder
+from app.processes.life import Life
 from app.processes.locks import WorkspaceLock
+from app.processes.succession import Ticket
 from app.processes.tree import ProcessTree
 from app.sandbox.backends import clean_up_frozen, sandbox_problem
 from app.settings import Settings
 from app.workspace.admission import check_disk
 from app.workspace.checks.shell import run_shell
-from app.workspace.checks.suspicion import changed_by_check, warnings_for
+from app.workspace.checks.suspicion import changed_by_check
 from app.workspace.git.clone import Clone
 from app.workspace.git.command import git_stopped_by
-from app.workspace.interface import Published, RolledBack, RunChanges
+from app.workspace.interface import FolderState, OnConflict, Published, RolledBack, RunChanges
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
+from app.workspace.snapshots import summaries
 from app.workspace.snapshots.attribution import Attribution
-from app.workspace.snapshots.entries import Edit, net, shown
-from app.workspace.snapshots.patches import full_patch, review_patch
-from app.workspace.snapshots.restore import apply_rollback, plan_rollback
+from app.workspace.snapshots.history import edits_of
+from app.workspace.snapshots.patches import full_patch
 from app.workspace.snapshots.store import SnapshotStore, open_store
 from app.workspace.spawner import spawn
-
-_MAX_NAMES = 200
 
 
 class Folder:
@@ -42,11 +41,11 @@ class Folder:
     """
 
     def __init__(self, settings: Settings, session_id: str, options: SessionOptions) -> None:
-        born = time.time_ns()
         self._layout = Layout(settings, session_id, options)
+        ticket = Ticket(self._layout.state)
         shared = None if self._layout.isolated else self._layout.work
-        self._lock = WorkspaceLock(self._layout.state, settings.home / "locks", shared, born)
-        self._attribution = Attribution(self._layout, born)
+        self._lock = WorkspaceLock(self._layout.state, settings.home / "locks", shared, ticket.number)
+        self._attribution = Attribution(self._layout, self._lock, ticket)
         self._stop = Event()
 
     @property
@@ -76,9 +75,15 @@ class Folder:
         self._layout.create()
         return self._layout.review_dir
 
-    def spawn(self, launch: Launch, stop: Event | None = None) -> AbstractContextManager[ProcessTree]:
-        user = "review" if launch.role == "review" else "agent"
-        return spawn(self._layout, self._lock, launch, stop or self._stop, user)
+    @contextmanager
+    def spawn(self, launch: Launch, stop: Event | None = None) -> Iterator[ProcessTree]:
+        stop, user = stop or self._stop, "review" if launch.role == "review" else "agent"
+        can_write = launch.role == "work" or (launch.role == "plan" and not self.sandboxed)
+        with (
+            self._attribution.watching("run" if can_write else None, stop) as watch,
+            spawn(self._layout, self._lock, launch, stop, user, watch.life) as tree,
+        ):
+            yield tree
 
     @disk_errors("prepare the workspace")
     def prepare(self, stop: Event, on_setup: Callable[[str], None] = lambda _: None) -> None:
@@ -95,45 +100,38 @@ class Folder:
             with git_stopped_by(stop):
                 self._set_up_clone(stop, on_setup)
 
-    def begin_run(self, turn: int, run: int, stop: Event) -> None:
+    def begin_turn(
+        self, turn: int, stop: Event, on_progress: Callable[[int, int], None] = lambda *_: None
+    ) -> tuple[UnkeptPath, ...]:
+        return self._attribution.begin(turn, None, stop, on_progress)
+
+    def begin_run(self, turn: int, run: int, stop: Event) -> tuple[UnkeptPath, ...]:
         self._stop = stop
-        with self._snapshots() as snapshots:
-            self._attribution.refuse_if_replaced(snapshots.state, turn, run)
-        self._lock.clear_folder(stop)
-        self._attribution.update(
-            lambda snapshots: self._attribution.begin(snapshots, turn, run, stop), create=True
-        )
+        return self._attribution.begin(turn, run, stop)
 
     def end_run(self, turn: int, run: int) -> RunChanges:
-        self._attribution.update(lambda snapshots: self._attribution.end(snapshots, turn, run))
+        self._attribution.end(turn, run)
         with self._snapshots() as snapshots:
-            rows = snapshots.rows(turn, turn)
-            of_run, of_turn = net(row.edit for row in rows if row.run == run), net(row.edit for row in rows)
-            changes = _summary(snapshots, of_run)
-            so_far = changes if of_turn == of_run else _summary(snapshots, of_turn)
-            return RunChanges(
-                run=replace(changes, patch=review_patch(snapshots, of_run)),
-                turn=_with_checks_warning(so_far, snapshots, turn, turn),
-                tampered=_names(self._attribution.tampered(snapshots)),
-            )
+            tampered = summaries.names(self._attribution.tampered(snapshots))
+            return RunChanges(*summaries.of_run_and_turn(snapshots, turn, run), tampered)
+
+    def look(self, stop: Event) -> FolderState:
+        return self._attribution.look(stop)
 
     def run_check(self, command: str, stop: Event) -> CheckResult:
-        self._lock.clear_session(stop)
-        with self._attribution.checking() as changed:
-            result = self._shell(command, stop)
-        if changed:
+        with self._attribution.watching("check", stop) as watch:
+            result = self._shell(command, stop, watch.life)
+        if changed := watch.protected_changes:
             return replace(result, output=f"{result.output}\n[{changed_by_check(changed)}]".lstrip())
         return result
 
     def tampered(self) -> tuple[str, ...]:
         with self._snapshots() as snapshots:
-            return _names(self._attribution.tampered(snapshots))
+            return summaries.names(self._attribution.tampered(snapshots))
 
     def changes(self, first_turn: int, last_turn: int) -> Changes:
         with self._snapshots() as snapshots:
-            edits = net(row.edit for row in snapshots.rows(first_turn, last_turn))
-            changes = _with_checks_warning(_summary(snapshots, edits), snapshots, first_turn, last_turn)
-            return replace(changes, patch=review_patch(snapshots, edits))
+            return summaries.of_turns(snapshots, first_turn, last_turn)
 
     def finish_turn(self, turn: int, message: str, stop: Event | None = None) -> Published | None:
         with self._snapshots() as snapshots:
@@ -142,7 +140,7 @@ class Folder:
         self._lock.clear_session(Event())
         self._lock.forget_locks()
         clean_up_frozen(self.path / ".git")
-        self._attribution.update(self._attribution.finish)
+        self._attribution.finish()
         if not (self._layout.isolated and self.path.exists()):
             return None
         clone = Clone(self._layout)
@@ -151,19 +149,12 @@ class Folder:
     def diff(self, turn: int | None) -> bytes:
         with self._snapshots() as snapshots:
             rows = snapshots.rows() if turn is None else snapshots.rows(turn, turn)
-            return full_patch(snapshots, net(row.edit for row in rows), self.path)
+            return full_patch(snapshots, edits_of(snapshots, rows), self.path)
 
-    def rollback(self, turn: int, as_turn: int) -> RolledBack:
-        self._lock.clear_folder(Event())
-        with self._snapshots() as snapshots:
-            cut_off = snapshots.state.phase == "open" and snapshots.state.turn < as_turn
-        if cut_off:
-            self._attribution.update(self._attribution.finish)
-        with self._snapshots() as snapshots:
-            steps, lost = plan_rollback(self.path, snapshots.rows(turn, as_turn - 1))
-            self.begin_run(as_turn, 1, Event())
-            unwritten = apply_rollback(self.path, snapshots, steps)
-        return RolledBack(self.end_run(as_turn, 1).run, _names(sorted(lost)), _names(unwritten))
+    def rollback(self, turn: int, as_turn: int, on_conflict: OnConflict = "refuse") -> RolledBack:
+        plan, unwritten = self._attribution.roll_back(turn, as_turn, on_conflict)
+        paths = (plan.lost, unwritten, plan.left, plan.merged, plan.overwritten)
+        return RolledBack(self.changes(as_turn, as_turn), *(summaries.names(sorted(it)) for it in paths))
 
     def remove(self, force: bool) -> None:
         layout = self._layout
@@ -187,9 +178,9 @@ class Folder:
     def _snapshots(self) -> AbstractContextManager[SnapshotStore]:
         return open_store(self._layout.snapshots)
 
-    def _shell(self, command: str, stop: Event) -> CheckResult:
+    def _shell(self, command: str, stop: Event, life: Life | None = None) -> CheckResult:
         def start(launch: Launch) -> AbstractContextManager[ProcessTree]:
-            return spawn(self._layout, self._lock, launch, stop, "check")
+            return spawn(self._layout, self._lock, launch, stop, "check", life)
 
         return run_shell(start, command, self._layout.settings.check_timeout_s, stop)
 
@@ -216,21 +207,3 @@ class Folder:
                     raise SetupFailed(f"{failure}\n{clip(result.output, 4000)}".rstrip())
                 done.touch()
         Clone(self._layout).record_baseline()
-
-
-def _summary(snapshots: SnapshotStore, edits: Sequence[Edit]) -> Changes:
-    paths = [edit.path for edit in edits if not edit.bulk_folder]
-    return Changes(len(paths), _names(paths), warnings=warnings_for(snapshots, edits))
-
-
-def _with_checks_warning(
-    changes: Changes, snapshots: SnapshotStore, first_turn: int, last_turn: int
-) -> Changes:
-    paths = [
-        path for path, turn in snapshots.state.changed_by_checks.items() if first_turn <= turn <= last_turn
-    ]
-    return replace(changes, warnings=(changed_by_check(paths), *changes.warnings)) if paths else changes
-
-
-def _names(paths: Iterable[str]) -> tuple[str, ...]:
-    return tuple(map(shown, list(paths)[:_MAX_NAMES]))

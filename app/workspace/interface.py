@@ -5,18 +5,21 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
-from typing import Protocol
+from typing import Literal, Protocol
 
-from app.core.evidence import Changes, CheckResult
+from app.core.evidence import Changes, CheckResult, UnkeptPath
 from app.core.failures import Stopped
 from app.processes.tree import ProcessTree
 from app.workspace.launch import Launch
+
+# Where the user's later changes cannot be merged: write nothing, leave those files, or replace them too.
+OnConflict = Literal["refuse", "keep", "overwrite"]
 
 
 @dataclass(frozen=True, slots=True)
 class RunChanges:
     run: Changes  # what this run alone wrote
-    turn: Changes  # the net result of the turn's runs so far; its patch may be left empty
+    turn: Changes  # the net result of the turn's runs and checks so far; its patch may be left empty
     tampered: tuple[str, ...]
 
 
@@ -40,6 +43,16 @@ class RolledBack:
     changes: Changes
     lost: tuple[str, ...]  # paths that no rollback can restore
     unwritten: tuple[str, ...]  # paths that the disk refused, each with the cause
+    left: tuple[str, ...] = ()  # paths that stay as they are, because the user has changed them since
+    merged: tuple[str, ...] = ()  # files in which the user's own edits stay
+    overwritten: tuple[str, ...] = ()  # files whose later edits by the user went too; an undo has them
+
+
+@dataclass(frozen=True, slots=True)
+class FolderState:
+    fingerprint: str  # equal for equal content: see `snapshots.history.fingerprint`
+    user_changed: bool  # the user has changed a file, ignored or not, since the snapshot before this one
+    user_revision: int  # rises with each snapshot that finds such a change, so it compares any two moments
 
 
 class ProgramHost(Protocol):
@@ -88,11 +101,26 @@ class Workspace(ProgramHost, Protocol):
         `on_setup` is told each setup command as it starts.
         """
 
-    def begin_run(self, turn: int, run: int, stop: Event) -> None:
-        """End any process tree that a dead worker left here, and snapshot. A repeat keeps the first."""
+    def begin_turn(
+        self, turn: int, stop: Event, on_progress: Callable[[int, int], None] = ...
+    ) -> tuple[UnkeptPath, ...]:
+        """Snapshot, before any of the turn's checks and runs. Returns what the snapshot cannot hold.
+
+        A long snapshot tells `on_progress` the bytes read so far, and those to read in all.
+        """
+
+    def begin_run(self, turn: int, run: int, stop: Event) -> tuple[UnkeptPath, ...]:
+        """End any process tree that a dead worker left here. What programs write from now is this run's.
+
+        Each program that can write the folder gets a snapshot before and after it, however it ends.
+        Returns what the last snapshot could not hold, if that has changed in this turn.
+        """
 
     def end_run(self, turn: int, run: int) -> RunChanges:
-        """Snapshot after a run, also after a failed one. A repeat takes the snapshot afresh."""
+        """What a run wrote, also a failed one."""
+
+    def look(self, stop: Event) -> FolderState:
+        """Snapshot while no program is alive: the content's fingerprint, and whether the user changed it."""
 
     def run_check(self, command: str, stop: Event) -> CheckResult:
         """A check that hangs or cannot start is a failed check."""
@@ -101,7 +129,7 @@ class Workspace(ProgramHost, Protocol):
         """The protected paths that differ now from their last content that no run wrote."""
 
     def changes(self, first_turn: int, last_turn: int) -> Changes:
-        """The net result of the runs of these turns."""
+        """The net result of these turns' runs and checks, without the user's edits in between."""
 
     def finish_turn(self, turn: int, message: str, stop: Event | None = None) -> Published | None:
         """Close a run that was cut off. In a clone, commit and hand the commit back to the source.
@@ -112,10 +140,10 @@ class Workspace(ProgramHost, Protocol):
     def diff(self, turn: int | None) -> bytes:
         """The patch of one turn, or of the session."""
 
-    def rollback(self, turn: int, as_turn: int) -> RolledBack:
-        """Revert the runs of `turn` and all later ones, recorded as the one run of `as_turn`.
+    def rollback(self, turn: int, as_turn: int, on_conflict: OnConflict = "refuse") -> RolledBack:
+        """Revert `turn` and all later ones, recorded as the one run of `as_turn`. All it displaces is kept.
 
-        Raises Conflict, having written nothing, if one of the files has changed since.
+        With "refuse" it may raise Conflict, having written nothing.
         """
 
     def remove(self, force: bool) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from app.core.options import SessionOptions
 from app.disk import disk_errors
 from app.settings import Settings
+from app.workspace.snapshots.record import FILE_NAME
 
 START = "refs/autopilot/start"  # in a clone's repository: the commit before the first turn
 UNCOMMITTED = "Uncommitted changes"  # the message of a clone's commit that holds the user's own
@@ -51,7 +52,7 @@ class Layout:
 
     @property
     def snapshots(self) -> Path:
-        return self.state / "ledger.sqlite"
+        return self.state / FILE_NAME
 
     @property
     def agent_state(self) -> Path:

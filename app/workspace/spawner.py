@@ -8,6 +8,7 @@ from threading import Event
 
 from app.core.failures import Fault
 from app.disk import disk_errors
+from app.processes.life import Life
 from app.processes.locks import WorkspaceLock
 from app.processes.tree import Command, ProcessTree
 from app.sandbox.backends import confined
@@ -19,16 +20,22 @@ from app.workspace.layout import Layout
 
 @contextmanager
 def spawn(
-    layout: Layout, lock: WorkspaceLock, launch: Launch, stop: Event, user: str
+    layout: Layout, lock: WorkspaceLock, launch: Launch, stop: Event, user: str, life: Life | None = None
 ) -> Iterator[ProcessTree]:
     with ExitStack() as running:
         with disk_errors(f"start {launch.argv[0]}"):
-            tree = _start(layout, lock, launch, stop, user, running)
+            tree = _start(layout, lock, launch, stop, user, life, running)
         yield tree
 
 
 def _start(
-    layout: Layout, lock: WorkspaceLock, launch: Launch, stop: Event, user: str, running: ExitStack
+    layout: Layout,
+    lock: WorkspaceLock,
+    launch: Launch,
+    stop: Event,
+    user: str,
+    life: Life | None,
+    running: ExitStack,
 ) -> ProcessTree:
     layout.create()
     command = _command(layout, launch)
@@ -39,7 +46,7 @@ def _start(
         if layout.sandboxed:
             policy = policy_for(layout, launch, command, user)
             command = running.enter_context(confined(layout.settings, command, policy))
-        tree = ProcessTree(command, starting.enter_context(lock.bell()), locks, launch.pipe_input)
+        tree = ProcessTree(command, starting.enter_context(lock.bell()), locks, launch.pipe_input, life)
         running.callback(tree.close)
     return tree
 

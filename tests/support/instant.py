@@ -60,7 +60,7 @@ class StandIn:
     def prepare(self, *_):
         pass
 
-    begin_run = finish_turn = prepare
+    begin_turn = begin_run = finish_turn = prepare
 
 
 def build(settings):

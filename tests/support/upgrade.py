@@ -5,6 +5,7 @@ Each function of `STORIES` makes one session. A test that changes a session has 
 
 import hashlib
 import os
+import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -58,7 +59,9 @@ def files_in(folder):
 
 
 def diff(session, turn=None):
-    return session.client.get(f"{session.path}/diff", **({"turn_id": turn["id"]} if turn else {}))
+    """Without the lines that name ignored files, of which the release said nothing."""
+    text = session.client.get(f"{session.path}/diff", **({"turn_id": turn["id"]} if turn else {}))
+    return re.sub(r"(?m)^# Changed but left out: .* \(ignored: .*\n", "", text)
 
 
 def roll_back(session, turn):

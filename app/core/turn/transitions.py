@@ -80,7 +80,8 @@ def _end_step(state: TurnState, event: StepResult) -> Transition:
     agent, work = state.agent, state.work
     match state.step, event:
         case step, Halted():
-            cut_off = work.cut_off or (work.prepared and isinstance(step, RunAgent | TakeSnapshot))
+            running = work.prepared and isinstance(step, RunAgent | TakeSnapshot)
+            cut_off = work.cut_off or running or isinstance(step, MeasureBaseline | RunChecks)
             halted = _advance_cycle(replace(state, work=replace(work, cut_off=cut_off)), event)
             return replace(halted, save="now")
         case Prepare(), Prepared():

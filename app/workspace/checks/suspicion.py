@@ -73,8 +73,8 @@ def _is_installed(path: str) -> bool:
 def _by_name(edit: Edit) -> Iterator[str]:
     if _TEST_SETTINGS.search(edit.path) and not (edit.bulk_folder and _is_installed(edit.path)):
         yield _CONFIGURATION
-    if edit.bulk_folder:
-        yield f"Ignored folder {shown(edit.bulk_folder)} changed"
+    if edit.within:
+        yield f"Ignored folder {shown(edit.within)} changed"
         return
     if edit.ignored:
         yield "Ignored files changed (content not shown)"

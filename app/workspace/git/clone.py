@@ -65,14 +65,14 @@ class Clone:
         strays = set(rules.files_besides(self._files_in(tree).union(left_out)))
         with open_store(self._layout.snapshots) as snapshots:
             rows = snapshots.rows(turn, turn)
-        written = {edit.path: edit for edit in net(row.edit for row in rows)}
-        latest = {row.edit.path: row for row in rows if not row.edit.ignored}
-        rewritten = [path for path, row in latest.items() if not same(row.edit.after, row.settled)]
+        written = {edit.path: edit for edit in net(row.edit for row in rows if row.author != "check")}
+        latest = {row.edit.path: row for row in rows if not (row.edit.ignored or same(*row.edit[1:]))}
+        rewritten = [path for path, row in latest.items() if row.author == "check" and path in written]
         changed = git_paths("diff-tree", "-r", "--name-only", self._ref, tree, cwd=self._store, as_user=False)
         missing = [
             path
             for path, edit in written.items()
-            if path in left_out and not (left_out[path] and edit.bulk_folder)
+            if path in left_out and not (left_out[path] and edit.within)
         ]
         note = paragraphs(
             _named("Not in the commit, being ignored, in a submodule or meant to be encrypted", missing),
@@ -124,7 +124,8 @@ class Clone:
         start, before = json.loads(self._baseline.read_text())
         work = self._layout.work
         with open_store(self._layout.snapshots) as snapshots:
-            edits = [edit for edit in net(row.edit for row in snapshots.rows()) if edit.after]
+            made = net(row.edit for row in snapshots.rows())
+            edits = [edit for edit in made if edit.after and not edit.after.litter]
             seen = {edit.path for edit in edits if not (edit.ignored or snapshots.copies_secret(edit))}
         ignored = {edit.path: rules.cover(edit.path) for edit in edits if os.path.lexists(work / edit.path)}
         committed = self._files_in(self._ref)  # as in git, a later rule does not untrack these

@@ -17,7 +17,7 @@ def commit(ref: str) -> Iterator[bytes]:
 
 def write(path: str, mode: int, content: bytes) -> Iterator[bytes]:
     git_mode = b"120000" if stat.S_ISLNK(mode) else b"100755" if mode & stat.S_IXUSR else b"100644"
-    yield b"M %s inline %s\n" % (git_mode, _quoted(path))
+    yield b"M %s inline %s\n" % (git_mode, quoted(path))
     yield from _data(content)
 
 
@@ -25,5 +25,5 @@ def _data(content: bytes) -> tuple[bytes, ...]:
     return b"data %d\n" % len(content), content, b"\n"
 
 
-def _quoted(path: str) -> bytes:
+def quoted(path: str) -> bytes:
     return b'"%s"' % os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")

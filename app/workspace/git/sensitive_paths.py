@@ -21,7 +21,7 @@ _SECRET_NAMES = (".env", ".env.*", "*.env", ".envrc", ".npmrc", ".pypirc", "*.pe
 def git_folders(layout: Layout) -> list[Path]:
     """Hooks and settings in these would run outside the sandbox, the next time that the user runs git."""
     with open_store(layout.snapshots) as snapshots:
-        nested = [layout.work / each for each in snapshots.state.repositories]
+        nested = [layout.work / each for each in snapshots.state.snapshot.repositories]
     return [layout.work / ".git", *filter(os.path.exists, nested)]
 
 

@@ -1,175 +1,205 @@
-"""Decides who wrote what: a run, a check or the user."""
+"""Decides who wrote what. Only what changed while one of its programs was alive is the session's."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+import os
+import secrets
+import sys
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from threading import Event
+from typing import Literal, TypeVar
 
+from app.core.evidence import UnkeptPath
 from app.core.failures import Stopped
+from app.processes.life import Life
+from app.processes.locks import WorkspaceLock
+from app.processes.succession import Ticket
 from app.workspace.checks import protection
+from app.workspace.interface import FolderState, OnConflict
 from app.workspace.layout import Layout
-from app.workspace.snapshots.entries import Edit, read_now, same
-from app.workspace.snapshots.ignoring import outer_rules
-from app.workspace.snapshots.scan import Scan
-from app.workspace.snapshots.store import Overtaken, Row, SnapshotStore, State, open_store
-from app.workspace.snapshots.sweep import sweep
+from app.workspace.snapshots.contents import digest_of
+from app.workspace.snapshots.git_work import git_marks
+from app.workspace.snapshots.history import fingerprint
+from app.workspace.snapshots.record import Overtaken
+from app.workspace.snapshots.restore import apply_rollback, conclude_rollback
+from app.workspace.snapshots.rollback_plan import Plan, plan_rollback
+from app.workspace.snapshots.scan import OnProgress
+from app.workspace.snapshots.snapshotting import life_file, snapshot_programs_edits, snapshot_users_edits
+from app.workspace.snapshots.state import Program, State
+from app.workspace.snapshots.store import SnapshotStore, open_store
+from app.workspace.snapshots.unkept import unkept_paths
 
-_EXAMPLES_PER_IGNORED_FOLDER = 20
-_EXAMPLES_PER_CHECK = 20
+Result = TypeVar("Result")
+
+_SIGNS_PER_LEASE = 3
+_GITS_VARIABLES = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "PYTHONPATH", "LD_LIBRARY_PATH")
+
+
+@dataclass
+class Watch:
+    """Of one program. Without snapshots there is no `life`, and nothing is recorded."""
+
+    life: Life | None = None
+    protected_changes: list[str] = field(default_factory=list)  # a check's, once it has ended
 
 
 class Attribution:
-    def __init__(self, layout: Layout, born: int) -> None:
-        self._layout = layout
-        self._root = layout.work
-        self._born = born
+    """A call that a successor has overtaken raises Stopped and changes nothing."""
 
-    def update[Result](self, change: Callable[[SnapshotStore], Result], create: bool = False) -> Result:
-        """Run `change` on the snapshots, and again if another step saved before it did."""
-        while True:
-            with suppress(Overtaken), open_store(self._layout.snapshots, create) as snapshots:
-                return change(snapshots)
+    def __init__(self, layout: Layout, lock: WorkspaceLock, ticket: Ticket) -> None:
+        self._layout, self._lock, self._ticket = layout, lock, ticket
 
-    def refuse_if_replaced(self, state: State, turn: int, run: int) -> None:
-        at, latest = (turn, run), (state.turn, state.run)
-        if at < latest or (at == latest and self._born < state.owner):
-            raise Stopped("Another worker has taken this session over.")
+    def begin(
+        self, turn: int, run: int | None, stop: Event, on_progress: OnProgress | None = None
+    ) -> tuple[UnkeptPath, ...]:
+        """Begin a run, or with None only its turn. Returns what is not kept, if that is news."""
 
-    def begin(self, snapshots: SnapshotStore, turn: int, run: int, stop: Event) -> None:
-        state = snapshots.state
-        self.refuse_if_replaced(state, turn, run)
-        state.owner = self._born
-        if state.phase == "open":
+        def at(state: State) -> tuple[int, int]:
+            return turn, run or (state.run if state.turn == turn else 0)
+
+        def begin(snapshots: SnapshotStore) -> tuple[UnkeptPath, ...]:
+            new_turn = turn > snapshots.state.turn
+            self._claim(snapshots, *at(snapshots.state))
+            if new_turn or run is None or not snapshots.state.snapshot.top:
+                self._catch_up(snapshots, stop, on_progress)
+            unkept, told = unkept_paths(self._layout, snapshots), snapshots.state.told
+            snapshots.state.told = digest_of(ascii((turn, unkept)).encode())
+            snapshots.save()
+            return () if run and told == snapshots.state.told else unkept
+
+        self._update(lambda snapshots: self._refuse_if_replaced(snapshots.state, *at(snapshots.state)))
+        self._lock.clear_folder(stop)
+        return self._update(begin, create=True)
+
+    def end(self, turn: int, run: int) -> None:
+        """See that all which the run wrote is on the record, also if its worker died."""
+
+        def end(snapshots: SnapshotStore) -> None:
+            state = snapshots.state
             if (turn, run) == (state.turn, state.run):
+                self._refuse_if_replaced(state, turn, run)
+                if state.program:
+                    self._lock.clear_session(Event())
+                    self._claim(snapshots, turn, run)
+
+        self._update(end)
+
+    def finish(self) -> None:
+        """The caller has ended every program."""
+
+        def finish(snapshots: SnapshotStore) -> None:
+            state = snapshots.state
+            if state.program or state.restoring:
+                self._claim(snapshots, state.turn, state.run)
+            if not self._ticket.is_before(state.owner) and state.owner != self._ticket.number:
+                state.owner = self._ticket.number
                 snapshots.save()
-                return
-            self._close(snapshots, stop)
-        scan = self._scan_between_runs(snapshots, stop)
-        protection.reconsider(state, self._root)
-        state.turn, state.run, state.phase, state.checking = turn, run, "open", False
-        state.scanned, state.spared = scan.started, scan.spared
-        snapshots.save(scan.listings)
 
-    def end(self, snapshots: SnapshotStore, turn: int, run: int) -> None:
-        state = snapshots.state
-        if (turn, run) == (state.turn, state.run) and state.phase != "sealed":
-            self.refuse_if_replaced(state, turn, run)
-            self._close(snapshots, Event())
+        self._update(finish)
 
-    def seal(self, snapshots: SnapshotStore) -> None:
-        """Whatever is written from now on is not the last run's."""
-        state = snapshots.state
-        if state.phase == "open":
-            self.refuse_if_replaced(state, state.turn, state.run)
-            self._close(snapshots, Event())
-        state.phase = "sealed"
+    def look(self, stop: Event) -> FolderState:
+        def look(snapshots: SnapshotStore) -> FolderState:
+            state, before = snapshots.state, snapshots.state.user_revision
+            self._claim(snapshots, state.turn, state.run)
+            self._catch_up(snapshots, stop)
+            snapshots.save()
+            return FolderState(fingerprint(snapshots), state.user_revision != before, state.user_revision)
 
-    def finish(self, snapshots: SnapshotStore) -> None:
-        self.seal(snapshots)
-        snapshots.state.owner = max(snapshots.state.owner, self._born)
-        snapshots.save()
+        self._lock.clear_folder(stop)
+        return self._update(look, create=True)
+
+    def roll_back(self, turn: int, as_turn: int, on_conflict: OnConflict) -> tuple[Plan, list[str]]:
+        """Returns the plan, and the paths in it that could not be written."""
+
+        def roll_back(snapshots: SnapshotStore) -> tuple[Plan, list[str]]:
+            self._claim(snapshots, as_turn, 1)
+            self._catch_up(snapshots, Event())
+            plan = plan_rollback(snapshots, snapshots.record.all_rows(turn, as_turn), on_conflict)
+            return plan, apply_rollback(snapshots, plan.steps)
+
+        self._lock.clear_folder(Event())
+        return self._update(roll_back, create=True)
 
     def tampered(self, snapshots: SnapshotStore) -> list[str]:
         """Saves nothing."""
-        state = snapshots.state
         self._adopt_globs(snapshots)
-        if state.phase == "open":
-            protection.blame(state, self._scan_run(snapshots, Event()).edits)
-        else:
-            protection.reconsider(state, self._root)
-        return sorted(state.suspects)
+        protection.reconsider(snapshots.state, self._layout.work)
+        return sorted(snapshots.state.suspects)
 
     @contextmanager
-    def checking(self) -> Iterator[list[str]]:
-        """Around a check, so that what it does to a run's files is not taken for the user's doing.
-
-        Afterwards the list holds the protected paths that the check changed: it ran the agent's code.
-        """
-        untouched = self.update(self._before_check)
-        before = self._protected_edits()
-        changed: list[str] = []
+    def watching(self, author: Literal["run", "check"] | None, stop: Event) -> Iterator[Watch]:
+        """Around one program, however it ends. There is no author if it cannot write the folder."""
+        name, watch = secrets.token_hex(8), Watch()
+        if author:
+            self._lock.clear_folder(stop)
+            watch.life = self._update(lambda snapshots: self._before(snapshots, author, name, stop))
         try:
-            yield changed
+            yield watch
         finally:
-            changed += _differing(before, self._protected_edits())[:_EXAMPLES_PER_CHECK]
-            self.update(lambda snapshots: self._after_check(snapshots, untouched, changed))
+            if watch.life:
+                watch.protected_changes = self._update(lambda snapshots: self._after(snapshots, name))
 
-    def _protected_edits(self) -> dict[str, Edit]:
-        """Since the last snapshot. Saves nothing."""
-        with open_store(self._layout.snapshots) as snapshots:
-            if not (snapshots.state.protect and snapshots.state.scanned):
-                return {}
-            return protection.protected_among(snapshots.state, self._scan_run(snapshots, Event()).edits)
-
-    def _before_check(self, snapshots: SnapshotStore) -> list[Row]:
-        state = snapshots.state
-        self.seal(snapshots)
-        protection.reconsider(state, self._root)
-        state.checking = True
-        snapshots.save()
-        latest = {row.edit.path: row for row in snapshots.rows(state.turn) if row.edit.kept}
-        return [
-            row for path, row in latest.items() if same(read_now(self._root, path, row.settled), row.settled)
-        ]
-
-    def _after_check(self, snapshots: SnapshotStore, untouched: list[Row], changed: list[str]) -> None:
-        if snapshots.state.checking:  # or else a successor has begun a run
-            protection.reconsider(snapshots.state, self._root)
-            snapshots.state.checking = False
-            snapshots.state.changed_by_checks |= dict.fromkeys(changed, snapshots.state.turn)
-            now = ((row, read_now(self._root, row.edit.path, row.settled)) for row in untouched)
-            snapshots.save(settled={row.id: entry for row, entry in now if not same(entry, row.settled)})
-
-    def _close(self, snapshots: SnapshotStore, stop: Event) -> None:
-        scan = self._scan_run(snapshots, stop)
-        edits = sweep(self._root, scan.edits)
-        protection.blame(snapshots.state, edits)
-        snapshots.state.phase, snapshots.state.scanned, snapshots.state.spared = (
-            "ended",
-            scan.started,
-            scan.spared,
-        )
-        snapshots.save(scan.listings, _worth_recording(edits))
-
-    def _scan_run(self, snapshots: SnapshotStore, stop: Event) -> Scan:
-        return Scan(self._root, snapshots, protection.protected_globs(snapshots.state), by_run=True).take(
-            stop
-        )
-
-    def _scan_between_runs(self, snapshots: SnapshotStore, stop: Event) -> Scan:
-        state = snapshots.state
-        afresh = self._adopt_globs(snapshots) or state.scanned is None
+    def _update(self, change: Callable[[SnapshotStore], Result], create: bool = False) -> Result:
+        """Run `change` on the snapshots, and again if another step saved before it did."""
         while True:
-            if afresh:
-                state.outer_rules = outer_rules(self._root)
-            scan = Scan(self._root, snapshots, protection.protected_globs(state), False, afresh).take(stop)
-            linked = len(state.linked)
-            protection.follow_links(state, self._root, scan.links)
-            new_rules = any(each.path.endswith(".gitignore") and not each.ignored for each in scan.edits)
-            if len(state.linked) == linked and (afresh or not new_rules):
-                break
-            afresh = True
-        nested = {each.path for each in scan.edits if each.path.endswith("/.git") and not each.ignored}
-        state.repositories = sorted(nested.union(state.repositories))
-        return scan
+            with suppress(Overtaken), open_store(self._layout.snapshots, create) as snapshots:
+                snapshots.state.folder = str(self._layout.work)
+                snapshots.state.room = snapshots.state.room or self._layout.settings.snapshot_room
+                return change(snapshots)
 
-    def _adopt_globs(self, snapshots: SnapshotStore) -> bool:
-        changed = snapshots.state.protect != list(self._layout.options.protect)
-        if changed:
-            protection.protect_anew(snapshots.state, self._layout.options.protect, snapshots.rows())
-        return changed
+    def _refuse_if_replaced(self, state: State, turn: int, run: int) -> None:
+        at, latest = (turn, run), (state.turn, state.run)
+        if at < latest or (at == latest and self._ticket.is_before(state.owner)):
+            raise Stopped("Another worker has taken this session over.")
 
+    def _claim(self, snapshots: SnapshotStore, turn: int, run: int) -> None:
+        """Put on the record what a dead worker left off it, and move on to this run. The caller saves."""
+        state = snapshots.state
+        self._refuse_if_replaced(state, turn, run)
+        state.owner = self._ticket.number
+        if state.program:
+            snapshot_programs_edits(snapshots, self._layout.state, just_ended=False)
+        if state.restoring:
+            conclude_rollback(snapshots)
+        state.turn, state.run = turn, run
 
-def _differing(one: dict[str, Edit], other: dict[str, Edit]) -> list[str]:
-    """The paths on which two sets of edits to the same snapshot disagree."""
-    alike = {path for path in one.keys() & other.keys() if same(one[path].after, other[path].after)}
-    return sorted((one.keys() | other.keys()) - alike)
+    def _catch_up(self, snapshots: SnapshotStore, stop: Event, on_progress: OnProgress | None = None) -> None:
+        """Take a snapshot in which all that is new is the user's. The caller claims first, and saves."""
+        state, room = snapshots.state, self._layout.settings.snapshot_room
+        self._adopt_globs(snapshots)
+        if state.room != room:
+            state.room, state.due = room, state.due or "whole"
+        snapshot_users_edits(snapshots, stop, on_progress)
 
+    def _before(
+        self, snapshots: SnapshotStore, author: Literal["run", "check"], name: str, stop: Event
+    ) -> Life | None:
+        state, layout = snapshots.state, self._layout
+        if state.snapshot.top is None:
+            return None
+        self._claim(snapshots, state.turn, state.run)
+        marks = git_marks(layout.work, state.snapshot.repositories) if layout.sandboxed else {}
+        self._catch_up(snapshots, stop)
+        lease_s = layout.settings.lease_s
+        state.program = Program(name, author, time.time_ns(), int(lease_s * 10**9), marks)
+        snapshots.save()
+        return Life(
+            life_file(layout.state, name),
+            lease_s / _SIGNS_PER_LEASE,
+            [sys.executable, "-P", "-m", f"{__package__}.orphaned", str(layout.snapshots), name],
+            {each: os.environ[each] for each in _GITS_VARIABLES if each in os.environ},
+        )
 
-def _worth_recording(edits: Iterable[Edit]) -> Iterator[Edit]:
-    seen: Counter[str] = Counter()
-    for edit in sorted(edits):
-        folder = "" if edit.reversible else edit.bulk_folder
-        seen[folder] += 1
-        if not folder or seen[folder] <= _EXAMPLES_PER_IGNORED_FOLDER:
-            yield edit
+    def _after(self, snapshots: SnapshotStore, name: str) -> list[str]:
+        program = snapshots.state.program
+        if program is None or program.name != name:  # a successor has recorded it
+            return []
+        lately = Life.ended_lately(life_file(self._layout.state, name))
+        return snapshot_programs_edits(snapshots, self._layout.state, just_ended=lately)
+
+    def _adopt_globs(self, snapshots: SnapshotStore) -> None:
+        state = snapshots.state
+        if state.protect != list(self._layout.options.protect):
+            protection.protect_anew(state, self._layout.options.protect, snapshots.rows())
+            state.due = "afresh" if state.snapshot.top else ""

@@ -1,36 +1,48 @@
 """What a snapshot knows about one path, and how a path changed."""
 
-import hashlib
 import os
 import stat
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from app.core.text import clean
+from app.workspace.snapshots.contents import CHUNK, Put, offsets_with_data, put_file
 
-MAX_KEPT = 16 * 2**20
-MAX_KEPT_IGNORED = 2**20
 _MOST_NAMED = 10
+_ATTEMPTS = 3
+
+# Why content is not kept. "disposable" is for installed packages, caches and build output; "locked" for
+# what the session itself made unreadable; "below" for a folder that holds something which is not kept.
+Unkept = Literal["", "disposable", "large", "unreadable", "locked", "changing", "below"]
 
 
 class Entry(NamedTuple):
     mode: int
-    size: int = 0
+    size: int = 0  # of a plain folder: that of the ignored files in it which are not disposable
     digest: str = ""  # of the content, or the stamp if that was not read; empty for a plain folder
     stamp: str = ""  # while it stays the same, so does the content
-    kept: bool = False  # the snapshots has the content
+    kept: bool = False  # the store has the content
     ignored: bool = False
     within: str = ""  # the outermost ignored folder around it
-    spare: bool = False  # kept only for a rollback
+    litter: bool = False  # a check made it, and only checks have written it
+    unkept: Unkept = ""
+    listing: str = ""  # of a plain folder: the digest of its listing
+    fingerprint: str = ""  # of a plain folder: see `listings.sealed`
 
     @property
     def is_plain_folder(self) -> bool:
         return not self.digest
 
+    @property
+    def restorable(self) -> bool:
+        return self.kept or self.is_plain_folder or stat.S_ISFIFO(self.mode)
+
 
 class Edit(NamedTuple):
+    """A plain folder's path ends in a slash."""
+
     path: str
     before: Entry | None
     after: Entry | None
@@ -52,22 +64,35 @@ class Edit(NamedTuple):
         return sum(side.size for side in self.sides)
 
     @property
-    def bulk_folder(self) -> str:
-        """The ignored folder that stands for this path, if the path is not followed by itself."""
-        followed = all(side.kept and not side.spare for side in self.sides)
-        return "" if followed else max(side.within for side in self.sides)
+    def is_folder(self) -> bool:
+        return self.path.endswith("/")
 
     @property
-    def reversible(self) -> bool:
-        return self.sides[0].kept
+    def within(self) -> str:
+        return max(side.within for side in self.sides)
+
+    @property
+    def disposable(self) -> bool:
+        return any(side.unkept == "disposable" for side in self.sides)
+
+    @property
+    def bulk_folder(self) -> str:
+        """The ignored folder that stands for this path, if the path is not followed by itself."""
+        return self.within if self.disposable else ""
+
+
+def entry_from(fields: Any) -> Entry | None:
+    return Entry(*fields) if fields else None
 
 
 def same(one: Entry | None, other: Entry | None) -> bool:
-    return (one and (one.mode, one.digest)) == (other and (other.mode, other.digest))
+    if one is None or other is None:
+        return one is other
+    return one.mode == other.mode and (one.digest == other.digest or one.stamp == other.stamp != "")
 
 
 def net(edits: Iterable[Edit]) -> list[Edit]:
-    """What a series of edits comes to, by path."""
+    """Each path's first and last side in a series of edits, if they differ."""
     merged: dict[str, Edit] = {}
     for edit in edits:
         merged[edit.path] = edit._replace(before=merged.get(edit.path, edit).before)
@@ -90,57 +115,87 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def unread(status: os.stat_result) -> Entry:
-    return Entry(status.st_mode, status.st_size, stamp_of(status), stamp_of(status))
+def unread(status: os.stat_result, why: Unkept) -> Entry:
+    stamp = stamp_of(status)
+    return Entry(status.st_mode, status.st_size, stamp, stamp, unkept=why)
 
 
-def read_file(path: str, status: os.stat_result, keep: Callable[[str, bytes], None] | None = None) -> Entry:
-    """The entry of anything but a folder. `keep` is handed the digest and content, if not too large."""
-    stamp = "" if _too_fresh(status) else stamp_of(status)
+def read_file(path: str, status: os.stat_result, put: Put) -> Entry:
+    """The entry of anything but a folder. `put` is handed the content, piece by piece."""
     try:
         if stat.S_ISLNK(status.st_mode):
-            content = os.readlink(os.fsencode(path))
-        elif stat.S_ISREG(status.st_mode):
-            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-                if status.st_size > MAX_KEPT:
-                    digest = hashlib.file_digest(file, "sha256").hexdigest()
-                    return Entry(status.st_mode, status.st_size, digest, stamp)
-                content = file.read(status.st_size + 1)
-        else:
-            return Entry(status.st_mode, digest="special", stamp=stamp)
+            target = os.readlink(os.fsencode(path))
+            return Entry(status.st_mode, len(target), put(target, ""), _trusted_stamp(status), kept=True)
+        if not stat.S_ISREG(status.st_mode):
+            return Entry(status.st_mode, digest="special")
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            return _read_whole(descriptor, status, put)
+        finally:
+            os.close(descriptor)
+    except FileNotFoundError:
+        raise
     except OSError:
-        return unread(status)
-    digest = hashlib.sha256(content).hexdigest()
-    if keep:
-        keep(digest, content)
-    return Entry(status.st_mode, len(content), digest, stamp, kept=keep is not None)
+        return unread(status, "unreadable")
+
+
+def _read_whole(descriptor: int, status: os.stat_result, put: Put) -> Entry:
+    """Half of one version and half of another is no version, so a file that changed is read again."""
+    for _ in range(_ATTEMPTS):
+        stamp, size = _trusted_stamp(status), status.st_size
+        wanted = min(CHUNK, size + 1)
+        digest = put_file(
+            lambda offset: os.pread(descriptor, wanted, offset),  # noqa: B023
+            offsets_with_data(descriptor, size),
+            size,
+            put,
+        )
+        before, status = status, os.fstat(descriptor)
+        if (before.st_ino, size, before.st_ctime_ns) == (status.st_ino, status.st_size, status.st_ctime_ns):
+            return Entry(status.st_mode, size, digest, stamp, kept=True)
+    return unread(status, "changing")
 
 
 def read_folder(path: str, status: os.stat_result) -> Entry:
     """A repository's inside is not followed, and a closed folder's cannot be: each counts as one file."""
     if not os.access(path, os.R_OK | os.X_OK):
-        return Entry(status.st_mode, digest="closed")
+        return Entry(status.st_mode, digest="closed", unkept="unreadable")
     if path.endswith("/.git") and os.listdir(path):
         return Entry(stat.S_IFDIR, digest="repository")
-    return Entry(stat.S_IFDIR, stamp=str(status.st_ino))
+    return Entry(status.st_mode, stamp=str(status.st_ino))
 
 
-def read_now(root: Path, path: str, known: Entry | None) -> Entry | None:
-    """What is at a path at this moment. Nothing is, behind a symbolic link."""
-    full = f"{root}/{path}"
+def status_at(root: Path, path: str) -> os.stat_result | None:
+    """Nothing is behind a symbolic link."""
+    path = path.rstrip("/")
     try:
-        status = os.lstat(full)
-        if os.path.realpath(os.path.dirname(full)) != os.path.dirname(f"{root.resolve()}/{path}"):
-            return None
-        if known and known.stamp == stamp_of(status):
-            return known
-        entry = read_folder(full, status) if stat.S_ISDIR(status.st_mode) else read_file(full, status)
+        status = os.lstat(f"{root}/{path}")
+        real = os.path.realpath(os.path.dirname(f"{root}/{path}"))
     except OSError:
         return None
-    return None if entry.is_plain_folder else entry
+    return status if real == os.path.dirname(f"{root.resolve()}/{path}") else None
 
 
-def _too_fresh(status: os.stat_result) -> bool:
+def read_now(root: Path, path: str, known: Entry | None, put: Put) -> Entry | None:
+    """The file at a path at this moment, or the plain folder if the path ends in a slash."""
+    full, status = f"{root}/{path.rstrip('/')}", status_at(root, path)
+    if status is None:
+        return None
+    if known and known.stamp == stamp_of(status):
+        return known
+    try:
+        if stat.S_ISDIR(status.st_mode):
+            entry = read_folder(full, status)
+        elif path.endswith("/"):
+            return None
+        else:
+            entry = read_file(full, status, put)
+    except OSError:
+        return None
+    return entry if entry.is_plain_folder == path.endswith("/") else None
+
+
+def _trusted_stamp(status: os.stat_result) -> str:
     """File times move in ticks, so a second write in the same tick would leave the stamp as it is."""
     tick_ns = 20 * 10**6 if status.st_ctime_ns % 10**9 else 2 * 10**9
-    return time.time_ns() - status.st_ctime_ns < tick_ns
+    return "" if 0 <= time.time_ns() - status.st_ctime_ns + tick_ns < 2 * tick_ns else stamp_of(status)

@@ -1,11 +1,19 @@
 """Patterns in the manner of .gitignore, and the kinds of path that get special treatment."""
 
+import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from app.workspace.snapshots.gitignore import Rules, lineage
 
 DEPENDENCY_FOLDERS = frozenset({"node_modules", ".venv", "venv", ".tox", ".nox", "site-packages"})
+DISPOSABLE_FOLDERS = DEPENDENCY_FOLDERS | {".cache", ".gradle", ".next", ".turbo", ".parcel-cache"}
+# Data goes by these names too, so they count only beside the file of a tool that builds into them.
+_BUILT_BY = {
+    "target": ("Cargo.toml", "pom.xml", "build.sbt"),
+    "build": ("CMakeLists.txt", "meson.build", "build.gradle", "build.gradle.kts"),
+}
 
 _DROPPING = re.compile(
     r"(^|/)(__pycache__(/[^/]+\.pyc(\.\d+)?)?|\.coverage(\.[^/]+\.\d+\.\w+)?"
@@ -18,6 +26,13 @@ _DROPPING = re.compile(
 def is_dropping(path: str) -> bool:
     """A cache that running the tests leaves behind, and that tools make again when it is missing."""
     return bool(_DROPPING.search(path))
+
+
+def is_disposable(root: Path, folder: str) -> bool:
+    """Whether an ignored folder holds installed packages, caches or build output."""
+    above, _, name = folder.rpartition("/")
+    marks = (root / above / each for each in _BUILT_BY.get(name, ()))
+    return name in DISPOSABLE_FOLDERS or is_dropping(f"{folder}/x") or any(map(os.path.exists, marks))
 
 
 def literal(path: str) -> str:

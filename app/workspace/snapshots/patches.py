@@ -59,11 +59,13 @@ def _choose(
 ) -> tuple[list[Edit], list[tuple[str, str]]]:
     chosen: list[Edit] = []
     left_out = []
+    withheld = {}
     compared = 0
     for edit in edits:
         if edit.ignored:
-            continue
-        if not all(fast_import.git_can_hold(edit.path, side.mode) for side in edit.sides):
+            if not edit.disposable:
+                withheld[edit.within or edit.path] = "ignored: its content is withheld"
+        elif not all(fast_import.git_can_hold(edit.path, side.mode) for side in edit.sides):
             left_out.append((edit.path, "not a file that git can hold"))
         elif not edit.kept:
             left_out.append((edit.path, "cut: too large or unreadable"))
@@ -74,7 +76,7 @@ def _choose(
         else:
             chosen.append(edit)
             compared += edit.size
-    return chosen, left_out
+    return chosen, [*left_out, *sorted(withheld.items())]
 
 
 def _notes(left_out: Sequence[tuple[str, str]]) -> str:

@@ -1,110 +1,154 @@
-"""Puts files back as they were before some runs."""
+"""Carries a rollback out. Its steps are on the record first, so a kill at any point loses nothing."""
 
-import os
 import stat
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
-from itertools import pairwise
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event
 
-from app.core.failures import Conflict
-from app.workspace.snapshots.entries import Edit, Entry, read_now, same, shown
-from app.workspace.snapshots.store import Row, SnapshotStore
-
-
-def plan_rollback(root: Path, rows: Sequence[Row]) -> tuple[list[Edit], set[str]]:
-    """The edits that undo `rows`, and the names of what cannot be undone. Writes nothing."""
-    by_path: defaultdict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        by_path[row.edit.path].append(row)
-    steps, lost, conflicts = [], set(), []
-    for path, series in sorted(by_path.items()):
-        original, settled = series[0].edit.before, series[-1].settled
-        if same(original, settled):
-            continue
-        folder = series[-1].edit.bulk_folder
-        if folder and not series[0].edit.reversible:
-            lost.add(folder)
-            continue
-        now = read_now(root, path, settled)
-        if same(now, original):
-            continue
-        if (original and not original.kept) or (settled and stat.S_ISDIR(settled.mode)):
-            lost.add(path)
-        elif _edited_between(series) or not same(now, settled):
-            if folder:  # a build or a database that has moved on must not hold up the rest
-                lost.add(folder)
-            else:
-                conflicts.append(path)
-        else:
-            steps.append(Edit(path, now, original))
-    # What a run left may be all there is of a lost file, so beside one nothing is destroyed.
-    lost |= {step.path for step in steps if lost and not (step.after or by_path[step.path][-1].edit.kept)}
-    folder_of = {path: series[-1].edit.bulk_folder for path, series in by_path.items()}
-    steps = [step for step in steps if not step.before or lost.isdisjoint((step.path, folder_of[step.path]))]
-    leaving = {step.path for step in steps if step.after is None}
-    obstructed = {step.path for step in steps if step.after and _obstructed(root, step.path, leaving)}
-    lost |= {folder_of[path] for path in obstructed if folder_of[path]}
-    conflicts += sorted(path for path in obstructed if not folder_of[path])
-    if conflicts:
-        names = ", ".join(map(shown, conflicts[:20])) + (" and more" if len(conflicts) > 20 else "")
-        raise Conflict(f"Nothing was rolled back, because these files have changed since: {names}.")
-    return [step for step in steps if step.path not in obstructed], lost
+from app.disk import remove_folder, sync
+from app.workspace.checks import protection
+from app.workspace.snapshots.companions import database_of, family_of, unchanged_companions
+from app.workspace.snapshots.contents import digest_of
+from app.workspace.snapshots.entries import Edit, Entry, read_now, same, status_at
+from app.workspace.snapshots.globs import is_dropping
+from app.workspace.snapshots.listings import Tree
+from app.workspace.snapshots.snapshotting import snapshot_users_edits
+from app.workspace.snapshots.store import SnapshotStore
+from app.workspace.snapshots.sweep import sweep
 
 
-def apply_rollback(root: Path, snapshots: SnapshotStore, steps: Sequence[Edit]) -> list[str]:
+def apply_rollback(snapshots: SnapshotStore, steps: Sequence[Edit]) -> list[str]:
     """Returns the paths that could not be written, each with the cause."""
-    failed = []
-    for step in sorted(steps, key=lambda step: step.after is not None):
+    snapshots.state.restoring = True
+    snapshots.save("planned", steps)
+    root, failed = snapshots.root, dict[str, str]()
+    folders = sorted(step for step in steps if step.is_folder)
+    families = _families(steps)
+
+    @contextmanager
+    def attempt(*some: Edit) -> Iterator[None]:
         try:
-            if step.after:
-                _restore(root / step.path, step.after, snapshots.content(step.after))
-            else:
-                (root / step.path).unlink(missing_ok=True)
-                _prune(root, Path(step.path))
+            yield
         except OSError as error:
-            failed.append(f"{step.path} ({error.strerror})")
-    return failed
+            failed.update(dict.fromkeys((step.path for step in some), error.strerror or str(error)))
+
+    changed_meanwhile: set[str] = set()
+
+    def swap(family: list[Edit]) -> None:
+        with attempt(*family):
+            if not _swap(snapshots, family):
+                changed_meanwhile.update(step.path for step in family)
+
+    for step in folders:
+        if step.before and step.before.mode & stat.S_IRWXU != stat.S_IRWXU:
+            with attempt(step):
+                (root / step.path).chmod(stat.S_IMODE(step.before.mode) | stat.S_IRWXU)
+    for family in families:
+        if not any(step.after for step in family):
+            swap(family)
+    for step in reversed(folders):
+        if not step.after:
+            with attempt(step):
+                _remove_emptied(root, step.path)
+    for step in folders:
+        if not step.before:
+            with attempt(step):
+                (root / step.path).mkdir(0o700)
+    for family in families:
+        if any(step.after for step in family):
+            swap(family)
+    failed |= dict.fromkeys(changed_meanwhile, "it changed during the rollback")
+    conclude_rollback(snapshots, changed_meanwhile)
+    return [f"{path} ({cause})" for path, cause in sorted(failed.items())]
 
 
-def _edited_between(series: Sequence[Row]) -> bool:
-    return any(not same(one.settled, later.edit.before) for one, later in pairwise(series))
-
-
-def _obstructed(root: Path, path: str, leaving: set[str]) -> bool:
-    """Whether something that stays is in the way: a file or link above the path, or a file below it."""
-    for parent in reversed(Path(path).parents[:-1]):
-        if str(parent) in leaving:
-            return False
-        if (root / parent).is_symlink() or (root / parent).is_file():
-            return True
-    below = [] if (root / path).is_symlink() else (root / path).rglob("*")
-    return any(not each.is_dir() and str(each.relative_to(root)) not in leaving for each in below)
-
-
-def _restore(target: Path, entry: Entry, content: bytes) -> None:
-    if target.is_dir() and not target.is_symlink():
-        for folder, _, _ in os.walk(target, topdown=False):
-            os.rmdir(folder)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(".autopilot-restoring")
-    draft.unlink(missing_ok=True)
-    try:
-        if stat.S_ISLNK(entry.mode):
-            draft.symlink_to(os.fsdecode(content))
-        else:
-            draft.touch(0o600, exist_ok=False)
-            draft.write_bytes(content)
-            draft.chmod(stat.S_IMODE(entry.mode))
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _prune(root: Path, path: Path) -> None:
-    with suppress(OSError):
-        for parent in path.parents[:-1]:
+def conclude_rollback(snapshots: SnapshotStore, skipped: Collection[str] = ()) -> None:
+    """Record and save those of the planned steps that were made, also after a kill."""
+    state, root = snapshots.state, snapshots.root
+    rows = snapshots.record.all_rows(state.turn, state.turn)
+    steps = [row.edit for row in rows if row.author == "planned" and row.edit.path not in skipped]
+    for family in _families(steps):
+        with suppress(OSError):
+            _finish_swap(snapshots, family)
+    for step in sorted((step for step in steps if step.is_folder), reverse=True):
+        if step.after and _now(root, step):
             with suppress(OSError):
-                (root / parent / "__pycache__").rmdir()
-            (root / parent).rmdir()
+                (root / step.path).chmod(stat.S_IMODE(step.after.mode))
+    made = [step for step in steps if not same(_now(root, step), step.before)]
+    files = [step for step in made if not step.is_folder]
+    sweep(root, files)
+    protection.follow_rollback(state, files, snapshots.rows)
+    snapshot_users_edits(snapshots, Event(), restored={step.path: step.after for step in made})
+    companions = unchanged_companions(files, Tree(snapshots.contents, state.snapshot.top))
+    state.restoring = False
+    snapshots.save("rollback", [*made, *companions])
+
+
+def _families(steps: Sequence[Edit]) -> list[list[Edit]]:
+    """The steps for files, with a database's before those of its journals."""
+    by_database = defaultdict(list)
+    for step in sorted(step for step in steps if not step.is_folder):
+        by_database[database_of(step.path)].append(step)
+    return list(by_database.values())
+
+
+def _now(root: Path, step: Edit) -> Entry | None:
+    return read_now(root, step.path, step.before, digest_of)
+
+
+def _draft(root: Path, step: Edit) -> Path:
+    return (root / step.path).with_name(f".autopilot-restoring-{family_of(step.path).index(step.path)}")
+
+
+def _swap(snapshots: SnapshotStore, family: list[Edit]) -> bool:
+    """False, with nothing written, if a file is no longer the one that was kept."""
+    root = snapshots.root
+    try:
+        for step in family:
+            if step.after:
+                _draft(root, step).unlink(missing_ok=True)
+                snapshots.copy(step.after, _draft(root, step))
+                if stat.S_ISREG(step.after.mode) and step.after.mode & stat.S_IRUSR:
+                    sync(_draft(root, step))
+        if not all(same(_now(root, step), step.before) for step in family):
+            return False
+        # At no moment does a database lie beside another version's journal.
+        for step in reversed(family):
+            if step.before and (step is not family[0] or not step.after):
+                (root / step.path).unlink()
+        for step in family:
+            if step.after:
+                _draft(root, step).replace(root / step.path)
+        return True
+    finally:
+        _remove_drafts(root, family)
+
+
+def _finish_swap(snapshots: SnapshotStore, family: list[Edit]) -> None:
+    """A database that a kill left half restored is restored whole, unless somebody has used it since."""
+    root = snapshots.root
+    _remove_drafts(root, family)
+    if len(family) == 1:
+        return
+    pairs = [(step, _now(root, step)) for step in family]
+    begun = any(not same(now, step.before) for step, now in pairs)
+    if begun and all(not now or same(now, step.before) or same(now, step.after) for step, now in pairs):
+        _swap(snapshots, [step._replace(before=now) for step, now in pairs if not same(now, step.after)])
+
+
+def _remove_drafts(root: Path, family: list[Edit]) -> None:
+    for draft in (_draft(root, step) for step in family if step.after):
+        if status_at(root, str(draft.relative_to(root))):
+            draft.unlink()
+
+
+def _remove_emptied(root: Path, folder: str) -> None:
+    for child in (root / folder).iterdir():
+        if child.is_dir() and not child.is_symlink():
+            if is_dropping(f"{folder}{child.name}/x.pyc"):
+                remove_folder(child)
+        elif is_dropping(folder + child.name):
+            child.unlink()
+    (root / folder).rmdir()

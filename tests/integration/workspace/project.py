@@ -63,6 +63,9 @@ class Project:
     def using(self, session_id: str = "s1", **options) -> Project:
         return Project(self.settings, replace(self.options, **options), session_id)
 
+    def with_settings(self, **settings) -> Project:
+        return replace(self, settings=self.settings.model_copy(update=settings))
+
     def agent(self, script: str, **launch) -> str:
         with self.folder.spawn(Launch(["sh", "-c", f"exec 2>&1; {script}"], **launch)) as tree:
             return (tree.stdout.read() + tree.stderr.read()).decode(errors="replace").strip()

@@ -124,7 +124,8 @@ def test_a_file_that_the_user_starts_to_ignore_is_no_longer_shown(plain):
     plain.user("echo hush > tests/keys")
     plain.run("true")
     plain.user("echo keys >> .gitignore")
-    assert plain.run("echo more >> tests/keys", turn=2).run.patch == ""
+    patch = plain.run("echo more >> tests/keys", turn=2).run.patch
+    assert patch == "# Changed but left out: tests/keys (ignored: its content is withheld)\n"
 
 
 def test_a_hostile_ignore_rule_does_not_hang_the_worker(plain):
@@ -198,7 +199,7 @@ def test_a_lone_check_takes_no_snapshot_and_leaves_nothing(plain):
     folder = plain.folder
     folder.prepare(Event())
     assert folder.run_check("true", Event()).passed
-    assert not list(plain.settings.home.rglob("ledger*"))
+    assert not list(plain.settings.home.rglob("snapshots*"))
     folder.remove(True)
     folder.remove(True)
     assert os.listdir(plain.settings.home / "sessions") == []

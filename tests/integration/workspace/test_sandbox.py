@@ -80,7 +80,7 @@ def test_an_agent_reaches_nothing_of_the_service_or_the_user(project, home):
             "git settings": ("a", ".git/config"),
             "key": ("r", str(home / ".ssh/id")),
             "other session": ("r", str(other)),
-            "snapshots": ("r", str(service.path / "sessions/s1/ledger.sqlite")),
+            "snapshots": ("r", str(service.path / "sessions/s1/snapshots.sqlite")),
             "worker": ("r", f"/proc/{os.getpid()}/cmdline"),
         }
         assert reached(project, attempts) == ["own file"]

@@ -3,7 +3,7 @@
 from app.agents.interface import RunRequest
 from app.core.cycle import Halted
 from app.core.failures import Fault, Stopped
-from app.core.frames import RunStart
+from app.core.frames import NotKept, RunStart
 from app.core.turn.events import AgentFinished
 from app.core.turn.opening import agent_prompt
 from app.core.turn.state import RunAgent
@@ -18,7 +18,8 @@ def run_agent(turn: RunningTurn, step: RunAgent) -> AgentFinished | Halted:
     state, run, stop = turn.state, turn.state.run, turn.lease.stop
     if step.prompt_sent and turn.lease.crashes:
         turn.spend(CUT_OFF_USAGE)
-    turn.workspace.begin_run(state.number, state.run_number, stop)
+    if unkept := turn.workspace.begin_run(state.number, state.run_number, stop):
+        turn.lease.emit(NotKept.of(unkept))
     if stop.is_set():
         raise Stopped
     turn.lease.emit(RunStart(state.run_number, run.purpose, run.plan_mode, step.prompt_sent, run.prompt))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from app.core.cycle import Halted
+from app.core.frames import NotKept, SnapshotProgress
 from app.core.turn.events import BaselineMeasured, ChecksFinished, Prepared, SnapshotTaken
 from app.core.turn.state import MeasureBaseline
 from app.supervisor.turn.running import RunningTurn
@@ -12,6 +13,12 @@ def prepare(turn: RunningTurn) -> Prepared | Halted:
     if halt := turn.halt_by_goal(turn.goal()):
         return halt
     turn.prepare_workspace()
+    with turn.timed():
+        unkept = turn.workspace.begin_turn(
+            turn.state.number, turn.lease.stop, lambda *bytes_: turn.lease.emit(SnapshotProgress(*bytes_))
+        )
+    if unkept:
+        turn.lease.emit(NotKept.of(unkept))
     return Prepared()
 
 
@@ -26,7 +33,6 @@ def take_snapshot(turn: RunningTurn) -> SnapshotTaken:
 
 def run_checks(turn: RunningTurn) -> ChecksFinished:
     state = turn.state
-    checks, changes = turn.run_checks(state.options.checks, "run"), state.work.changes
-    if state.options.protect:  # a check may have rewritten a protected file
-        changes = replace(changes, warnings=turn.workspace.changes(state.number, state.number).warnings)
-    return ChecksFinished(checks, changes)
+    checks = turn.run_checks(state.options.checks, "run")
+    changes = turn.workspace.end_run(state.number, state.run_number).turn  # with what the checks wrote
+    return ChecksFinished(checks, replace(changes, patch=""))
