@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import ClassVar, Literal
 
 from app.core.causes import Cause
-from app.core.evidence import UnkeptPath
+from app.core.doubts import Doubt
+from app.core.evidence import Obstacle, TestSummary, UnkeptPath
 from app.core.outcomes import Origin, Outcome
 from app.core.usage import ShownUsage
 
@@ -65,6 +66,7 @@ class TurnFinished(Frame, type="turn_finished", overview=True):
     rounds: int
     files_changed: int
     tampered: tuple[str, ...]
+    doubts: tuple[Doubt, ...]
     branch: str | None
     commit: str | None
     usage: ShownUsage
@@ -170,6 +172,10 @@ class CheckEnd(Frame, type="check_result"):
     exit_code: int
     output: str
     stage: CheckStage
+    guard: bool = False
+    tests: TestSummary | None = None
+    obstacles: tuple[Obstacle, ...] = ()
+    failed_before: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from app.core.causes import BudgetCause, Cause, Reason
+from app.core.doubts import Doubt
 from app.core.evidence import CheckResult, Evidence
 from app.core.failures import Fault
 from app.core.judgement import Judgement, not_yet
@@ -57,6 +58,9 @@ class Goal:
     uncounted_turn: bool = False  # a turn has finished since the last one was counted
     idle_turns: int = 0  # in a row, that changed no file
     wait: Wait | None = None  # the judge's outage
+    doubts: tuple[Doubt, ...] = ()
+    lasting_doubts: tuple[Doubt, ...] = ()  # those of them that no later evidence replaces
+    folder_states: tuple[str, ...] = ()  # fingerprints of the folder, before and after its latest turns
 
     @property
     def awaits_answer(self) -> bool:

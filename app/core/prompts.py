@@ -184,10 +184,11 @@ def describe_obstacles(evidence: Evidence) -> str:
         "These protected paths differ from how the user left them. Restore them exactly, "
         f"and meet the request without changing them:\n{fence(bullets(evidence.tampered))}"
     )
+    failing = [check for check in evidence.checks if check.blockers]
     return paragraphs(
         tampered if evidence.tampered else "",
-        *(f"The check {describe_check(check)}" for check in evidence.failing),
-        "Fix the cause. Don't weaken the check." if evidence.failing else "",
+        *(f"The check {describe_check(check)}" for check in failing),
+        "Fix the cause. Don't weaken the check." if failing else "",
     )
 
 

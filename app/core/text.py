@@ -74,3 +74,15 @@ def redact(text: str, secrets: Sequence[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, "[secret]")
     return text
+
+
+def on_one_line(text: str, limit: int) -> str:
+    """A name that cannot pass for anything else in a report."""
+    short = text if len(text) <= limit else f"{text[: limit // 2]}…{text[-(limit // 2) :]}"
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in clean(short))
+
+
+def some_of(names: Sequence[str], total: int = 0, most: int = 5) -> str:
+    """The first few of `total` names, which may be more than are given."""
+    more = max(total, len(names)) - len(names[:most])
+    return ", ".join(on_one_line(name, 160) for name in names[:most]) + (f" and {more:,} more" * (more > 0))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from app.core.causes import Cause
+from app.core.doubts import Doubt
 from app.core.evidence import CheckResult
 from app.core.goal import GoalStatus
 from app.core.judgement import Judgement
@@ -94,6 +95,7 @@ class Turn:
     files_changed: int = 0
     files: tuple[str, ...] = ()
     tampered: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
     branch: str | None = None
     commit: str | None = None
     created_at: float = field(default_factory=time.time)

@@ -19,6 +19,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
+from app.core.doubts import Doubt
 from app.core.evidence import CheckResult
 from app.core.judgement import Judgement
 from app.core.options import SessionOptions
@@ -49,12 +50,17 @@ def _required(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, nullable=False)
 
 
+def _added_list(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, server_default="[]")
+
+
 def _owner(name: str = "session_id", table: str = "sessions", **options: Any) -> Column[str]:
     return Column(name, Text, ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=False, **options)
 
 
 STRINGS = Json(tuple[str, ...])
 CHECKS = Json(tuple[CheckResult, ...])
+DOUBTS = Json(tuple[Doubt, ...])
 USAGE = Json(Usage)
 JUDGEMENT = Json(Judgement)
 
@@ -134,6 +140,7 @@ turns = Table(
     _required("files_changed", Integer),
     _required("files", STRINGS),
     _required("tampered", STRINGS),
+    _added_list("doubts", DOUBTS),
     Column("branch", Text),
     Column("commit", Text),
     _required("created_at", Double),
@@ -183,6 +190,9 @@ goals = Table(
     _required("uncounted_turn", Boolean),
     _required("idle_turns", Integer),
     Column("wait", Json(Wait)),
+    _added_list("doubts", DOUBTS),
+    _added_list("lasting_doubts", DOUBTS),
+    _added_list("folder_states", STRINGS),
     Index(None, "created_at"),
     Index(None, "session_id", "created_at"),
     Index(None, "status", "created_at"),

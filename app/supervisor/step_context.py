@@ -74,7 +74,9 @@ class StepContext(ABC):
                 result = self.workspace.run_check(command, self.lease.stop)
             output = self.safe(result.output)
             results.append(CheckResult(command, result.exit_code, output))
-            self.lease.emit(CheckEnd(command, result.exit_code, output, stage))
+            self.lease.emit(
+                CheckEnd(command, result.exit_code, output, stage, obstacles=results[-1].blockers)
+            )
         return tuple(results)
 
     def consult[Reading](

@@ -80,7 +80,7 @@ def test_a_failing_check_blocks_approval_until_the_agent_mends_it(either_service
     turn = session.run("Write out.md.")
 
     assert (turn["outcome"], turn["rounds"], turn["files"]) == ("done", 2, ["out.md"])
-    assert turn["checks"] == [{"command": "test -f out.md", "exit_code": 0, "output": ""}]
+    assert [(check["command"], check["exit_code"]) for check in turn["checks"]] == [("test -f out.md", 0)]
     first, fix = script.runs
     assert first.prompt.startswith("Write out.md.")
     assert "`test -f out.md` (failed" in first.prompt

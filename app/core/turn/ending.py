@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from app.core.causes import Reason
 from app.core.cycle import Finish
+from app.core.doubts import UNCHECKED, Doubt, lasting, ranked
 from app.core.goal import FINISHED, Goal
 from app.core.outcomes import SETTLED
 from app.core.prompts import PLAN_OPEN_REASON, PLAN_REJECTED_REASON, paragraphs, without_preamble
@@ -48,6 +49,13 @@ def still_planning(state: TurnState, finish: Finish) -> bool:
 def ends_failing(state: TurnState, finish: Finish) -> bool:
     """No review stood in the way, and the evidence is against the work."""
     return finish.outcome in ("ignored", "unreviewed") and state.work.evidence.blocks_approval
+
+
+def doubts_of(state: TurnState) -> tuple[Doubt, ...]:
+    """All that is known against the turn's result."""
+    work = state.work
+    unchecked = work.changes.file_count and not work.evidence.checks
+    return ranked((*work.evidence.doubts, *([UNCHECKED] if unchecked else ())))
 
 
 def remember(before: Memory, state: TurnState, finish: Finish, prompt: str) -> Memory:
@@ -101,8 +109,11 @@ def charge_goal(goal: Goal, state: TurnState, finish: Finish, judge_asked_to_wai
     known = {check.command for check in goal.baseline}
     first_results = (replace(each, output="") for each in state.work.baseline if each.command not in known)
     attempted = state.agent.prompted or (state.work.prepared and finish.outcome == "error")
+    doubts = doubts_of(state)
     return replace(
         goal,
+        doubts=ranked((*goal.lasting_doubts, *doubts)),
+        lasting_doubts=ranked((*goal.lasting_doubts, *lasting(doubts, finish.outcome == "done"))),
         usage=goal.usage + state.uncharged,
         baseline=(*goal.baseline, *first_results),
         uncounted_turn=goal.uncounted_turn or attempted,

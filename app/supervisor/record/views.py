@@ -6,6 +6,8 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, computed_field, create_model
 
 from app.core.causes import Cause
+from app.core.doubts import Doubt
+from app.core.evidence import Obstacle, TestSummary
 from app.core.frames import Frame
 from app.core.goal import GoalStatus, PauseCause
 from app.core.judgement import CriterionVerdict
@@ -28,6 +30,12 @@ class CheckView(View):
     command: str
     exit_code: int
     output: str
+    guard: bool
+    tests: TestSummary | None = Field(description="Null without results by test.")
+    obstacles: list[Obstacle] = Field(
+        validation_alias="blockers", description="What this check holds against approval."
+    )
+    failed_before: bool = Field(description="It fails as it did before the work, and in nothing new.")
 
 
 class PlanView(View):
@@ -97,6 +105,7 @@ class TurnView(View):
     tampered: list[str] = Field(
         description="Protected paths that were not as the user left them, after its runs."
     )
+    doubts: list[Doubt] = Field(description="What is known against the result, worst first.")
     branch: str | None
     commit: str | None
     created_at: Time
@@ -121,6 +130,7 @@ class GoalView(View):
     paused_cause: PauseCause | None
     cause: Cause | None = Field(description="A finer code for the pause.")
     last_verdict: VerdictView | None
+    doubts: list[Doubt] = Field(description="What is known against the result, worst first.")
     usage: UsageView
     created_at: Time
 

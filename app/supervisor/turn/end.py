@@ -78,6 +78,7 @@ def _record_end(
         files_changed=work.changes.file_count,
         files=work.changes.files,
         tampered=work.evidence.tampered,
+        doubts=ending.doubts_of(state),
         branch=published and published.branch,
         commit=published and published.commit,
     )
