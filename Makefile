@@ -6,10 +6,10 @@ unexport PYTHONDONTWRITEBYTECODE
 COMPILE := $(PYTHON) scripts/bootstrap.py uv pip compile --quiet --universal --no-header --no-annotate \
 	--python-version 3.15
 
-.PHONY: help setup demo test lint lock chaos bench
+.PHONY: help setup demo test test-all lint lock chaos bench
 
 help: ## List the targets
-	@sed -n 's/^\([a-z]*\):.*## /make \1	/p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
 
 setup: ## Install Autopilot in .venv
 	@$(PYTHON) scripts/bootstrap.py
@@ -21,6 +21,10 @@ demo: setup ## Watch the service mend a small project
 test: setup ## Run the tests; ARGS go to pytest
 	@$(BIN)/python -m scripts.install_programs tests
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder -ra $(ARGS)
+
+test-all: setup ## Run the tests that `make test` leaves out: they need Go, Rust, jest and more
+	@$(BIN)/python -m scripts.install_programs toolchains
+	$(BIN)/pytest -n $(WORKERS) -m toolchains $(ARGS)
 
 lint: setup ## Check style, types and imports
 	$(BIN)/ruff check .

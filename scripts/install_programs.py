@@ -1,6 +1,7 @@
 """Fetch the programs that this machine lacks ahead of time, so that no download runs against a timeout.
 
-`service` is what `autopilot up` needs, `servers` adds the sandbox and PostgreSQL, and `tests` is everything.
+`service` is what `autopilot up` needs, `servers` adds the sandbox and PostgreSQL, and `tests` is all that
+`make test` needs. `toolchains` is the test runners of `make test-all`.
 """
 
 import os
@@ -13,6 +14,7 @@ from app.core.failures import Fault
 from app.programs import find_or_install, install
 from app.server.embedded_redis import find_server
 from scripts.agent_commands import agent_command
+from scripts.toolchains import TOOLCHAINS, programs_of
 
 
 def postgres_folder() -> Path:
@@ -38,13 +40,22 @@ def for_tests() -> None:
     for_servers()
     find_or_install("redis-server", "redis-server")
     find_or_install("docker-compose", "docker-compose")
+    programs_of("node")
     if shutil.which("node") or os.environ.get("CI", "").lower() in ("true", "1"):
         for name in PRESETS:
             agent_command(name)
 
 
+def for_toolchains() -> None:
+    print("Fetching any test runner that the tests lack. The first time, this takes a few minutes...")
+    for_servers()
+    for toolchain in TOOLCHAINS:
+        programs_of(toolchain)
+
+
 if __name__ == "__main__":
+    sets = {"service": for_service, "servers": for_servers, "tests": for_tests, "toolchains": for_toolchains}
     try:
-        {"service": for_service, "servers": for_servers, "tests": for_tests}[sys.argv[1]]()
+        sets[sys.argv[1]]()
     except Fault as fault:
         sys.exit(str(fault))

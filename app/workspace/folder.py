@@ -19,7 +19,8 @@ from app.processes.tree import ProcessTree
 from app.sandbox.backends import clean_up_frozen, sandbox_problem
 from app.settings import Settings
 from app.workspace.admission import check_disk
-from app.workspace.checks.shell import run_shell
+from app.workspace.checks.run import run_check
+from app.workspace.checks.shell import Spawn, run_shell
 from app.workspace.checks.suspicion import changed_by_check
 from app.workspace.git.clone import Clone
 from app.workspace.git.command import git_stopped_by
@@ -120,7 +121,9 @@ class Folder:
 
     def run_check(self, command: str, stop: Event) -> CheckResult:
         with self._attribution.watching("check", stop) as watch:
-            result = self._shell(command, stop, watch.life)
+            timeout_s, scratch = self._layout.settings.check_timeout_s, self._layout.state / "checks"
+            run = run_check(self._check_spawner(stop, watch.life), command, timeout_s, stop, scratch)
+        result = CheckResult(command, run.exit_code, run.output)
         if changed := watch.protected_changes:
             return replace(result, output=f"{result.output}\n[{changed_by_check(changed)}]".lstrip())
         return result
@@ -178,11 +181,11 @@ class Folder:
     def _snapshots(self) -> AbstractContextManager[SnapshotStore]:
         return open_store(self._layout.snapshots)
 
-    def _shell(self, command: str, stop: Event, life: Life | None = None) -> CheckResult:
-        def start(launch: Launch) -> AbstractContextManager[ProcessTree]:
-            return spawn(self._layout, self._lock, launch, stop, "check", life)
+    def _check_spawner(self, stop: Event, life: Life | None = None) -> Spawn:
+        return lambda launch: spawn(self._layout, self._lock, launch, stop, "check", life)
 
-        return run_shell(start, command, self._layout.settings.check_timeout_s, stop)
+    def _shell(self, command: str, stop: Event) -> CheckResult:
+        return run_shell(self._check_spawner(stop), command, self._layout.settings.check_timeout_s, stop)
 
     def _refuse_if_moved(self, admitted: SessionOptions) -> None:
         """An agent in a folder further up could have swapped this one for a link to somewhere else."""

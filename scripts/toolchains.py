@@ -1,0 +1,19 @@
+"""Private copies of the test runners and wrappers that the tests drive."""
+
+from pathlib import Path
+
+from app.agents import npm
+from app.programs import install
+
+FROM_NPM = {"jest": "30.5.2", "vitest": "5.1.2"}
+FROM_CONDA = {"go": "go-nocgo", "cargo": "rust", "pnpm": "pnpm", "tox": "tox", "uv": "uv"}
+TOOLCHAINS = ("node", *FROM_NPM, *FROM_CONDA)
+
+
+def programs_of(toolchain: str) -> Path:
+    """The folder that holds a toolchain's programs. It is installed if it is missing."""
+    if toolchain == "node":
+        return npm.node().parent
+    if toolchain in FROM_NPM:
+        return npm.install(toolchain, FROM_NPM[toolchain]).parent / ".bin"
+    return install(FROM_CONDA[toolchain]) / "bin"
