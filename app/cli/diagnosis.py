@@ -44,7 +44,7 @@ def _settings() -> str:
 
 
 def _service(settings: Settings) -> str:
-    if problem := full_disk_problem(settings.home):
+    if not settings.url and (problem := full_disk_problem(settings.home)):
         raise Fault(problem)
     if not (settings.url or local_service(settings)):
         return "not running; the first `autopilot run` starts it"
