@@ -1,7 +1,7 @@
 """The disk of the service's folder fills up, and is freed."""
 
+import os
 import subprocess
-import time
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -32,7 +32,7 @@ def service(tmp_path_factory):
 
 
 @contextmanager
-def full(service):
+def full(service, spare_bytes=0):
     """The log is padded to the end of a page, or its next lines would still fit."""
     filler = service.home.path / "filler"
     try:
@@ -42,6 +42,7 @@ def full(service):
         with suppress(OSError), service.home.log_file.open("ab", buffering=0) as log:
             while True:
                 log.write(b"\n" * 4096)
+        os.truncate(filler, filler.stat().st_size - spare_bytes)
         yield
     finally:
         filler.unlink()
@@ -77,18 +78,34 @@ def test_work_under_way_ends_well_once_there_is_room_again(service):
     assert not session.frames("stream_gap")
 
 
-def test_a_clones_commit_waits_for_room(service):
-    service.script(agent=[Act(shell="touch made")], reviewer=[review := Hold("ALL_CLEAR")])
+@contextmanager
+def commit_of_two_megabytes(service):
+    """Yields a clone's session, and the review that holds its commit up. The commit must come in the end."""
+    review = Hold("ALL_CLEAR")
+    service.script(agent=[Act(shell="head -c 2000000 /dev/urandom > made")], reviewer=[review])
     folder = service.folder({"README": "Hello."})
     commit = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm First"
     subprocess.run(commit, shell=True, cwd=folder, check=True)
-    turn = service.session(folder=folder, isolated=True).send()
+    session = service.session(folder=folder, isolated=True)
+    turn = session.send()
     review.reached()
-    with full(service):
-        review.release()
-        time.sleep(1)  # the fault itself: long enough for the commit to be tried
+    yield session, review
     turn = service.finished(turn)
     assert (turn["outcome"], bool(turn["commit"])) == ("done", True)
+    service.call("DELETE", session.path)  # other tests need the room
+
+
+def test_a_clones_commit_says_that_it_waits_for_room(service):
+    with commit_of_two_megabytes(service) as (session, review), full(service, spare_bytes=900_000):
+        review.release()  # Redis and SQLite still have room to go on
+        assert "is full" in session.await_frame("turn_waiting")["data"]["reason"]
+
+
+def test_a_commit_that_fills_the_disk_is_made_once_there_is_room(service):
+    redis = service.processes("redis")
+    with commit_of_two_megabytes(service) as (_, review), full(service, spare_bytes=1_600_000):
+        review.release()
+        replaced(service, "redis", redis)
 
 
 def test_a_turn_that_cannot_be_stored_gets_503(service):

@@ -22,8 +22,7 @@ def finish_turn(turn: RunningTurn, finish: Finish) -> None:
     service, lease, state, published = turn.service, turn.lease, turn.state, None
     stopped_note = None
     if state.work.prepared or state.work.cut_off:
-        if not lease.cancelled and (problem := full_disk_problem(service.settings.home)):
-            raise Unavailable(problem)  # the commit is made once there is room
+        _wait_while_disk_is_full(turn)
         try:
             try:
                 published = _publish(turn)
@@ -34,6 +33,7 @@ def finish_turn(turn: RunningTurn, finish: Finish) -> None:
                 published, stopped_note = stopped.kept, Reason("not_published", stopped.kept.note)
             state = _with_last_changes(turn) if state.work.cut_off or lease.crashes else state
         except Fault as fault:
+            _wait_while_disk_is_full(turn)
             finish = ending.unpublished(finish, turn.safe(str(fault)))
     if published and published.note:
         finish = ending.with_note(finish, Reason("commit_differs", published.note))
@@ -45,6 +45,16 @@ def finish_turn(turn: RunningTurn, finish: Finish) -> None:
             finish = ending.after_user_actions(finish, cancelled, tx.session.plan_generation)
             finish = ending.with_note(finish, stopped_note) if stopped_note else finish
             _record_end(service, tx, state, finish, published)
+
+
+def _wait_while_disk_is_full(turn: RunningTurn) -> None:
+    """Raises Unavailable, so that the commit is made once there is room."""
+    service, lease = turn.service, turn.lease
+    if not lease.cancelled and (problem := full_disk_problem(service.settings.home)):
+        with relayed_transaction(service, lease.session_id, "record_wait", lease) as tx:
+            if tx.session.turn_id == turn.state.id and not tx.session.waiting:
+                updates.mark_waiting(tx, turn.state.id, None, problem)
+        raise Unavailable(problem)
 
 
 def _publish(turn: RunningTurn) -> Published | None:
