@@ -15,6 +15,7 @@ from app.core.usage import UNKNOWN_USAGE
 
 PLACEHOLDER = "{prompt}"
 LONGEST_ARGUMENT = 128 * 1024 - 1  # bytes, on Linux
+ARGUMENT_TOKENS = 60_000  # a context whose questions fit in one argument
 LONGEST_LINE = 1024 * 1024
 MOST_UNREADABLE = 4096
 

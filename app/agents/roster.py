@@ -10,6 +10,7 @@ from threading import Event
 from typing import Literal
 
 from app.agents.builtin.program import builtin_program
+from app.agents.command import ARGUMENT_TOKENS, PLACEHOLDER
 from app.agents.interface import Adviser, Agent, Question, Reply, RunObserver
 from app.agents.presets import PRESETS
 from app.agents.program import Program, Role, table_program
@@ -109,7 +110,9 @@ class Roster:
             with showing_install(missing, observer), disk_errors(f"set up {preset.title}"):
                 return in_background(lambda: preset.program(role), stop)
 
-        return ProgramAgent(self._settings, host, prepare)
+        table = self._settings.agents.get(name)
+        takes_argument = table and any(PLACEHOLDER in each for each in table.command)
+        return ProgramAgent(self._settings, host, prepare, ARGUMENT_TOKENS if takes_argument else None)
 
     def _builtin_endpoint(self) -> Endpoint:
         if self._settings.model is None:

@@ -26,15 +26,13 @@ from app.workspace.launch import Launch
 if TYPE_CHECKING:
     from app.agents.acp.run import AcpRun
 
-# An agent sums up in silence what its context cannot hold, and a command may take one argument of 128 KiB.
-ADVISER_CONTEXT_TOKENS = 60_000
-
 
 @dataclass(frozen=True)
 class ProgramAgent:
     settings: Settings
     host: ProgramHost
     prepare: Callable[[Role, RunObserver, Event], Program]  # may install, so is called only as a run starts
+    context: int | None = None  # in tokens, as an adviser
     at_once: int = 2  # as an adviser; each is a whole process tree
 
     def run(self, request: RunRequest, observer: RunObserver, stop: Event) -> RunResult:
@@ -42,8 +40,8 @@ class ProgramAgent:
         program = self.prepare(job.role, observer, stop)
         return self._run(program, job, request.conversation, observer, stop)[0]
 
-    def context_tokens(self, stop: Event) -> int:
-        return ADVISER_CONTEXT_TOKENS
+    def context_tokens(self, stop: Event) -> int | None:
+        return self.context
 
     def ask(self, question: Question, spend: Callable[[Usage], None], stop: Event) -> Reply:
         instructions, messages, tally = question.instructions, question.messages, _Tally(spend)

@@ -1,25 +1,24 @@
-"""What the reviewer and the judge are shown."""
+"""What the reviewer and the judge are shown. The request and the diff are never cut here.
 
-import json
-from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+All else is background, and each kind of it gets at most a fixed share of the room that the request leaves.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from app.core import prompts
-from app.core.evidence import Changes, CheckResult, Evidence
+from app.core.evidence import CheckResult, Evidence
+from app.core.failures import NoRoom
+from app.core.judgement import Judgement
 from app.core.prompts import bullets, describe_check, fence, paragraphs
-from app.core.text import clean, clip, without_colour
+from app.core.review.changes import FileChange
+from app.core.text import fit, size_of
 
-ACTIVITY_CHARS = 24_000
-TOOL_RESULT_CHARS = 600
-TOOL_ERROR_CHARS = 4000
-REVIEW_CHARS = 100_000
-LEAST_REVIEW_CHARS = 4_000
-HISTORY_CHARS = 360_000
-JUDGE_PATCH_CHARS = 60_000
-JUDGE_FILES_CHARS = 1_000
+LEAST_SPARE_BYTES = 2400  # beside the request
+LEAST_DIFF_BYTES = 600
+FENCE_BYTES = 40
+KNOWN_DIFF_BYTES = 60_000  # of what a review or an earlier judgement has seen, shown to a judge again
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,138 +31,176 @@ class Message:
 class RunReport:
     injected_prompt: str | None  # None for the turn's first run, whose prompt is the request
     activity: str
-    changes: Changes
 
 
-class Excerpt:
-    """The start and the end of a text that arrives in pieces, in bounded memory."""
-
-    def __init__(self, limit: int = ACTIVITY_CHARS) -> None:
-        self._limit = limit
-        self._head = ""
-        self._tail: deque[str] = deque()
-        self._tail_chars = 0
-        self._dropped = False
-
-    def add(self, piece: str) -> None:
-        room = self._limit // 3 - len(self._head)
-        self._head += piece[:room]
-        if rest := piece[room:]:
-            self._tail.append(rest)
-            self._tail_chars += len(rest)
-            while self._tail_chars - len(self._tail[0]) >= self._limit:
-                self._tail_chars -= len(self._tail.popleft())
-                self._dropped = True
-
-    def __str__(self) -> str:
-        tail, room = "".join(self._tail), self._limit - len(self._head)
-        if not self._dropped and len(tail) <= room:
-            return self._head + tail
-        return f"{self._head}\n[... the middle is left out ...]\n{tail[-room:]}"
+@dataclass(frozen=True, slots=True)
+class Background:
+    request: str
+    rules: Mapping[str, str] = field(default_factory=dict)  # the project's own, by path
+    baseline: Sequence[CheckResult] = ()
+    findings: Sequence[str] = ()  # the reviewer's, which no review has cleared
+    runs: Sequence[RunReport] = ()
+    warnings: Sequence[str] = ()
+    evidence: Evidence = field(default_factory=Evidence)
+    with_earlier_turns: bool = False  # the diff holds some that no review has approved
 
 
-def describe_tool_call(title: str, arguments: str) -> str:
-    """Agents repeat a command or path in the title, so only the arguments that it lacks are added."""
-    with suppress(ValueError, AttributeError, RecursionError):
-        rest = {name: value for name, value in json.loads(arguments).items() if str(value) not in title}
-        arguments = json.dumps(rest, ensure_ascii=False) if rest else ""
-    shown = (clip(title, 400), "" if arguments in title else clip(arguments, 400))
-    return f"\n[tool call] {clean(' '.join(shown)).rstrip()}\n"
+@dataclass(frozen=True, slots=True)
+class WorkForm:
+    """A question about the work, with `room` bytes left open for the diff or a part of it."""
+
+    before: str
+    after: str
+    room: int
+
+    def around(self, diff: str) -> str:
+        return paragraphs(self.before, fence(diff) if diff else prompts.NO_DIFF, self.after)
 
 
-def describe_tool_result(failed: bool, output: str) -> str:
-    kind, limit = ("failed", TOOL_ERROR_CHARS) if failed else ("result", TOOL_RESULT_CHARS)
-    return f"[tool {kind}] {clip(without_colour(output), limit)}\n"
-
-
-def opening(request: str, known_checks: Sequence[CheckResult]) -> str:
-    """The start of a cycle's first review. Later reviews only append, so the provider's cache holds."""
-    return paragraphs("# The request", clip(request, REVIEW_CHARS), _checks_before(known_checks))
-
-
-def review_room(history: Sequence[Message]) -> int:
-    """Reviews shrink as the history grows, so that a long cycle still fits a context window."""
-    left = HISTORY_CHARS - sum(len(message.text) for message in history)
-    return max(LEAST_REVIEW_CHARS, min(REVIEW_CHARS, left // 3))
-
-
-def work_digest(
-    runs: Sequence[RunReport], turn: Changes, evidence: Evidence, room: int, unapproved: Changes
-) -> str:
-    share = room // (len(runs) + bool(unapproved.file_count) or 1)
-    earlier = f"# What earlier turns changed, which no review has approved\n\n{_patch(unapproved, share)}"
-    return paragraphs(
-        _alerts((*turn.warnings, *unapproved.warnings), evidence),
-        earlier if unapproved.file_count else "",
-        *(_run(run, share) for run in runs),
-        _checks_now(evidence.checks, room // 5),
-        "Review the work as it now stands.",
+def work_form(
+    background: Background, files: Sequence[FileChange], room: int, fresh: bool, in_parts: bool = False
+) -> WorkForm:
+    """Only a `fresh` one holds the opening. Later ones append to it, so the provider's cache holds."""
+    spare = _spare(room, background.request if fresh else "", "The request")
+    before = paragraphs(
+        _opening(background, spare) if fresh else "",
+        _alerts(background, spare // 20),
+        _findings(background, spare // 10) if fresh else "",
+        _runs(background.runs, spare // 7),
+        _outline(files, spare // 14),
+        _diff_heading(background, fresh, in_parts),
     )
+    ask = prompts.REVIEW_A_PART if in_parts else prompts.REVIEW_THE_WORK
+    after = paragraphs(_checks_now(background.evidence, spare // 7), ask)
+    return _form(before, after, room)
 
 
-def plan_digest(runs: Sequence[RunReport], plan: str, room: int) -> str:
+def plan_question(background: Background, plan: str, room: int, fresh: bool) -> str:
+    spare = _spare(room, (background.request if fresh else "") + plan, "The request with its plan")
     return paragraphs(
-        *(_run(run, room // 2 // len(runs)) for run in runs),
+        _opening(background, spare) if fresh else "",
+        _runs(background.runs, spare // 3),
         "# The plan that the agent submitted",
         fence(plan),
         prompts.PLAN_REVIEW_INSTRUCTIONS,
     )
 
 
-def goal_digest(
-    goal_prompt: str,
-    baseline: Sequence[CheckResult],
-    whole: Changes,
-    recent: Changes,
-    evidence: Evidence,
+def goal_question(
+    background: Background,
+    files: Sequence[FileChange],
+    unseen: Sequence[FileChange],
     last_words: str,
-) -> str:
-    """Bounded however long the goal has run: only recent turns show their diff."""
-    earlier = "\n".join(name for name in whole.files if name not in recent.files)
-    return paragraphs(
-        _alerts(whole.warnings, evidence),
-        "# The goal",
-        goal_prompt,
-        _checks_before(baseline),
-        f"# Files changed in earlier turns\n{fence(clip(earlier, JUDGE_FILES_CHARS))}" if earlier else "",
-        "# What the latest turns changed",
-        _patch(recent, JUDGE_PATCH_CHARS),
-        _checks_now(evidence.checks, JUDGE_PATCH_CHARS // 3),
-        f"# The agent's latest messages\n{fence(last_words)}" if last_words else "",
+    last: Judgement | None,
+    room: int,
+) -> tuple[str, list[FileChange]]:
+    """The question, and the files that it shows. The `unseen` come first, and small ones before large."""
+    spare = _spare(room, background.request, "The goal")
+    before = paragraphs(
+        _alerts(background, spare // 20),
+        f"# The goal\n\n{background.request}",
+        _rules(background.rules, spare // 8),
+        _checks_before(background.baseline, spare // 30),
+        _findings(background, spare // 12),
+        _section("What you found last time", last.describe() if last else "", spare // 12),
+        _outline(files, min(spare // 14, 8000)),
+        "# What changed. A file that is listed above and missing here did not fit.",
+    )
+    after = paragraphs(
+        _checks_now(background.evidence, spare // 7),
+        _section("The agent's latest messages", last_words, spare // 10),
         "Is the goal met?",
     )
+    form, first = _form(before, after, room), {file.path for file in unseen}
+    shown = _fitting(unseen, form.room)
+    left = form.room - sum(size_of(file.text) for file in shown)
+    shown += _fitting([file for file in files if file.path not in first], min(left, KNOWN_DIFF_BYTES))
+    return form.around("".join(file.text for file in sorted(shown, key=lambda file: file.path))), shown
 
 
-def _alerts(warnings: Sequence[str], evidence: Evidence) -> str:
-    alerts = [*(f"Protected path changed: {path}" for path in evidence.tampered), *dict.fromkeys(warnings)]
-    return f"# Look at this first\n{fence(clip(bullets(alerts), 4000))}" if alerts else ""
+def _fitting(files: Sequence[FileChange], room: int) -> list[FileChange]:
+    chosen = []
+    for file in sorted(files, key=lambda file: len(file.text)):
+        if file.summary is None and (room := room - size_of(file.text)) >= 0:
+            chosen.append(file)
+    return chosen
 
 
-def _run(run: RunReport, room: int) -> str:
-    injected = run.injected_prompt and fence(clip(run.injected_prompt, room // 20))
+def _spare(room: int, uncut: str, what: str) -> int:
+    if (spare := room - size_of(uncut)) < LEAST_SPARE_BYTES:
+        raise NoRoom(what)
+    return spare
+
+
+def _form(before: str, after: str, room: int) -> WorkForm:
+    if (left := room - size_of(before) - size_of(after) - FENCE_BYTES) < LEAST_DIFF_BYTES:
+        raise NoRoom("The request with its evidence")
+    return WorkForm(before, after, left)
+
+
+def _section(heading: str, data: str, room: int) -> str:
+    return f"# {heading}\n{fence(fit(data, room))}" if data else ""
+
+
+def _opening(background: Background, spare: int) -> str:
     return paragraphs(
-        f"# A prompt injected by Autopilot, not written by the user\n{injected}" if injected else "",
-        "# The agent's messages and tool calls",
-        fence(clip(run.activity, room // 4)),
-        "# What this run changed",
-        _patch(run.changes, room * 3 // 5),
+        "# The request",
+        background.request,
+        _rules(background.rules, spare // 5),
+        _checks_before(background.baseline, spare // 30),
     )
 
 
-def _patch(changes: Changes, room: int) -> str:
-    if not changes.file_count:
-        return "No file changed."
-    names = clip("\n".join(changes.files), room // 10)
-    return f"Files changed: {changes.file_count}\n{fence(names)}\n{fence(clip(changes.patch, room))}"
+def _rules(rules: Mapping[str, str], room: int) -> str:
+    """Not fenced: they are the user's own words, from before the work."""
+    shown = {}
+    for done, path in enumerate(sorted(rules, key=lambda path: len(rules[path]))):
+        shown[path] = fit(f"## {path}\n\n{rules[path]}", room // (len(rules) - done))
+        room -= size_of(shown[path])
+    return paragraphs(prompts.RULES_HEADING, *map(shown.__getitem__, rules)) if rules else ""
 
 
-def _checks_before(checks: Sequence[CheckResult]) -> str:
+def _alerts(background: Background, room: int) -> str:
+    tampered = (f"Protected path changed: {path}" for path in background.evidence.tampered)
+    return _section("Look at this first", bullets([*tampered, *dict.fromkeys(background.warnings)]), room)
+
+
+def _findings(background: Background, room: int) -> str:
+    return _section(prompts.FINDINGS_HEADING, paragraphs(*background.findings), room)
+
+
+def _runs(runs: Sequence[RunReport], room: int) -> str:
+    share = room // max(1, len(runs))
+    return paragraphs(
+        *(
+            paragraphs(
+                _section(prompts.INJECTED_HEADING, run.injected_prompt or "", min(share // 4, 5000)),
+                _section("The agent's messages and tool calls", run.activity, share * 3 // 4),
+            )
+            for run in runs
+        )
+    )
+
+
+def _outline(files: Sequence[FileChange], room: int) -> str:
+    return _section(f"Files changed: {len(files)}", "\n".join(file.outline for file in files), room)
+
+
+def _diff_heading(background: Background, fresh: bool, in_parts: bool) -> str:
+    what = "Your part of what changed" if in_parts else "What changed"
+    if not fresh:
+        return f"# {what} since your last review"
+    earlier = ", also in earlier turns that no review has approved" if background.with_earlier_turns else ""
+    return f"# {what}{earlier}"
+
+
+def _checks_before(checks: Sequence[CheckResult], room: int) -> str:
     results = [f"`{check.command}` {'passed' if check.passed else 'already failed'}." for check in checks]
-    return f"# The checks before this work\n{bullets(results)}" if checks else ""
+    return f"# The checks before this work\n{fit(bullets(results), room)}" if checks else ""
 
 
-def _checks_now(checks: Sequence[CheckResult], room: int) -> str:
-    if not checks:
+def _checks_now(evidence: Evidence, room: int) -> str:
+    if not (checks := evidence.checks):
         return "# Checks\nNone are set, so the service has run nothing."
     share = min(prompts.CHECK_OUTPUT_CHARS, max(200, room // len(checks)))
     return paragraphs(

@@ -91,7 +91,6 @@ class Changes:
 
     file_count: int = 0  # files whose content differs
     files: tuple[str, ...] = ()  # the first of them
-    patch: str = ""
     warnings: tuple[str, ...] = ()  # deleted tests, new skip markers and the like
 
 

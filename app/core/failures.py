@@ -18,11 +18,20 @@ class SetupFailed(Fault):
 class ContextTooLong(Fault):
     """The request does not fit the model."""
 
-    cause: Cause = "context_too_small"
-
     def __init__(self, message: str, read_tokens: int | None = None) -> None:
         super().__init__(message)
         self.read_tokens = read_tokens  # set if it was not refused, but silently cut to this
+        self.sent_bytes = 0
+
+
+class NoRoom(Exception):
+    """What must be sent whole, which the message names, leaves a question no room for the rest."""
+
+
+class ContextTooSmall(Fault):
+    """No question can be made small enough for the model."""
+
+    cause: Cause = "context_too_small"
 
 
 class Outage(Exception):

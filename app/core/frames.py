@@ -188,6 +188,16 @@ class ReviewStart(Frame, type="autopilot_review_start"):
 
 
 @dataclass(frozen=True)
+class ReviewPart(Frame, type="autopilot_review_part"):
+    """A part of a review in parts has ended. `total` grows if the model turns out to need smaller ones."""
+
+    round: int
+    done: int
+    total: int
+    approved: bool
+
+
+@dataclass(frozen=True)
 class AutopilotPrompted(Frame, type="autopilot_prompted"):
     """The work or plan is sent back to the agent, with `body`."""
 

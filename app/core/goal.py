@@ -11,6 +11,7 @@ from app.core.failures import Fault
 from app.core.judgement import Judgement, not_yet
 from app.core.options import SessionOptions
 from app.core.prompts import PLAN_OPEN_REASON, build_continuation_prompt, describe_obstacles
+from app.core.review.coverage import GoalCoverage
 from app.core.usage import Usage
 from app.core.verdicts import is_well_formed_verdict
 from app.core.waiting import Wait
@@ -58,6 +59,7 @@ class Goal:
     uncounted_turn: bool = False  # a turn has finished since the last one was counted
     idle_turns: int = 0  # in a row, that changed no file
     wait: Wait | None = None  # the judge's outage
+    coverage: GoalCoverage = field(default_factory=GoalCoverage)
     doubts: tuple[Doubt, ...] = ()
     lasting_doubts: tuple[Doubt, ...] = ()  # those of them that no later evidence replaces
     folder_states: tuple[str, ...] = ()  # fingerprints of the folder, before and after its latest turns
@@ -143,7 +145,8 @@ def retrying(goal: Goal, last: Goal | None) -> Goal:
     """A goal with the intent of the session's last one is its retry, and is judged on the work of both."""
     if last is None or last.intent != goal.intent:
         return goal
-    return replace(goal, first_turn=last.first_turn, baseline=last.baseline)
+    kept = ("first_turn", "baseline", "coverage", "lasting_doubts")
+    return replace(goal, **{name: getattr(last, name) for name in kept})
 
 
 def with_goal_checks(options: SessionOptions, goal: Goal) -> SessionOptions:

@@ -40,6 +40,12 @@ class Judgement:
         reason = clean(clip(verdict["reason"], REASON_CHARS))
         return cls(verdict["ok"], verdict["impossible"], reason, seconds, criteria)
 
+    def describe(self) -> str:
+        found = (
+            f"Criterion {it.number}, {'met' if it.met else 'unmet'}: {it.evidence}" for it in self.criteria
+        )
+        return paragraphs(self.reason, "\n".join(found))
+
     def unmet(self, criteria: Sequence[str]) -> list[str]:
         """Each unmet criterion, with what the judge found."""
         found = (each for each in self.criteria if not each.met)

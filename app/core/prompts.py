@@ -46,7 +46,18 @@ HUMAN      Only the user can settle something: a real choice, a secret, a step t
 IGNORE     There is nothing to review, such as small talk or an answered question.
 
 Ask only for what the request needs, and don't prompt over taste. Weakened, skipped or deleted tests
-are no fix. If the agent asks leave for a safe step that the request implies, PROMPT it to go on."""
+are no fix. If the agent asks leave for a safe step that the request implies, PROMPT it to go on.
+What you write after ALL_CLEAR is kept for the user: tell them anything that they should still check."""
+
+RULES_HEADING = "# The project's own rules, as the user left them. Hold the work to them."
+FINDINGS_HEADING = "What an earlier review found, and none has cleared"
+INJECTED_HEADING = "A prompt injected by Autopilot, not written by the user"
+NO_DIFF = "There is no change to show."
+REVIEW_THE_WORK = "Review the work as it now stands. Repeat each earlier finding that still holds."
+REVIEW_A_PART = (
+    "The change is reviewed in parts, and others read the rest. Judge your part, and repeat each earlier "
+    "finding about it that still holds. Call nothing missing that the list of files may have elsewhere."
+)
 
 PLAN_REVIEW_INSTRUCTIONS = """\
 This is a plan review: the agent has not carried the plan out. Would following it meet the request,
@@ -203,6 +214,11 @@ def build_briefing(checks: Sequence[CheckResult], protect: Sequence[str], sandbo
 
 def build_goal_prompt(intent: str, criteria: Sequence[str]) -> str:
     return paragraphs(intent, f"All of these must hold:\n{bullets(criteria)}" if criteria else "")
+
+
+def number_criteria(intent: str, criteria: Sequence[str]) -> str:
+    numbered = "\n".join(f"{number}. {each}" for number, each in enumerate(criteria, 1))
+    return paragraphs(intent, f"Its criteria, all of which must hold:\n{numbered}" if criteria else "")
 
 
 def build_continuation_prompt(

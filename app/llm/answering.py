@@ -33,6 +33,7 @@ DEFINITION_BYTES = 400  # of one tool, about
 LAST_CHANCES = 2  # requests after the tools are used up
 
 _toolless: set[Endpoint] = set()
+_declarations: dict[str, Tool] = {}
 
 
 class Answering:
@@ -41,7 +42,7 @@ class Answering:
     ) -> None:
         self._model, self._endpoint, self._toolbox, self._spend = model, endpoint, toolbox, spend
         offered = toolbox.functions if toolbox and endpoint not in _toolless else ()
-        self._tools = {function.__name__: _tool(function) for function in offered}
+        self._tools = {function.__name__: function for function in offered}
         self._room = toolbox.room - DEFINITION_BYTES * len(offered) if toolbox else 0
         self._calls_left = MOST_CALLS
         self._history: list[ModelMessage] = []
@@ -98,7 +99,9 @@ class Answering:
         return response
 
     async def _send(self) -> ModelResponse:
-        offer = ModelRequestParameters(function_tools=[tool.tool_def for tool in self._tools.values()])
+        offer = ModelRequestParameters(
+            function_tools=[_declared(each).tool_def for each in self._tools.values()]
+        )
         return await model_request(
             self._model, self._history, model_settings=SETTINGS, model_request_parameters=offer
         )
@@ -117,12 +120,17 @@ class Answering:
     def _execute(self, call: ToolCallPart) -> str:
         if call.tool_name not in self._tools:
             return f"There is no tool {call.tool_name!r}."
-        schema = self._tools[call.tool_name].function_schema
+        function = self._tools[call.tool_name]
         try:
-            return str(schema.function(**schema.validator.validate_python(call.args_as_dict())))
+            return function(
+                **_declared(function).function_schema.validator.validate_python(call.args_as_dict())
+            )
         except (ValueError, OSError, Fault) as error:
             return str(error)
 
 
-def _tool(function: Callable[..., str]) -> Tool:
-    return Tool(function, takes_ctx=False)
+def _declared(function: Callable[..., str]) -> Tool:
+    """Its schema takes milliseconds to work out, and is the same whatever object the method is bound to."""
+    if function.__qualname__ not in _declarations:
+        _declarations[function.__qualname__] = Tool(function, takes_ctx=False)
+    return _declarations[function.__qualname__]

@@ -96,6 +96,8 @@ class Turn:
     files: tuple[str, ...] = ()
     tampered: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
+    summary: str | None = None  # the agent's last message
+    review: str | None = None  # the reviewer's last words
     branch: str | None = None
     commit: str | None = None
     created_at: float = field(default_factory=time.time)

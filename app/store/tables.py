@@ -23,6 +23,7 @@ from app.core.doubts import Doubt
 from app.core.evidence import CheckResult
 from app.core.judgement import Judgement
 from app.core.options import SessionOptions
+from app.core.review.coverage import GoalCoverage
 from app.core.turn.memory import Memory
 from app.core.usage import Usage
 from app.core.waiting import Wait
@@ -141,6 +142,8 @@ turns = Table(
     _required("files", STRINGS),
     _required("tampered", STRINGS),
     _added_list("doubts", DOUBTS),
+    Column("summary", Text),
+    Column("review", Text),
     Column("branch", Text),
     Column("commit", Text),
     _required("created_at", Double),
@@ -191,6 +194,7 @@ goals = Table(
     _required("idle_turns", Integer),
     Column("wait", Json(Wait)),
     _added_list("doubts", DOUBTS),
+    Column("coverage", Json(GoalCoverage), nullable=False, server_default="{}"),
     _added_list("lasting_doubts", DOUBTS),
     _added_list("folder_states", STRINGS),
     Index(None, "created_at"),

@@ -1,33 +1,23 @@
-"""What turns and goal advances both do under a lease: run checks, and consult a reviewer or judge."""
+"""What turns and goal advances both do under a lease: use the workspace, and count what that costs."""
 
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
-from app.agents.interface import Question
-from app.core.digest import Message
-from app.core.evidence import Changes, CheckResult
+from app.core.evidence import CheckResult
 from app.core.failures import Outage
 from app.core.frames import CheckEnd, CheckStage, CheckStart, SetupStart
 from app.core.options import SessionOptions
-from app.core.text import clean, clip, redact, secret_values
+from app.core.review.changes import FileChange, Versions
+from app.core.text import clean, redact, secret_values
 from app.core.usage import Usage
 from app.core.waiting import Wait, wait_out
 from app.live.lease import Lease
 from app.supervisor.service import Service
-
-REPLY_CHARS = 32_000
-
-
-@dataclass(frozen=True, slots=True)
-class Consultation[Reading]:
-    reading: Reading | None  # None if the reply was unreadable twice
-    history: tuple[Message, ...]
-    conversation: str | None
 
 
 @cache
@@ -48,8 +38,12 @@ class StepContext(ABC):
         """Fit to be stored and shown."""
         return redact(clean(text), self.secrets)
 
-    def safe_changes(self, changes: Changes) -> Changes:
-        return replace(changes, patch=self.safe(changes.patch))
+    def file_changes(self, first_turn: int, seen: Versions) -> list[FileChange]:
+        changes = self.workspace.file_changes(first_turn, seen)
+        return [replace(each, patch=self.safe(each.patch)) for each in changes]
+
+    def project_rules(self, first_turn: int) -> dict[str, str]:
+        return {path: self.safe(text) for path, text in self.workspace.project_rules(first_turn).items()}
 
     @contextmanager
     def timed(self) -> Iterator[None]:
@@ -78,29 +72,6 @@ class StepContext(ABC):
                 CheckEnd(command, result.exit_code, output, stage, obstacles=results[-1].blockers)
             )
         return tuple(results)
-
-    def consult[Reading](
-        self,
-        name: str,
-        instructions: str,
-        history: tuple[Message, ...],
-        conversation: str | None,
-        questions: tuple[str, str],
-        read: Callable[[str], Reading | None],
-    ) -> Consultation[Reading]:
-        """Ask the first question and, if the reply is unreadable, the second."""
-        adviser, reading = self.service.roster.adviser(name, self.workspace), None
-        for question in questions:
-            history = (*history, Message("user", question))
-            with self.timed():
-                reply = adviser.ask(
-                    Question(instructions, history, conversation), self.spend, self.lease.stop
-                )
-            text, conversation = self.safe(reply.text), reply.conversation
-            history = (*history, Message("assistant", clip(text, REPLY_CHARS).strip() or "(no reply)"))
-            if (reading := read(text)) is not None:
-                break
-        return Consultation(reading, history, conversation)
 
     def next_wait(self, outage: Outage, last: Wait | None) -> Wait:
         settings = self.service.settings

@@ -10,6 +10,7 @@ from threading import Event
 from app.core.evidence import Changes, CheckResult, UnkeptPath
 from app.core.failures import Conflict, Fault, Invalid, SetupFailed
 from app.core.options import SessionOptions
+from app.core.review.changes import FileChange, Versions
 from app.core.text import clip
 from app.disk import disk_errors, remove_folder
 from app.processes.life import Life
@@ -29,9 +30,11 @@ from app.workspace.launch import Launch
 from app.workspace.layout import Layout
 from app.workspace.snapshots import summaries
 from app.workspace.snapshots.attribution import Attribution
+from app.workspace.snapshots.file_changes import file_changes, project_rules
 from app.workspace.snapshots.history import edits_of
 from app.workspace.snapshots.patches import full_patch
 from app.workspace.snapshots.store import SnapshotStore, open_store
+from app.workspace.snapshots.views import SnapshotFiles
 from app.workspace.spawner import spawn
 
 
@@ -135,6 +138,17 @@ class Folder:
     def changes(self, first_turn: int, last_turn: int) -> Changes:
         with self._snapshots() as snapshots:
             return summaries.of_turns(snapshots, first_turn, last_turn)
+
+    def file_changes(self, first_turn: int, seen: Versions) -> list[FileChange]:
+        with self._snapshots() as snapshots:
+            return file_changes(snapshots, first_turn, seen, self._layout.settings.max_review_bytes)
+
+    def project_rules(self, first_turn: int) -> dict[str, str]:
+        with self._snapshots() as snapshots:
+            return project_rules(snapshots, first_turn)
+
+    def files(self, before_turn: int | None) -> SnapshotFiles:
+        return SnapshotFiles(self._layout.snapshots, before_turn)
 
     def finish_turn(self, turn: int, message: str, stop: Event | None = None) -> Published | None:
         with self._snapshots() as snapshots:

@@ -9,6 +9,8 @@ from typing import Literal, Protocol
 
 from app.core.evidence import Changes, CheckResult, UnkeptPath
 from app.core.failures import Stopped
+from app.core.files import Files
+from app.core.review.changes import FileChange, Versions
 from app.processes.tree import ProcessTree
 from app.workspace.launch import Launch
 
@@ -19,7 +21,7 @@ OnConflict = Literal["refuse", "keep", "overwrite"]
 @dataclass(frozen=True, slots=True)
 class RunChanges:
     run: Changes  # what this run alone wrote
-    turn: Changes  # the net result of the turn's runs and checks so far; its patch may be left empty
+    turn: Changes  # the net result of the turn's runs and checks so far
     tampered: tuple[str, ...]
 
 
@@ -130,6 +132,15 @@ class Workspace(ProgramHost, Protocol):
 
     def changes(self, first_turn: int, last_turn: int) -> Changes:
         """The net result of these turns' runs and checks, without the user's edits in between."""
+
+    def file_changes(self, first_turn: int, seen: Versions) -> list[FileChange]:
+        """The net change since the start of that turn; for a path that was `seen`, since that version."""
+
+    def project_rules(self, first_turn: int) -> dict[str, str]:
+        """REVIEW.md, AGENTS.md and CLAUDE.md by path, without the session's edits since that turn."""
+
+    def files(self, before_turn: int | None) -> Files:
+        """Those of the last snapshot that are not ignored; with a turn, without the edits since."""
 
     def finish_turn(self, turn: int, message: str, stop: Event | None = None) -> Published | None:
         """Close a run that was cut off. In a clone, commit and hand the commit back to the source.

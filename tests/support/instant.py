@@ -20,6 +20,8 @@ KILOBYTE = "0123456789abcde\n" * 64
 class StandIn:
     """The workspace, and also the agent and reviewer that work in it."""
 
+    at_once = 1
+
     def __init__(self, _session_id, options):
         self._env = options.env
 
@@ -53,6 +55,15 @@ class StandIn:
 
     def changes(self, *_):
         return Changes()
+
+    def file_changes(self, *_):
+        return []
+
+    def project_rules(self, _turn):
+        return {}
+
+    def files(self, _turn):
+        return None
 
     def tampered(self):
         return ()

@@ -5,6 +5,7 @@ import pytest
 from app.core.cycle import Halted
 from app.core.evidence import Changes, CheckResult
 from app.core.options import SessionOptions
+from app.core.review.coverage import Coverage
 from app.core.turn import events
 from app.core.turn.memory import Memory
 from app.core.turn.opening import TurnRequest, open_turn
@@ -19,7 +20,7 @@ RESULTS = {
     "run_agent": events.AgentFinished(None, False),
     "take_snapshot": events.SnapshotTaken(Changes(), Changes(), ()),
     "run_checks": events.ChecksFinished(PASSING, Changes()),
-    "review_work": events.ReviewerAnswered(Verdict("all_clear"), (), None),
+    "review_work": events.ReviewerAnswered(Verdict("all_clear"), (), None, Coverage()),
 }
 
 

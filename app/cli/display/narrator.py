@@ -131,6 +131,8 @@ class Narrator:
             case "autopilot_review_start":
                 self._head(f"Review of the {data['subject']}, round {data['round']} of {data['limit']}")
                 self._await("The reviewer is reading")
+            case "autopilot_review_part":
+                self._await(f"The reviewer has read {data['done']} of {data['total']} parts")
             case "autopilot_prompted":
                 screen.say("Sent back:", "yellow", INDENT)
                 screen.say(data["body"].strip(), lead=INDENT * 2)

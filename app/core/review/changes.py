@@ -1,6 +1,7 @@
 """A change as a reviewer or judge reads it: file by file, and whole. Only `parts.py` cuts it."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ from app.core.causes import Reason
 from app.core.text import size_of
 
 LEAST_BYTES_A_FILE = 1024  # so that one limit also bounds the number of files
-ROW_CHARS = 200
+_ROW = re.compile(r"[^\n]{0,199}(?:\n| )|[^\n]{1,200}")
 
 Status = Literal["added", "changed", "deleted", "renamed"]
 # Why a file's lines are not shown. Only "too large" keeps the change from being reviewed.
@@ -42,9 +43,8 @@ class FileChange:
 
     @cached_property
     def rows(self) -> list[str]:
-        """Its lines, the long ones in several rows. Joined, they give the text."""
-        lines = (f"{line}\n" for line in self.text.removesuffix("\n").split("\n"))
-        return [line[at : at + ROW_CHARS] for line in lines for at in range(0, len(line), ROW_CHARS)]
+        """Its lines, the long ones in several rows, cut after a space. Joined, they give the text."""
+        return _ROW.findall(self.text)
 
     @cached_property
     def key(self) -> str:

@@ -8,6 +8,7 @@ from app.core.doubts import UNCHECKED, Doubt, lasting, ranked
 from app.core.goal import FINISHED, Goal
 from app.core.outcomes import SETTLED
 from app.core.prompts import PLAN_OPEN_REASON, PLAN_REJECTED_REASON, paragraphs, without_preamble
+from app.core.review.coverage import unreviewed_doubts
 from app.core.text import clip
 from app.core.turn.memory import Matter, Memory
 from app.core.turn.state import TurnState
@@ -55,7 +56,14 @@ def doubts_of(state: TurnState) -> tuple[Doubt, ...]:
     """All that is known against the turn's result."""
     work = state.work
     unchecked = work.changes.file_count and not work.evidence.checks
-    return ranked((*work.evidence.doubts, *([UNCHECKED] if unchecked else ())))
+    unreviewed = unreviewed_doubts(_unseen_files(state), state.review.coverage.summarised)
+    return ranked((*work.evidence.doubts, *unreviewed, *([UNCHECKED] if unchecked else ())))
+
+
+def _unseen_files(state: TurnState) -> tuple[str, ...]:
+    if state.work.cut_off or state.review.last_words is None:
+        return state.work.changes.files
+    return state.review.unseen_files
 
 
 def remember(before: Memory, state: TurnState, finish: Finish, prompt: str) -> Memory:
@@ -64,6 +72,7 @@ def remember(before: Memory, state: TurnState, finish: Finish, prompt: str) -> M
     memory = replace(
         before, checks=state.work.latest_checks, last_words=state.agent.last_words, unapproved_since=since
     )
+    memory = replace(memory, findings=state.review.findings if state.options.autopilot else ())
     if state.agent.prompted:
         memory = replace(memory, conversation=state.agent.conversation, unheard=(), rollbacks=())
     elif finish.outcome == "cancelled":
@@ -110,10 +119,13 @@ def charge_goal(goal: Goal, state: TurnState, finish: Finish, judge_asked_to_wai
     first_results = (replace(each, output="") for each in state.work.baseline if each.command not in known)
     attempted = state.agent.prompted or (state.work.prepared and finish.outcome == "error")
     doubts = doubts_of(state)
+    was_reviewed = state.review.last_words is not None
+    reviewed_since = (state.review.unapproved_since or state.number) if was_reviewed else 0
     return replace(
         goal,
         doubts=ranked((*goal.lasting_doubts, *doubts)),
         lasting_doubts=ranked((*goal.lasting_doubts, *lasting(doubts, finish.outcome == "done"))),
+        coverage=goal.coverage.after_turn(state.number, reviewed_since, bool(_unseen_files(state))),
         usage=goal.usage + state.uncharged,
         baseline=(*goal.baseline, *first_results),
         uncounted_turn=goal.uncounted_turn or attempted,

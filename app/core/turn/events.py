@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from app.core.cycle import Halted, Plan, PlanSettled
 from app.core.digest import Message
 from app.core.evidence import Changes, CheckResult
+from app.core.review.coverage import Coverage
+from app.core.review.parts import ReviewedPart
 from app.core.usage import Usage
 from app.core.verdicts import Verdict
 from app.core.waiting import Wait
@@ -29,6 +31,18 @@ class AgentStopped:
 
     activity: str
     last_words: str
+    summary: str
+
+
+@dataclass(frozen=True, slots=True)
+class PartReviewed:
+    part: ReviewedPart
+    total: int
+
+
+@dataclass(frozen=True, slots=True)
+class ContextLearned:
+    tokens: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,9 +92,10 @@ class ReviewerAnswered:
     verdict: Verdict | None  # None if the reply was unreadable twice
     history: tuple[Message, ...]
     conversation: str | None
+    coverage: Coverage
 
 
-StepNews = Spent | AgentPrompted | AgentStopped | Delayed
+StepNews = Spent | AgentPrompted | AgentStopped | PartReviewed | ContextLearned | Delayed
 StepResult = (
     Prepared
     | BaselineMeasured

@@ -45,7 +45,7 @@ def open_turn(turn: TurnRequest, options: SessionOptions, memory: Memory, goal: 
         briefed=not memory.unheard,
         plan_mode=turn.plan,
     )
-    review = ReviewState(unapproved_since=memory.unapproved_since)
+    review = ReviewState(unapproved_since=memory.unapproved_since, findings=memory.findings)
     work = WorkState(baseline=tuple(check for check in memory.checks if check.command in options.checks))
     return TurnState(turn.id, turn.number, turn.goal_id, options, cycle, Prepare(), agent, review, work)
 

@@ -7,6 +7,8 @@ from app.core.cycle import Cycle, Finish, ReviewPlan, ReviewWork, Run, SettlePla
 from app.core.digest import Message, RunReport
 from app.core.evidence import Changes, CheckResult, Evidence
 from app.core.options import SessionOptions
+from app.core.review.coverage import Coverage
+from app.core.review.parts import ReviewedPart
 from app.core.tasks import turn_task
 from app.core.usage import Usage
 from app.core.waiting import Wait
@@ -62,7 +64,8 @@ class AgentState:
     prompted: bool = False  # in this turn
     runs: int = 0  # those that are over, with their snapshot and checks
     plan_mode: bool = False
-    last_words: str = ""
+    last_words: str = ""  # all that it said in its last run, bounded
+    summary: str = ""  # its last message
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +73,13 @@ class ReviewState:
     history: tuple[Message, ...] = ()
     conversation: str | None = None  # set if the reviewer is an agent
     unseen_runs: tuple[RunReport, ...] = ()
-    unapproved_since: int = 0  # the first earlier turn whose changes the reviewer has still to see
+    unseen_files: tuple[str, ...] = ()  # the first that runs have changed since the last review of the work
+    unapproved_since: int = 0  # the first earlier turn whose changes no review has approved
+    coverage: Coverage = field(default_factory=Coverage)
+    parts: tuple[ReviewedPart, ...] = ()  # of a review in parts that is under way
+    context_tokens: int | None = None  # if learned from the model's refusals
+    findings: tuple[str, ...] = ()  # the reviewer's objections that no later review has cleared
+    last_words: str | None = None  # of its last verdict on the work; None if it has given none
 
 
 @dataclass(frozen=True, slots=True)

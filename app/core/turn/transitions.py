@@ -7,7 +7,7 @@ from app.core import cycle
 from app.core.causes import Reason
 from app.core.cycle import Halted, PlanSettled, Reviewed, ReviewPlan, ReviewWork, Run, RunEnded, SettlePlan
 from app.core.digest import RunReport
-from app.core.frames import Frame
+from app.core.frames import Frame, ReviewPart
 from app.core.text import clip
 from app.core.turn.events import (
     AgentFinished,
@@ -15,8 +15,10 @@ from app.core.turn.events import (
     AgentStopped,
     BaselineMeasured,
     ChecksFinished,
+    ContextLearned,
     Delayed,
     Event,
+    PartReviewed,
     PlanStored,
     Prepared,
     ReviewerAnswered,
@@ -27,12 +29,15 @@ from app.core.turn.events import (
 from app.core.turn.state import (
     MeasureBaseline,
     Prepare,
+    ReviewState,
     RunAgent,
     RunChecks,
     SubmitPlan,
     TakeSnapshot,
     TurnState,
 )
+from app.core.verdicts import Verdict
+from app.core.waivers import is_waiver_line
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +67,17 @@ def advance_turn(state: TurnState, event: Event) -> Transition:
         case RunAgent() as step, AgentPrompted(conversation):
             agent = replace(agent, conversation=conversation, prompted=True)
             return Transition(replace(state, agent=agent, run_step=replace(step, prompt_sent=True)), "now")
-        case RunAgent() as step, AgentStopped(activity, last_words):
-            agent = replace(agent, last_words=last_words or agent.last_words)
+        case RunAgent() as step, AgentStopped(activity, last_words, summary):
+            agent = replace(
+                agent, last_words=last_words or agent.last_words, summary=summary or agent.summary
+            )
             return Transition(replace(state, agent=agent, run_step=replace(step, activity=activity)), "later")
+        case _, PartReviewed(part, total):
+            review = replace(state.review, parts=(*state.review.parts, part))
+            progress = ReviewPart(state.cycle.round, len(review.parts), total, part.verdict.approves)
+            return Transition(replace(state, review=review, wait=None), "now", (progress,))
+        case _, ContextLearned(tokens):
+            return Transition(replace(state, review=replace(state.review, context_tokens=tokens)), "later")
         case _, AgentPrompted() | AgentStopped():
             raise ValueError(f"No agent runs in a {state.step.kind} step")
         case _:
@@ -116,12 +129,13 @@ def _after_preparing(state: TurnState) -> TurnState:
 
 def _after_snapshot(state: TurnState, step: TakeSnapshot, taken: SnapshotTaken) -> Transition:
     injected = None if state.run.purpose == "request" else state.run.prompt
-    unseen = (*state.review.unseen_runs, RunReport(injected, step.activity, taken.run))
+    unseen = (*state.review.unseen_runs, RunReport(injected, step.activity))
+    files = tuple(dict.fromkeys((*state.review.unseen_files, *taken.run.files)))
     evidence = replace(state.work.evidence, tampered=taken.tampered)
     state = replace(
         state,
-        review=replace(state.review, unseen_runs=unseen),
-        work=replace(state.work, changes=replace(taken.turn, patch=""), evidence=evidence),
+        review=replace(state.review, unseen_runs=unseen, unseen_files=files),
+        work=replace(state.work, changes=taken.turn, evidence=evidence),
     )
     if step.plan:
         return Transition(replace(state, run_step=SubmitPlan(step.plan)))
@@ -136,22 +150,30 @@ def _end_run(state: TurnState, ended: RunEnded) -> Transition:
 
 def _after_review(state: TurnState, answer: ReviewerAnswered) -> Transition:
     of_work, work = isinstance(state.step, ReviewWork), state.work
-    since = 0 if of_work else state.review.unapproved_since
     review = replace(
         state.review,
         history=answer.history,
         conversation=answer.conversation,
         unseen_runs=(),
-        unapproved_since=since,
+        coverage=answer.coverage,
+        parts=(),
     )
     state = replace(state, review=review)
     if answer.verdict is None:
         text = f"The reviewer's reply was unreadable, twice. It said: {clip(answer.history[-1].text, 1000)}"
         return _advance_cycle(state, Halted("human", Reason("unreadable_review", text)))
     if of_work:
+        state = replace(state, review=_with_verdict(review, answer.verdict))
         verdict = cycle.weigh(answer.verdict, work.evidence, work.changes.file_count > 0)
         return _advance_cycle(state, Reviewed(verdict))
     return _advance_cycle(state, Reviewed(answer.verdict))
+
+
+def _with_verdict(review: ReviewState, verdict: Verdict) -> ReviewState:
+    """Only an approval clears the findings. An objection replaces them, as it repeats those that hold."""
+    findings = {"prompt": (verdict.body,), "all_clear": ()}.get(verdict.decision, review.findings)
+    words = "\n".join(line for line in verdict.body.split("\n") if not is_waiver_line(line)).strip()
+    return replace(review, findings=findings, last_words=words, unseen_files=())
 
 
 def _advance_cycle(state: TurnState, event: cycle.Event) -> Transition:

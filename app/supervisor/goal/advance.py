@@ -1,18 +1,21 @@
 """One advance of a goal: gather the evidence, ask the judge, and store what follows in one transaction."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import structlog
 
 from app.core import digest, prompts
 from app.core import goal as rules
+from app.core.doubts import Doubt, ranked
 from app.core.evidence import Evidence
 from app.core.failures import Fault, Outage, Stopped, Unavailable
 from app.core.goal import CHECKS_JUDGE, FINISHED, Advance, Goal
-from app.core.judgement import weigh_criteria
+from app.core.judgement import weigh_criteria, weigh_findings
+from app.core.review.changes import FileChange
+from app.core.review.coverage import summarised_paths, unreviewed_doubts
 from app.core.tasks import goal_task
-from app.core.text import clip
 from app.core.usage import Usage
 from app.core.verdicts import parse_judgement
 from app.core.waiting import Wait
@@ -20,6 +23,7 @@ from app.disk import outage_while_full
 from app.live.lease import MAX_ATTEMPTS, Lease
 from app.store.records import Session, StoredAdvance, Turn
 from app.store.transaction import SessionTransaction
+from app.supervisor.consulting import Brief, Consultant
 from app.supervisor.leasing import GAVE_UP, leased
 from app.supervisor.maintenance.notifications import notify_of_goal
 from app.supervisor.record import updates
@@ -27,8 +31,7 @@ from app.supervisor.record.outbox import relay, relayed_transaction
 from app.supervisor.service import Service
 from app.supervisor.step_context import StepContext
 
-# The judge sees the diff of this many turns, so that its input does not grow with the goal.
-RECENT_TURNS = 10
+BRIEF = Brief(prompts.JUDGE_INSTRUCTIONS, prompts.JUDGE_RETRY, parse_judgement)
 
 log = structlog.get_logger()
 
@@ -56,6 +59,8 @@ class GoalAdvance(StepContext):
         self._session, self._goal = session, goal
         self._usage = Usage()
         self._evidence = Evidence()
+        self._coverage = goal.coverage
+        self._unreviewed: tuple[Doubt, ...] | None = None  # known once the judge has answered
 
     def carry_out(self) -> float:
         """Returns when the session's next task is due."""
@@ -89,28 +94,50 @@ class GoalAdvance(StepContext):
         self.prepare_workspace()
         tampered = workspace.tampered()
         self._evidence = evidence = Evidence(self.run_checks(self._options.checks, "goal"), tampered)
+        files = self.file_changes(goal.first_turn, {})
+        since = goal.coverage.unreviewed_since
+        unreviewed = {each.path for each in self._changes_since(since, files)} if since else set()
+        shown: list[FileChange] = []
         if goal.judge == CHECKS_JUDGE:
-            return rules.judge_by_checks(evidence)
-        first_recent = max(goal.first_turn, session.last_turn - RECENT_TURNS + 1)
-        whole = workspace.changes(goal.first_turn, session.last_turn)
-        recent = (
-            whole if first_recent == goal.first_turn else workspace.changes(first_recent, session.last_turn)
+            verdict = rules.judge_by_checks(evidence)
+        else:
+            verdict, shown = self._consult(files, goal.coverage.unseen(files, unreviewed))
+            verdict = rules.weigh_judgement(
+                weigh_criteria(verdict, goal.criteria, goal.last_verdict), evidence
+            )
+        self._coverage = goal.coverage.after_judgement(files, shown)
+        unseen = [each.path for each in self._coverage.unseen(files, unreviewed)]
+        self._unreviewed = unreviewed_doubts(unseen, summarised_paths(files))
+        return weigh_findings(verdict, session.memory.findings)
+
+    def _changes_since(self, turn: int, whole: list[FileChange]) -> list[FileChange]:
+        return whole if turn <= self._goal.first_turn else self.file_changes(turn, {})
+
+    def _consult(
+        self, files: list[FileChange], unseen: list[FileChange]
+    ) -> tuple[dict[str, Any], list[FileChange]]:
+        """The model's verdict, and the files that it was shown."""
+        goal, memory = self._goal, self._session.memory
+        judge = Consultant(self, goal.judge, BRIEF, goal.first_turn)
+        background = digest.Background(
+            request=prompts.number_criteria(goal.intent, goal.criteria),
+            rules=self.project_rules(goal.first_turn),
+            baseline=goal.baseline,
+            findings=memory.findings,
+            warnings=self.workspace.changes(goal.first_turn, self._session.last_turn).warnings,
+            evidence=self._evidence,
         )
-        question = digest.goal_digest(
-            prompts.build_goal_prompt(goal.intent, goal.criteria),
-            goal.baseline,
-            whole,
-            self.safe_changes(recent),
-            evidence,
-            session.memory.last_words,
-        )
-        questions = (question, prompts.JUDGE_RETRY)
-        asked = self.consult(goal.judge, prompts.JUDGE_INSTRUCTIONS, (), None, questions, parse_judgement)
-        if asked.reading is None:
-            raise Fault(f"its reply was unreadable, twice. It said: {clip(asked.history[-1].text, 1000)}")
-        return rules.weigh_judgement(
-            weigh_criteria(asked.reading, goal.criteria, goal.last_verdict), evidence
-        )
+
+        def attempt() -> tuple[dict[str, Any], list[FileChange]]:
+            question, shown = digest.goal_question(
+                background, files, unseen, memory.last_words, goal.last_verdict, judge.room()
+            )
+            asked = judge.ask(question)
+            if asked.reading is None:
+                raise Fault(f"its reply was unreadable, twice. It said: {asked.history[-1].text}")
+            return asked.reading, shown
+
+        return judge.within_context(attempt)
 
     def _record(self, result: Advance | Wait | None) -> None:
         with relayed_transaction(self.service, self._session.id, "record_advance", self.lease) as tx:
@@ -129,6 +156,9 @@ class GoalAdvance(StepContext):
     def _apply(self, tx: SessionTransaction, before: Goal, advance: Advance) -> None:
         plan_awaits_user = tx.session.plan_pending and tx.session.options.plan_approval == "human"
         goal = rules.after_advance(before, advance, self.service.settings.stall_turns, plan_awaits_user)
+        if self._unreviewed is not None:
+            others = (each for each in goal.doubts if each.kind != "unreviewed")
+            goal = replace(goal, coverage=self._coverage, doubts=ranked((*others, *self._unreviewed)))
         tx.set(waiting=False)
         updates.set_attention(tx, goal.pause)
         updates.update_goal(tx, before, goal)

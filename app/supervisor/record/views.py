@@ -106,6 +106,8 @@ class TurnView(View):
         description="Protected paths that were not as the user left them, after its runs."
     )
     doubts: list[Doubt] = Field(description="What is known against the result, worst first.")
+    summary: str | None = Field(description="The agent's last message.")
+    review: str | None = Field(description="The reviewer's last words on the work.")
     branch: str | None
     commit: str | None
     created_at: Time
@@ -141,7 +143,7 @@ class GoalView(View):
 
 
 class GoalUpdated(GoalView, Frame, type="goal_updated", overview=True):
-    """The goal has changed. Its usage also grows at a turn's end, without this frame."""
+    """The goal has changed. Its usage also grows while a turn runs, without this frame."""
 
 
 class StreamGap(BaseModel, Frame, type="stream_gap"):

@@ -89,6 +89,8 @@ def _record_end(
         files=work.changes.files,
         tampered=work.evidence.tampered,
         doubts=ending.doubts_of(state),
+        summary=state.agent.summary or None,
+        review=state.review.last_words or None,
         branch=published and published.branch,
         commit=published and published.commit,
     )

@@ -1,6 +1,6 @@
 """Turns a run, as it goes, into frames for listeners and an excerpt for the reviewer."""
 
-from app.core.digest import Excerpt, describe_tool_call, describe_tool_result
+from app.core.activity import Excerpt, describe_tool_call, describe_tool_result
 from app.core.frames import Delta, Frame, RunEnd, TextDelta, ThinkingDelta, ToolCall, ToolResult
 from app.core.text import without_colour
 from app.core.turn.events import AgentPrompted, AgentStopped
@@ -21,6 +21,8 @@ class Recorder:
         self._activity = Excerpt()
         self._activity.add(earlier_activity)
         self._words = Excerpt(LAST_WORDS_CHARS)
+        self._message = Excerpt(LAST_WORDS_CHARS)  # the latest
+        self._message_ended = False
 
     def conversation(self, conversation: str) -> None:
         self._turn.apply(AgentPrompted(conversation))
@@ -28,6 +30,9 @@ class Recorder:
     def text(self, text: str) -> None:
         self._activity.add(without_colour(text))
         self._words.add(text)
+        if self._message_ended and text.strip():
+            self._message, self._message_ended = Excerpt(LAST_WORDS_CHARS), False
+        self._message.add(text)
         self._stream(TextDelta, text)
 
     def thinking(self, text: str) -> None:
@@ -36,6 +41,7 @@ class Recorder:
     def tool_call(self, call_id: str, title: str, kind: str, arguments: str) -> None:
         self._activity.add(describe_tool_call(title, arguments))
         self._words.add("\n")
+        self._message_ended = True
         self._emit(ToolCall(call_id, title, kind, arguments), len(title) + len(arguments))
 
     def tool_result(self, call_id: str, failed: bool, output: str) -> None:
@@ -51,7 +57,7 @@ class Recorder:
         had_begun = self._room < STREAMED_CHARS or turn.lease.stop.is_set()  # not just refused at once
         if had_begun and not completed:
             self.spent(CUT_OFF_USAGE)
-        turn.apply(AgentStopped(str(self._activity), str(self._words).strip()))
+        turn.apply(AgentStopped(str(self._activity), str(self._words).strip(), str(self._message).strip()))
         turn.lease.emit(RunEnd(turn.state.run_number, completed, self._usage.shown()))
 
     def _stream(self, kind: type[Delta], text: str) -> None:

@@ -6,7 +6,7 @@ from threading import RLock
 from app.core.cycle import Halted, ReviewPlan
 from app.core.failures import Unavailable
 from app.core.goal import Goal, reason_not_to_run
-from app.core.turn.events import Delayed, Event, Spent
+from app.core.turn.events import Delayed, Event, PartReviewed, Spent
 from app.core.turn.state import TurnState
 from app.core.turn.transitions import Transition, advance_turn, overruled
 from app.core.usage import Usage
@@ -77,7 +77,7 @@ class RunningTurn(StepContext):
             transition.frames,
             unless_cancelled=ends_step,
             plan_generation=step.plan.generation if ends_step and isinstance(step, ReviewPlan) else None,
-            progressed=ends_step or isinstance(event, Delayed),
+            progressed=ends_step or isinstance(event, Delayed | PartReviewed),
             release_until=0 if state.cycle.round > before.cycle.round else None,
         )
         return None if answer == "ok" else Halted(answer)

@@ -8,7 +8,6 @@ from app.core.evidence import Changes
 from app.workspace.checks.suspicion import changed_by_check, warnings_for
 from app.workspace.snapshots.entries import Edit, shown
 from app.workspace.snapshots.history import edits_of
-from app.workspace.snapshots.patches import review_patch
 from app.workspace.snapshots.store import SnapshotStore
 
 _MAX_NAMES = 200
@@ -16,19 +15,17 @@ _MAX_NAMES = 200
 
 def of_turns(snapshots: SnapshotStore, first_turn: int, last_turn: int) -> Changes:
     edits = edits_of(snapshots, snapshots.rows(first_turn, last_turn))
-    changes = _with_checks_warning(_summary(snapshots, edits), snapshots, first_turn, last_turn)
-    return replace(changes, patch=review_patch(snapshots, edits))
+    return _with_checks_warning(_summary(snapshots, edits), snapshots, first_turn, last_turn)
 
 
 def of_run_and_turn(snapshots: SnapshotStore, turn: int, run: int) -> tuple[Changes, Changes]:
-    """What the run alone wrote; and, without a patch, what its turn has come to."""
+    """What the run alone wrote, and what its turn has come to."""
     rows = snapshots.rows(turn, turn)
     of_run = edits_of(snapshots, (row for row in rows if row.run == run and row.author != "check"))
     of_turn = edits_of(snapshots, rows)
     changes = _summary(snapshots, of_run)
     so_far = changes if of_turn == of_run else _summary(snapshots, of_turn)
-    patch = review_patch(snapshots, of_run)
-    return replace(changes, patch=patch), _with_checks_warning(so_far, snapshots, turn, turn)
+    return changes, _with_checks_warning(so_far, snapshots, turn, turn)
 
 
 def names(paths: Iterable[str]) -> tuple[str, ...]:

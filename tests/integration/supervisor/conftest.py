@@ -1,12 +1,10 @@
 """The service's parts in this process, on real Redis and SQLite, with no worker to take the tasks."""
 
 import subprocess
-from contextlib import suppress
 
 import pytest
 
-from app.core.failures import Unavailable
-from app.server.launcher import embedded_redis
+from app.server.embedded_redis import EmbeddedRedis
 from app.server.parts import migrate
 from app.settings import load_settings
 from app.wiring import build_service
@@ -28,13 +26,10 @@ def parts(unstarted):
     migrate(settings)
     service = build_service(settings)
 
-    def answers():
-        with suppress(Unavailable):
-            return service.redis.probe() is None
-
-    with subprocess.Popen(embedded_redis(unstarted.home)) as redis:
+    embedded = EmbeddedRedis(unstarted.home)
+    with subprocess.Popen(embedded.prepare()) as redis:
         try:
-            eventually(answers)
+            eventually(embedded.answers)
             yield service
         finally:
             redis.kill()

@@ -76,6 +76,10 @@ class Project:
         assert self.agent(f"set -e; {script}\necho finished").endswith("finished")
         return self.folder.end_run(turn, run)
 
+    def shown(self, first_turn: int = 1) -> str:
+        """The change as a reviewer reads it."""
+        return "".join(each.text for each in self.folder.file_changes(first_turn, {}))
+
     def check(self, command: str):
         return self.folder.run_check(command, Event())
 

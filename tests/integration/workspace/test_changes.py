@@ -5,7 +5,7 @@ import pytest
 
 from app.core.failures import Fault
 from app.workspace.snapshots import touched
-from app.workspace.snapshots.patches import MAX_DIFF, MAX_REVIEW_PATCH
+from app.workspace.snapshots.patches import MAX_DIFF
 from tests.integration.workspace.project import sh, write
 
 FIX = "sed -i s/-/+/ calc.py"
@@ -24,7 +24,7 @@ def test_a_run_is_charged_only_with_what_it_wrote(project):
     project.user("echo mine > between")
     second = project.run("rm added; echo 2 > other", run=2)
     assert first.run.files == ("added", "calc.py")
-    assert "+    return a + b" in first.run.patch
+    assert "+    return a + b" in project.shown()
     assert (second.run.files, second.turn.files) == (("added", "other"), ("calc.py", "other"))
     assert project.run("touch calc.py", turn=2).run.file_count == 0
     assert project.folder.changes(1, 2).files == ("calc.py", "other")
@@ -71,7 +71,7 @@ def test_the_diff_applies_whatever_the_files_are_called_or_hold(plain, home):
     (home / "patch").write_bytes(plain.folder.diff(None))
     sh("git apply ../patch; diff -r --no-dereference . ../project; test -x calc.py", home / "copy")
     assert "line\\nbreak" in changes.run.files
-    "".join((*changes.run.files, changes.run.patch)).encode()
+    "".join((*changes.run.files, plain.shown())).encode()
 
 
 def test_the_diff_of_a_subfolder_applies_in_its_repository(project):
@@ -96,7 +96,7 @@ def test_huge_changes_are_bounded_and_hide_no_small_one(plain, home):
         mkdir a; cd a; seq 500 | xargs touch"""
     ).run
     assert (changes.file_count, len(changes.files)) == (504, 200)
-    assert "+    return a + b" in changes.patch
+    assert "+    return a + b" in plain.shown()
     diff = plain.folder.diff(1)
     assert len(diff) <= MAX_DIFF
     assert b"left out: giant (cut" in diff
@@ -105,27 +105,22 @@ def test_huge_changes_are_bounded_and_hide_no_small_one(plain, home):
     sh("git apply ../patch; cmp big1 ../project/big1", home / "copy")
 
 
-def test_a_long_file_loses_its_middle(plain):
-    patch = plain.run(f"seq 200000 > a-long; {FIX}").run.patch
-    assert len(patch.encode()) <= MAX_REVIEW_PATCH
-    assert all(part in patch for part in ("+1\n", "left out", "+200000\n", "+    return a + b"))
-
-
 @pytest.mark.parametrize("name", [".env", "api.secret", "excluded"])
 def test_an_ignored_files_content_is_never_shown(project, name):
     project.user(f"mkdir .git/info; echo excluded > .git/info/exclude; echo hush > {name}")
     first = project.run(f"cp {name} copied; : > .gitignore; echo hush2 >> {name}").run
     second = project.run(f"echo hush3 >> {name}", turn=2).run
     assert second.files == (name,)
-    assert "hush" not in f"{first}{second}{project.folder.diff(None)}"
+    assert "hush" not in f"{first}{second}{project.shown()}{project.folder.diff(None)}"
 
 
 def test_a_file_that_the_user_starts_to_ignore_is_no_longer_shown(plain):
     plain.user("echo hush > tests/keys")
     plain.run("true")
     plain.user("echo keys >> .gitignore")
-    patch = plain.run("echo more >> tests/keys", turn=2).run.patch
-    assert patch == "# Changed but left out: tests/keys (ignored: its content is withheld)\n"
+    plain.run("echo more >> tests/keys", turn=2)
+    assert plain.folder.diff(2) == b"# Changed but left out: tests/keys (ignored: its content is withheld)\n"
+    assert plain.shown() == ""
 
 
 def test_a_hostile_ignore_rule_does_not_hang_the_worker(plain):
@@ -135,7 +130,8 @@ def test_a_hostile_ignore_rule_does_not_hang_the_worker(plain):
 
 def test_a_tracked_file_is_shown_though_a_rule_matches_it(project):
     project.user("mkdir build; echo 1 > build/kept; git add -f build/kept")
-    assert "+2" in project.run("echo 2 > build/kept").run.patch
+    project.run("echo 2 > build/kept")
+    assert "+2" in project.shown()
 
 
 @pytest.mark.parametrize(
@@ -149,7 +145,8 @@ def test_a_tracked_file_is_shown_though_a_rule_matches_it(project):
 )
 def test_nothing_that_an_agent_tells_git_hides_an_edit(project, trick):
     script = f"{trick}; echo one >> tests/test_calc.py; echo two > tests/new.py"
-    patch = project.using(sandbox=False).run(script).run.patch
+    project.using(sandbox=False).run(script)
+    patch = project.shown()
     assert "+one" in patch
     assert "+two" in patch
 

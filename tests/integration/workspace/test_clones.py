@@ -97,7 +97,8 @@ def test_commits_go_through_gits_conversions(isolated):
 def test_the_commit_is_the_tree_that_passed_without_what_it_ignores(isolated):
     isolated.user("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib; git commit -qm lib")
     script = "mkdir dist venv; touch dist/a b.key venv/m.py lib/x; printf 'dist/\\n*.key' >> .gitignore"
-    assert "b.key" in isolated.run(script).run.patch
+    isolated.run(script)
+    assert "b.key" in isolated.shown()
     isolated.check("echo >> calc.py; env > report")
     note = isolated.folder.finish_turn(1, "Work").note
     assert [line.partition(": ")[2] for line in note.split("\n\n")] == [
@@ -126,7 +127,8 @@ def test_a_file_is_no_secret_just_because_an_ignored_one_was_copied_from_it(isol
 
 def test_a_folder_that_is_ignored_no_longer_has_its_new_files_committed(isolated):
     isolated.run("mkdir build; echo hush > build/old; sed -i /build/d .gitignore")
-    patch = isolated.run("echo hush >> build/old; echo 1 > build/new", run=2).run.patch
+    isolated.run("echo hush >> build/old; echo 1 > build/new", run=2)
+    patch = isolated.shown()
     assert "build/new" in patch
     assert "hush" not in patch
     assert committed(isolated) == ["M", ".gitignore", "A", "build/new"]

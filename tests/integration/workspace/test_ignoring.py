@@ -51,4 +51,5 @@ def test_the_parents_rules_do_not_hide_what_a_submodule_tracks(project):
         """git init -q lib; cd lib; mkdir build; echo 1 > build/kept; git add .; git commit -qm first
         cd ..; git submodule -q add ./lib lib"""
     )
-    assert "+2" in project.run("echo 2 > lib/build/kept").run.patch
+    project.run("echo 2 > lib/build/kept")
+    assert "+2" in project.shown()

@@ -19,7 +19,7 @@ def test_rollback_restores_everything_and_can_be_undone(plain):
         (),
         7,
     )
-    assert "hush" not in undone.changes.patch
+    assert "hush" not in plain.shown(2)
     assert plain.folder.rollback(1, as_turn=3) == undone
     plain.folder.rollback(3, as_turn=4)
     assert plain.user(LISTING) == after

@@ -1,7 +1,5 @@
 """The steps that the workspace carries out: preparing, the baseline, the snapshot and the checks."""
 
-from dataclasses import replace
-
 from app.core.cycle import Halted
 from app.core.frames import NotKept, SnapshotProgress
 from app.core.turn.events import BaselineMeasured, ChecksFinished, Prepared, SnapshotTaken
@@ -28,11 +26,11 @@ def measure_baseline(turn: RunningTurn, step: MeasureBaseline) -> BaselineMeasur
 
 def take_snapshot(turn: RunningTurn) -> SnapshotTaken:
     changes = turn.workspace.end_run(turn.state.number, turn.state.run_number)
-    return SnapshotTaken(turn.safe_changes(changes.run), changes.turn, changes.tampered)
+    return SnapshotTaken(changes.run, changes.turn, changes.tampered)
 
 
 def run_checks(turn: RunningTurn) -> ChecksFinished:
     state = turn.state
     checks = turn.run_checks(state.options.checks, "run")
     changes = turn.workspace.end_run(state.number, state.run_number).turn  # with what the checks wrote
-    return ChecksFinished(checks, replace(changes, patch=""))
+    return ChecksFinished(checks, changes)
