@@ -31,7 +31,7 @@ lint: setup ## Check style, types and imports
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m scripts.biome check --error-on-warnings app/web/static
+	$(BIN)/python -m scripts.biome check --error-on-warnings app
 
 lock: ## Pin the dependencies; ARGS=--upgrade moves the pins
 	$(COMPILE) pyproject.toml --group dev -o requirements.txt $(ARGS)

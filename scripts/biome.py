@@ -1,4 +1,4 @@
-"""Run the pinned Biome, which lints the console. It is installed on first use."""
+"""Run the pinned Biome, which lints the JavaScript. It is installed on first use."""
 
 import os
 import sys

@@ -5,8 +5,16 @@ from pathlib import Path
 from app.agents import npm
 from app.programs import install
 
-FROM_NPM = {"jest": "30.5.2", "vitest": "5.1.2"}
-FROM_CONDA = {"go": "go-nocgo", "cargo": "rust", "pnpm": "pnpm", "tox": "tox", "uv": "uv"}
+FROM_NPM = {"jest": "30.5.2", "vitest": "5.1.2", "old-jest": "29.7.0", "old-vitest": "3.2.4"}
+FROM_CONDA = {
+    "go": "go-nocgo",
+    "cargo": "rust",
+    "pnpm": "pnpm",
+    "tox": "tox",
+    "uv": "uv",
+    "old-python": "python=3.8",
+    "old-node": "nodejs=20",
+}
 TOOLCHAINS = ("node", *FROM_NPM, *FROM_CONDA)
 
 
@@ -15,5 +23,5 @@ def programs_of(toolchain: str) -> Path:
     if toolchain == "node":
         return npm.node().parent
     if toolchain in FROM_NPM:
-        return npm.install(toolchain, FROM_NPM[toolchain]).parent / ".bin"
+        return npm.install(toolchain.removeprefix("old-"), FROM_NPM[toolchain]).parent / ".bin"
     return install(FROM_CONDA[toolchain]) / "bin"

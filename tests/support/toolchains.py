@@ -17,6 +17,7 @@ def environment(*toolchains: str) -> dict[str, str]:
     folders = [Path(sys.executable).parent, *map(programs_of, ("node", *toolchains)), os.defpath]
     return {
         "PATH": os.pathsep.join(map(str, folders)),
+        "PYTEST_ADDOPTS": "-p no:anyio -p no:schemathesis -p no:hypothesispytest",  # slow to load
         "GOTOOLCHAIN": "local",
         "GOPROXY": "off",
         "CGO_ENABLED": "0",

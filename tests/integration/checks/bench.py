@@ -24,12 +24,15 @@ class Bench:
         self.settings = Settings(home=folder / "the service")
         self.scratch = self.settings.home / "scratch"
         self.env = environment()
+        self.allow: tuple[str, ...] = ()
 
     def write(self, files: dict[str, str]) -> None:
         write(self.root, files)
 
     def check(self, command: str, select=None, sandbox=True, timeout_s=120) -> CheckRun:
-        options = SessionOptions(str(self.root), "agent", "reviewer", env=self.env, sandbox=sandbox)
+        options = SessionOptions(
+            str(self.root), "agent", "reviewer", env=self.env, sandbox=sandbox, allow=self.allow
+        )
         layout, stop = Layout(self.settings, "s1", options), Event()
         lock = WorkspaceLock(layout.state, self.settings.home / "locks", layout.work, time.time_ns())
 

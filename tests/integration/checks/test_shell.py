@@ -87,13 +87,13 @@ def test_colour_is_removed_from_the_output(bench):
 
 def test_a_program_that_is_missing_gets_no_shim(bench):
     bench.write({"bin/python": ""})
-    assert bench.check("PATH=$PWD/bin; command -v make").exit_code == 1
+    assert bench.check("PATH=$PWD/bin; command -v node").exit_code == 1
 
 
 def test_a_version_manager_that_searches_path_again_is_not_called_for_ever(bench):
-    bench.write({"manager/make": '#!/bin/bash\nPATH=${PATH/"$PWD/manager:"} exec make "$@"\n'})
-    (bench.root / "manager/make").chmod(0o755)
-    assert "GNU Make" in bench.check("PATH=$PWD/manager:$PATH; make --version", timeout_s=20).output
+    bench.write({"manager/node": '#!/bin/bash\nPATH=${PATH/"$PWD/manager:"} exec node "$@"\n'})
+    (bench.root / "manager/node").chmod(0o755)
+    assert bench.check("PATH=$PWD/manager:$PATH; node -p 6*7", timeout_s=20).output == "42\n"
 
 
 def test_the_projects_own_sitecustomize_still_runs(bench):
@@ -104,3 +104,13 @@ def test_the_projects_own_sitecustomize_still_runs(bench):
 def test_nothing_is_left_in_the_scratch_folder_after_a_timeout(bench):
     assert bench.check("sleep 60", timeout_s=0.3).exit_code == TIMED_OUT
     assert not list(bench.scratch.iterdir())
+
+
+def test_a_node_that_may_touch_no_file_still_runs(bench):
+    assert bench.check("node --permission -p 6*7").output == "42\n"
+
+
+def test_a_build_that_records_where_python_is_gets_the_real_one(bench):
+    bench.write({"configure": "#!/bin/sh\ncommand -v python3\n"})
+    (bench.root / "configure").chmod(0o755)
+    assert bench.check("./configure").output == bench.bare("./configure").stdout

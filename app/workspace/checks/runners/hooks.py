@@ -8,15 +8,16 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from app.workspace.checks.runners.registry import LAUNCHERS, RUNNERS
+from app.workspace.checks.runners.registry import LAUNCHERS, PATH_RECORDERS, RUNNERS
 from app.workspace.checks.shell import Preparation
 
 _HERE = Path(__file__).parent
 _PACKAGE = "_autopilot_readers"
-_PROGRAMS = (*LAUNCHERS, *(runner.program for runner in RUNNERS if runner.program))
+_PROGRAMS = (*LAUNCHERS, *PATH_RECORDERS, *(runner.program for runner in RUNNERS if runner.program))
 # A word such as .venv/bin/pytest, ~/go/bin/go or "$HOME/bin/node", which no shim on PATH would catch.
+_ANY_PROGRAM = "|".join(map(re.escape, _PROGRAMS))
 _CALLED_BY_PATH = re.compile(
-    rf"""(?<![^\s;&|(])("?)(?:[\w./~@+-]|\$\w++|\$\{{\w+\}})*/(?:{"|".join(_PROGRAMS)})\1(?![^\s;&|)])"""
+    rf"""(?<![^\s;&|(])("?)(?:[\w./~@+-]|\$\w++|\$\{{\w+\}})*/(?:{_ANY_PROGRAM})\1(?![^\s;&|)])"""
 )
 
 
@@ -25,11 +26,15 @@ def install_hooks(folder: Path, command: str, select: Collection[str] | None) ->
         (folder / name).mkdir()
     _install_python(folder / "python")
     shutil.copytree(_HERE / "node", folder / "node")
+    in_node = [Path(runner.reader).name for runner in RUNNERS if runner.reader.startswith("node/")]
+    (folder / "node/readers.json").write_text(json.dumps(in_node))
     shutil.copytree(_HERE / "shell", folder / "shell")
     (folder / "shell/shim.sh").chmod(0o700)
     for program in _PROGRAMS:
         (folder / "shims" / program).mkdir()
         (folder / "shims" / program / program).symlink_to("../../shell/shim.sh")
+    for program in PATH_RECORDERS:
+        (folder / "shims" / program / "records-paths").touch()
     # The readers that stand in for a program run on the service's own Python.
     python = Path(sys.executable).resolve()
     (folder / "shell/python").symlink_to(python)

@@ -20,6 +20,7 @@ _STATUSES = {
     "addError": "failed",
     "addSubTest": "failed",
 }
+_NO_TESTS = 5  # its exit code since Python 3.12
 _FIXTURE = re.compile(r"(\w+) \((.+)\)")  # such as "setUpClass (tests.test_calc.Adding)"
 
 
@@ -39,6 +40,10 @@ def _read_during(unittest: Any, owner: Any, name: str) -> None:
         reader = _Reader(unittest)
         try:
             return method(self, *arguments, **options)
+        except SystemExit as stop:
+            if reader.is_selecting and stop.code == _NO_TESTS:
+                stop.code = 0
+            raise
         finally:
             reader.finish(sys.exc_info()[1])
 
@@ -50,6 +55,7 @@ class _Reader:
         from .journal import Journal, digest
 
         self._journal = Journal("unittest", sys.version.split()[0], digest(unittest.__path__[0]))
+        self.is_selecting = self._journal.workspace.selected is not None
         self._unittest = unittest
         self._folder = os.getcwd()
         self._results: dict[tuple[str, str], tuple[str, str]] = {}
@@ -93,7 +99,7 @@ class _Reader:
             setattr(owner, name, original)
 
     def _select(self, suite: Any) -> None:
-        if self._journal.workspace.selected is not None and hasattr(suite, "_tests"):
+        if self.is_selecting and hasattr(suite, "_tests"):
             suite._tests = [
                 test
                 for test in suite._tests
