@@ -70,6 +70,15 @@ class Goal:
         return self.paused_cause in ("question", "budget")
 
     @property
+    def turns_taken(self) -> int:
+        """With the one that met the goal, or that no judge has counted yet."""
+        return self.turns_used + self.uncounted_turn
+
+    @property
+    def is_out_of_turns(self) -> bool:
+        return self.status == "abandoned" and self.turns_used >= self.turn_budget
+
+    @property
     def pause(self) -> Reason | None:
         return Reason(self.cause, self.paused_reason) if self.cause and self.paused_reason else None
 

@@ -101,6 +101,8 @@ def _first_statement(
 def _configure_sqlite(driver: sqlite3.Connection, _record: object) -> None:
     driver.execute("PRAGMA foreign_keys = ON")
     driver.execute("PRAGMA synchronous = FULL")
+    # SQLite's own knows only ASCII.
+    driver.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
 
 
 def _begin_immediate(driver: sqlite3.Connection) -> None:

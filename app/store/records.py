@@ -17,6 +17,8 @@ from app.core.turn.memory import Memory
 from app.core.usage import Usage
 
 SessionStatus = Literal["idle", "running", "waiting", "needs_human"]
+Stage = Literal["needs_you", "working", "finished"]
+Failure = Literal["error", "capped", "failing", "impossible", "out_of_turns", "partly_rolled_back"]
 TurnStatus = Literal["queued", "running", "waiting", "finished"]
 PlanStatus = Literal["pending", "accepted", "rejected", "superseded"]
 SessionOutcome = Literal[
@@ -49,6 +51,9 @@ class Session:
     attention: str | None = None  # why a person is needed
     attention_cause: Cause | None = None  # counts only while there is `attention`
     last_outcome: SessionOutcome | None = None  # of the latest goal, rollback, or turn outside a goal
+    failure: Failure | None = None  # how the latest work went wrong
+    failure_dismissed: bool = False
+    stage: Stage = "finished"
     waiting: bool = False
     memory: Memory = field(default_factory=Memory)
     last_turn: int = 0  # the highest number accepted
@@ -85,6 +90,7 @@ class Turn:
     plan: bool = False
     goal_id: str | None = None
     not_before: float | None = None
+    reverts_from: int | None = None  # of a rollback: the number of the first turn that it reverts
     status: TurnStatus = "queued"
     outcome: Outcome | None = None
     reason: str | None = None
@@ -119,6 +125,17 @@ class StoredPlan:
     text: str
     status: PlanStatus = "pending"
     decided_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PendingPlan:
+    """A plan, and how the turn that submitted it ended."""
+
+    generation: int
+    text: str
+    outcome: Outcome | None
+    cause: Cause | None
+    reason: str | None
 
 
 @dataclass(frozen=True, slots=True)

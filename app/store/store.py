@@ -1,15 +1,13 @@
 """The record: what can be read from it, and the way in for changes."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import (
     Delete,
-    Select,
-    Table,
     Update,
     bindparam,
     delete,
@@ -24,11 +22,10 @@ from sqlalchemy import (
 from app.core.failures import NotFound
 from app.core.goal import Goal
 from app.store.database import Database
-from app.store.records import Notification, Receipt, Session, StoredAdvance, StoredPlan, Turn
-from app.store.tables import advances, frames, goals, labels, notifications, plans, sessions, turns
+from app.store.listing import Position, SessionSelection, matching, newest
+from app.store.records import Notification, PendingPlan, Receipt, Session, StoredAdvance, Turn
+from app.store.tables import advances, frames, goals, notifications, plans, sessions, turns
 from app.store.transaction import BY_ID, RECEIPT, SELECT, TABLES, SessionTransaction
-
-Position = tuple[float, str]  # a row's creation time and id
 
 _LOCK = BY_ID[Session].with_for_update()
 _WATCHED = select(sessions.c.id, sessions.c.version, sessions.c.archived_seq).where(
@@ -40,6 +37,9 @@ _ARCHIVED = (
     .order_by(frames.c.last_seq)
     .limit(5)
 )
+_PENDING_PLANS = select(
+    plans.c.session_id, plans.c.generation, plans.c.text, turns.c.outcome, turns.c.cause, turns.c.reason
+).join(turns, turns.c.id == plans.c.turn_id)
 _DUE_NOTIFICATIONS = (
     SELECT[Notification]
     .where(notifications.c.due_at <= bindparam("now"))
@@ -83,8 +83,8 @@ class Store:
                 if receipt:
                     tx.add(replace(receipt, session_id=session.id, resource_id=session.id))
         except exc.IntegrityError:
-            if receipt and (rows := self.database.read(RECEIPT, {"key": receipt.key})):
-                return Receipt(*rows[0])
+            if receipt and (earlier := self.receipt(receipt.key)):
+                return earlier
             raise
         return None
 
@@ -93,26 +93,25 @@ class Store:
             return kind(*rows[0])
         raise NotFound(f"There is no {kind.__name__.lower()} {record_id}.")
 
-    def sessions(
-        self,
-        limit: int,
-        before: Position | None,
-        prefix: str,
-        metadata: Mapping[str, str],
-        **equal: str | None,
-    ) -> list[Session]:
-        query = _newest(SELECT[Session], sessions, limit, before, prefix, equal)
-        for name, value in metadata.items():
-            query = query.where(
-                sessions.c.id.in_(select(labels.c.session_id).filter_by(name=name, value=value))
-            )
+    def sessions(self, which: SessionSelection, limit: int, before: Position | None = None) -> list[Session]:
+        query = newest(which.narrow(SELECT[Session]), which.time, limit, before)
         return [Session(*row) for row in self.database.read(query)]
 
+    def count_sessions(self, which: SessionSelection) -> int:
+        return int(self.database.read(which.narrow(select(func.count()).select_from(sessions)))[0][0])
+
+    def workspaces(self, limit: int) -> list[str]:
+        """The last used first."""
+        query = select(sessions.c.workspace).group_by(sessions.c.workspace).limit(limit)
+        return [row[0] for row in self.database.read(query.order_by(func.max(sessions.c.created_at).desc()))]
+
+    def receipt(self, key: str) -> Receipt | None:
+        rows = self.database.read(RECEIPT, {"key": key})
+        return Receipt(*rows[0]) if rows else None
+
     def goals(self, limit: int, before: Position | None, prefix: str, **equal: str | None) -> list[Goal]:
-        return [
-            Goal(*row)
-            for row in self.database.read(_newest(SELECT[Goal], goals, limit, before, prefix, equal))
-        ]
+        query = newest(matching(SELECT[Goal], goals, prefix, equal), goals.c.created_at, limit, before)
+        return [Goal(*row) for row in self.database.read(query)]
 
     def turns(
         self, session_id: str, limit: int, past: int | None = None, newest_first: bool = False
@@ -135,12 +134,12 @@ class Store:
             StoredAdvance(*row) for row in self.database.read(query.order_by(advances.c.number).limit(limit))
         ]
 
-    def pending_plans(self, listed: list[Session]) -> dict[str, StoredPlan]:
+    def pending_plans(self, listed: list[Session]) -> dict[str, PendingPlan]:
         keys = [(session.id, session.plan_generation) for session in listed if session.plan_pending]
         if not keys:
             return {}
-        query = SELECT[StoredPlan].where(tuple_(plans.c.session_id, plans.c.generation).in_(keys))
-        return {row.session_id: StoredPlan(*row) for row in self.database.read(query)}
+        query = _PENDING_PLANS.where(tuple_(plans.c.session_id, plans.c.generation).in_(keys))
+        return {row[0]: PendingPlan(*row[1:]) for row in self.database.read(query)}
 
     def archived_frames(self, session_id: str, after: int) -> list[str]:
         """The next stretch of the archive. It may start before `after`."""
@@ -176,19 +175,3 @@ class Store:
         """Raises Unavailable unless the database takes a write."""
         with self.database.transaction(select(sessions.c.id).limit(1)) as (connection, _):
             connection.exec_driver_sql("UPDATE alembic_version SET version_num = version_num")
-
-
-def _newest(
-    query: Select[Any],
-    table: Table,
-    limit: int,
-    before: Position | None,
-    prefix: str,
-    equal: Mapping[str, object],
-) -> Select[Any]:
-    query = query.filter_by(**{name: value for name, value in equal.items() if value is not None})
-    if prefix:
-        query = query.where(table.c.id >= prefix, table.c.id < prefix + "g")  # ids are hexadecimal
-    if before:
-        query = query.where(table.c.created_at <= before[0], tuple_(table.c.created_at, table.c.id) < before)
-    return query.order_by(table.c.created_at.desc(), table.c.id.desc()).limit(limit)

@@ -88,6 +88,9 @@ sessions = Table(
     Column("attention", Text),
     Column("attention_cause", Text),
     Column("last_outcome", Text),
+    Column("failure", Text),
+    _required("failure_dismissed", Boolean),
+    _required("stage", Text),
     _required("waiting", Boolean),
     _required("memory", Json(Memory)),
     _required("last_turn", Integer),
@@ -108,6 +111,7 @@ sessions = Table(
     Index(None, "created_at"),
     Index(None, "status", "created_at"),
     Index(None, "workspace", "created_at"),
+    Index(None, "stage", "updated_at"),
 )
 
 labels = Table(
@@ -131,6 +135,7 @@ turns = Table(
     _required("plan", Boolean),
     Column("goal_id", Text),
     Column("not_before", Double),
+    Column("reverts_from", Integer),
     _required("status", Text),
     Column("outcome", Text),
     Column("reason", Text),

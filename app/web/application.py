@@ -8,7 +8,17 @@ from flask import Response, request
 from flask_openapi import OpenAPI
 
 from app.supervisor.service import Service
-from app.web import goal_routes, monitoring, pages, problems, session_routes, sockets, turn_routes
+from app.web import (
+    goal_routes,
+    monitoring,
+    overview_routes,
+    pages,
+    problems,
+    session_routes,
+    sockets,
+    tags,
+    turn_routes,
+)
 from app.web.exchange import JsonRequest
 from app.web.hub import Hub
 
@@ -30,7 +40,7 @@ PROBLEM_REPLY = {
 def create_app(service: Service) -> OpenAPI:
     app = OpenAPI(
         __name__,
-        info={"title": "Autopilot", "version": version("autopilot")},
+        info={"title": "Autopilot", "version": version("autopilot"), "description": tags.INTRODUCTION},
         security_schemes={"token": {"type": "http", "scheme": "bearer"}},
         openapi_extensions={"security": [{"token": []}], "openapi": "3.1.0"},
         validation_error_model=problems.Problem,
@@ -41,7 +51,7 @@ def create_app(service: Service) -> OpenAPI:
     app.request_class = JsonRequest
     app.config.update(MAX_CONTENT_LENGTH=service.settings.max_body_bytes, SOCK_SERVER_OPTIONS=sockets.OPTIONS)
     app.extensions.update(service=service, hub=Hub(service.redis))
-    for routes in (session_routes, turn_routes, goal_routes):
+    for routes in (session_routes, turn_routes, goal_routes, overview_routes):
         app.register_api(routes.api)
     for part in (sockets, monitoring, pages):
         app.register_blueprint(part.blueprint)

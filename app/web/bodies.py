@@ -10,7 +10,7 @@ from app.core.failures import NotFound
 from app.core.goal import GoalStatus
 from app.core.options import OPTIONS, Shape
 from app.core.text import clean
-from app.store.records import SessionStatus
+from app.store.records import SessionStatus, Stage
 
 LARGEST = 2**31 - 1
 
@@ -112,6 +112,10 @@ class PlanDecision(Body):
     feedback: Text | None = None
 
 
+class Dismissal(Body):
+    last_turn: Annotated[int, Field(ge=0, le=LARGEST)] = Field(description="The session's, as you saw it.")
+
+
 class Rollback(Body):
     turn_id: Id = Field(description="The workspace returns to how it was before this turn.")
 
@@ -158,8 +162,16 @@ class Newest(Paged):
 
 class SessionFilter(Newest):
     status: SessionStatus | None = None
+    stage: Stage | None = Field(None, description="With it, the latest to change comes first.")
     workspace: Line | None = None
+    search: Short = Field("", description="Words that its requests, folder or state must all hold.")
+    count: bool = Field(False, description="Also give `total`, the number of sessions that match.")
     metadata: list[Annotated[Line, Field(pattern="=")]] = Field([], max_length=50, description="NAME=VALUE")
+
+
+class SentRequest(Parameters):
+    path: Line = Field(description="Where it was sent, from `/v1` on.")
+    key: Line = Field(description="Its Idempotency-Key.")
 
 
 class GoalFilter(Newest):

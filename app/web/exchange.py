@@ -52,7 +52,11 @@ def receipt() -> Receipt | None:
     if not (key := request.headers.get("Idempotency-Key")):
         return None
     body = json.dumps(request.get_json(), sort_keys=True)
-    return Receipt(*(hashlib.sha256(text.encode()).hexdigest() for text in (f"{request.path} {key}", body)))
+    return Receipt(receipt_key(request.path, key), hashlib.sha256(body.encode()).hexdigest())
+
+
+def receipt_key(path: str, idempotency_key: str) -> str:
+    return hashlib.sha256(f"{path} {idempotency_key}".encode()).hexdigest()
 
 
 def reply(view: BaseModel, status: int = 200) -> Response:

@@ -6,11 +6,11 @@ from flask_openapi import APIBlueprint
 from app.core.goal import Goal
 from app.supervisor.commands import goals
 from app.supervisor.record.views import AdvanceView, GoalView
-from app.web import bodies
+from app.web import bodies, tags
 from app.web.bodies import ById
 from app.web.exchange import Page, page, receipt, reply, service
 
-api = APIBlueprint("goals", __name__, url_prefix="/v1")
+api = APIBlueprint("goals", __name__, url_prefix="/v1", abp_tags=[tags.GOALS])
 
 
 @api.post("/sessions/<id>/goals", responses={201: GoalView})

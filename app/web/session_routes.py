@@ -4,22 +4,28 @@ from contextlib import suppress
 
 from flask import Response
 from flask_openapi import APIBlueprint
+from pydantic import Field
 
 from app.core.failures import Unavailable
 from app.live.stream import seq_of
+from app.store.listing import SessionSelection
 from app.store.records import Session
 from app.supervisor.commands import sessions, turns, workspace_jobs
 from app.supervisor.record.archive import frames_after
 from app.supervisor.record.outbox import relay
 from app.supervisor.record.views import SessionView, TurnView
-from app.web import bodies
+from app.web import bodies, tags
 from app.web.bodies import ById
-from app.web.exchange import Page, json_page, page, receipt, reply, service
+from app.web.exchange import Page, json_page, receipt, reply, service
 from app.web.frame_schema import AnyFrame
 
-api = APIBlueprint("sessions", __name__, url_prefix="/v1/sessions")
+api = APIBlueprint("sessions", __name__, url_prefix="/v1/sessions", abp_tags=[tags.SESSIONS])
 
 PATCH_REPLY = {"description": "A patch", "content": {"text/x-diff": {"schema": {"type": "string"}}}}
+
+
+class SessionPage(Page[SessionView]):
+    total: int | None = Field(description="Only with `count`.", exclude_if=lambda total: total is None)
 
 
 @api.post("", responses={201: SessionView})
@@ -28,24 +34,22 @@ def create_session(body: bodies.NewSession) -> Response:
     return _session(sessions.create_session(service(), receipt(), **body.given()), 201)
 
 
-@api.get("", responses={200: Page[SessionView]})
+@api.get("", responses={200: SessionPage})
 def list_sessions(query: bodies.SessionFilter) -> Response:
     """List sessions, newest first"""
     store, metadata = service().store, dict(pair.split("=", 1) for pair in query.metadata)
-    found = store.sessions(
-        query.limit + 1,
-        query.before,
-        query.id_prefix,
-        metadata,
-        status=query.status,
-        workspace=query.workspace,
+    which = SessionSelection(
+        query.id_prefix, query.status, query.stage, query.workspace, metadata, query.search
     )
-    plans = store.pending_plans(found)
-    return page(
-        found,
-        query.limit,
-        lambda each: SessionView.of(each, plans.get(each.id)),
-        lambda each: f"{each.created_at!r}_{each.id}",
+    found = store.sessions(which, query.limit + 1, query.before)
+    shown = found[: query.limit]
+    plans = store.pending_plans(shown)
+    return reply(
+        SessionPage(
+            items=[SessionView.of(each, plans.get(each.id)) for each in shown],
+            next="{!r}_{}".format(*which.position_of(shown[-1])) if len(found) > len(shown) else None,
+            total=store.count_sessions(which) if query.count else None,
+        )
     )
 
 
@@ -72,6 +76,12 @@ def delete_session(path: ById, query: bodies.Force) -> Response:
 def cancel(path: ById) -> Response:
     """Stop the running turn, drop the queued ones and pause the goal"""
     return _session(turns.cancel(service(), path.id), 202)
+
+
+@api.post("/<id>/dismiss", responses={200: SessionView})
+def dismiss(path: ById, body: bodies.Dismissal) -> Response:
+    """Dismiss a question or a failure, unless the session has gone on since"""
+    return _session(turns.cancel(service(), path.id, dismissing_turn=body.last_turn))
 
 
 @api.get("/<id>/frames", responses={200: Page[AnyFrame]})

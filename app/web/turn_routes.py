@@ -10,11 +10,11 @@ from app.live.stream import is_overview
 from app.store.records import Session, Turn
 from app.supervisor.commands import turns
 from app.supervisor.record.views import TurnView
-from app.web import bodies
+from app.web import bodies, tags
 from app.web.bodies import ById
 from app.web.exchange import Page, hub, page, receipt, reply, service
 
-api = APIBlueprint("turns", __name__, url_prefix="/v1")
+api = APIBlueprint("turns", __name__, url_prefix="/v1", abp_tags=[tags.TURNS])
 
 LOOK_AGAIN_S = 5
 

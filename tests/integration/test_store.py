@@ -16,6 +16,7 @@ from app.core.usage import UNKNOWN_USAGE
 from app.server import parts
 from app.settings import Settings
 from app.store.database import Database
+from app.store.listing import SessionSelection
 from app.store.records import Notification, Receipt, Session, StoredAdvance, StoredPlan, Turn, new_id
 from app.store.schema import migrate
 from app.store.store import Store
@@ -103,14 +104,14 @@ def test_one_idempotency_key_creates_one_session_under_a_race(store):
             pool.map(lambda _: store.add_session(replace(first, id=new_id()), Receipt("k", "f")), range(6))
         )
     assert earlier.count(None) == 1
-    assert len(store.sessions(9, None, "", {})) == 2
+    assert len(store.sessions(SessionSelection(), 9)) == 2
 
 
 def test_paging_through_sessions_made_at_one_instant_misses_none(store):
     made = {add_session(store, metadata={"team": "a", "n": 7}).id for _ in range(5)}
     add_session(store, metadata={"team": "b", "n": 7})
     found, before = [], None
-    while page := store.sessions(2, before, "", {"team": "a", "n": "7"}):
+    while page := store.sessions(SessionSelection(metadata={"team": "a", "n": "7"}), 2, before):
         found += [each.id for each in page]
         before = (page[-1].created_at, page[-1].id)
     assert sorted(found) == sorted(made)

@@ -63,8 +63,8 @@ def _describe_goal(screen: Screen, goal: Json, last_turn: Json | None) -> None:
     for label, lines in (("Criteria", goal["criteria"]), ("Checks", goal["checks"])):
         if lines:
             screen.field(label, "\n".join(lines))
-    left = f"{goal['turns_remaining']} of {phrases.count(goal['turn_budget'], 'turn')} left"
-    screen.field("Progress", f"{goal['status']}, {left}", STYLES[goal["status"]])
+    taken = f"{goal['turns_taken']} of {phrases.count(goal['turn_budget'], 'turn')} taken"
+    screen.field("Progress", f"{goal['status']}, {taken}", STYLES[goal["status"]])
     if goal["paused_reason"] not in (None, last_turn and last_turn["reason"]):  # the turn tells its own
         screen.field("Because", goal["paused_reason"])
     screen.field("Judge", goal["judge"])

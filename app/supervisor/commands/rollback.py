@@ -39,7 +39,7 @@ def roll_back_under(
             "reason": "It was cut off.",
             "cause": "step_failed",
         }
-        turn = Turn(new_id(), session.id, number, "rollback", prompt, **cut_off)
+        turn = Turn(new_id(), session.id, number, "rollback", prompt, reverts_from=target.number, **cut_off)
         tx.add(turn)
         tx.set(last_turn=number)
     try:

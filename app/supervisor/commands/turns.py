@@ -63,8 +63,11 @@ def decide_plan(
     return turn
 
 
-def cancel(service: Service, session_id: str) -> Session:
+def cancel(service: Service, session_id: str, dismissing_turn: int | None = None) -> Session:
+    """With `dismissing_turn`, only if the session has been at rest since that turn."""
     with relayed_transaction(service, session_id, "cancel") as tx:
+        if dismissing_turn is not None and (tx.session.next_task or tx.session.last_turn != dismissing_turn):
+            raise Conflict("The session has gone on since then, so nothing was dismissed.")
         # Only this question offers to cancel the plan. Stopping a planning agent gives it no leave to write.
         if tx.session.attention and tx.session.attention_cause == "drafting":
             tx.set(memory=replace(tx.session.memory, planning=False))
@@ -81,6 +84,7 @@ def cancel(service: Service, session_id: str) -> Session:
         goal = tx.live_goal()
         if goal and (goal.status == "active" or goal.paused_cause == "question"):
             updates.pause_goal(tx, goal, CANCELLED)
+        tx.set(failure_dismissed=True)
     return tx.session
 
 

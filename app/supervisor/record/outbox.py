@@ -10,7 +10,7 @@ from app.core.frames import Frame
 from app.failpoints import failpoint
 from app.live import stream
 from app.live.lease import Lease, LeaseLost
-from app.store.records import Session, SessionStatus, Turn
+from app.store.records import Session, SessionStatus, Stage, Turn
 from app.store.transaction import SessionTransaction
 from app.supervisor.record.views import StreamGap
 from app.supervisor.service import Service
@@ -31,6 +31,7 @@ def relayed_transaction(
         if tx.session is not tx.found:
             status, version = _status(tx.session), tx.session.version + 1
             tx.set(status=status, version=version, watched=True, updated_at=time.time())
+            tx.set(stage=_stage(tx.session))
     failpoint(f"sql of {purpose}")
     if lease:
         lease.persist(lambda: relay(service, tx.session, purpose, lease.token, ending))
@@ -110,6 +111,13 @@ def restore(service: Service, session_id: str) -> Session:
             tx.set(frame_ceiling=RESERVED_FRAMES)
     failpoint("sql of restore")
     return tx.session
+
+
+def _stage(session: Session) -> Stage:
+    if session.next_task:
+        return "working"
+    has_failed = session.failure and not session.failure_dismissed
+    return "needs_you" if session.status == "needs_human" or has_failed else "finished"
 
 
 def _status(session: Session) -> SessionStatus:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 from app.core.causes import Reason
 from app.core.failures import Conflict
@@ -21,7 +21,7 @@ from app.core.frames import (
 from app.core.goal import FINISHED, PAUSED, Goal
 from app.core.outcomes import Origin, Outcome
 from app.core.text import clip
-from app.store.records import Receipt, SessionOutcome, Turn, new_id
+from app.store.records import Failure, Receipt, SessionOutcome, Turn, new_id
 from app.store.transaction import SessionTransaction
 from app.supervisor.record.outbox import announce
 from app.supervisor.record.views import GoalUpdated
@@ -59,6 +59,12 @@ def note_outcome(tx: SessionTransaction, outcome: SessionOutcome | None) -> None
     """A goal outranks the turns beside it: each can be done, and the goal not met."""
     if not tx.session.goal_id:
         tx.set(last_outcome=outcome)
+    _note_failure(tx, outcome)
+
+
+def _note_failure(tx: SessionTransaction, ending: str | None) -> None:
+    """Each ending replaces the last. A bad one needs the user until they dismiss it."""
+    tx.set(failure=ending if ending in get_args(Failure) else None, failure_dismissed=False)
 
 
 def set_attention(tx: SessionTransaction, reason: Reason | None) -> None:
@@ -140,6 +146,7 @@ def announce_goal(tx: SessionTransaction, goal: Goal) -> None:
             goal_active=active,
             last_outcome=None if active else goal.status,
         )
+        _note_failure(tx, "out_of_turns" if goal.is_out_of_turns else goal.status)
     announce(tx, GoalUpdated.model_validate(goal))
 
 

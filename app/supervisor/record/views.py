@@ -14,7 +14,7 @@ from app.core.judgement import CriterionVerdict
 from app.core.options import OPTIONS, SessionOptions
 from app.core.outcomes import Origin, Outcome
 from app.core.usage import ShownUsage, Usage
-from app.store.records import Session, SessionOutcome, SessionStatus, StoredPlan, TurnStatus
+from app.store.records import Failure, PendingPlan, Session, SessionOutcome, SessionStatus, Stage, TurnStatus
 
 Time = Annotated[datetime, BeforeValidator(lambda seconds: datetime.fromtimestamp(seconds, UTC))]
 
@@ -41,6 +41,9 @@ class CheckView(View):
 class PlanView(View):
     generation: int
     text: str
+    outcome: Outcome | None = Field(description="Of the turn that submitted it. Null while that goes on.")
+    cause: Cause | None = Field(description="`plan_open` if the reviewer has no objection.")
+    reason: str | None = Field(description="The reviewer's objection, or why there is no verdict.")
 
 
 class VerdictView(View):
@@ -63,25 +66,30 @@ def _options_view() -> type[View]:
 class SessionView(_options_view()):  # type: ignore[misc]
     id: str
     status: SessionStatus
+    stage: Stage = Field(description="`needs_you` also covers a failure that nobody has dismissed.")
     title: str = Field(description="The start of the first prompt.")
     attention: str | None = Field(description="Why a person is needed.")
+    cause: Cause | None = Field(description="A code for `attention`.")
+    failure: Failure | None = Field(description="How its latest work went wrong, if it did.")
     last_outcome: SessionOutcome | None = Field(
         description="Of its latest goal, rollback or turn outside a goal."
     )
     pending_plan: PlanView | None
     drafting: bool = Field(description="Plan mode is on. The next turn leaves it, unless it sets `plan`.")
     turn_id: str | None = Field(description="The turn that is running, or next.")
+    last_turn: int = Field(description="The number of its latest turn.")
     goal_id: str | None = Field(description="The goal that is active or paused.")
     created_at: Time
     updated_at: Time
 
     @classmethod
-    def of(cls, session: Session, plan: StoredPlan | None) -> SessionView:
+    def of(cls, session: Session, plan: PendingPlan | None) -> SessionView:
         fields = {
             name: getattr(record, name) for record in (session.options, session) for name in record.__slots__
         }
+        cause = session.attention_cause if session.attention else None
         view: SessionView = cls.model_validate(
-            fields | {"pending_plan": plan, "drafting": session.memory.planning}
+            fields | {"pending_plan": plan, "drafting": session.memory.planning, "cause": cause}
         )
         return view
 
@@ -93,6 +101,7 @@ class TurnView(View):
     origin: Origin
     goal_id: str | None
     prompt: str
+    reverts_from: int | None = Field(description="Of a rollback: the number of the first turn it reverted.")
     status: TurnStatus
     outcome: Outcome | None
     reason: str | None
@@ -125,6 +134,7 @@ class GoalView(View):
     judge: str
     turn_budget: int
     turns_used: int
+    turns_taken: int = Field(description='Its finished turns. `turns_used` counts those judged "not yet".')
     token_budget: int | None
     cost_budget_usd: float | None
     time_budget_s: float | None
