@@ -63,6 +63,17 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def disk_usage(folder: Path) -> int:
+    """The bytes on disk of all that is in a folder. A file with several names counts once."""
+    blocks = {}
+    for parent, folders, files in os.walk(folder):
+        for name in (*folders, *files):
+            with suppress(OSError):
+                status = os.lstat(f"{parent}/{name}")
+                blocks[status.st_dev, status.st_ino] = status.st_blocks
+    return sum(blocks.values()) * 512
+
+
 def read_text(file: Path) -> str:
     """The start of a file of settings. Empty unless it is a plain file that can be read."""
     with suppress(OSError):

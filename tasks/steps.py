@@ -2,7 +2,7 @@
 
 from celery import Task, shared_task
 
-from app.core.tasks import ADVANCE_GOAL, PREFIX, RUN_ROUND, RUN_TURN, RUN_WORKSPACE_JOB
+from app.core.tasks import ADVANCE_GOAL, PREFIX, PRUNE_POOL, RUN_ROUND, RUN_TURN, RUN_WORKSPACE_JOB
 from app.supervisor.commands import workspace_jobs
 from app.supervisor.goal import advance
 from app.supervisor.turn import driver
@@ -26,3 +26,8 @@ def advance_goal(task: Task, session_id: str, goal_id: str) -> None:
 @shared_task(name=PREFIX + RUN_WORKSPACE_JOB, bind=True)
 def run_workspace_job(task: Task, session_id: str, job_id: str, name: str, argument: str) -> None:
     workspace_jobs.run_workspace_job(task.app.service, session_id, job_id, name, argument)
+
+
+@shared_task(name=PREFIX + PRUNE_POOL, bind=True)
+def prune_pool(task: Task, _pool: str, job_id: str, idle_days: str) -> None:
+    workspace_jobs.run_pruning(task.app.service, job_id, float(idle_days))

@@ -13,7 +13,7 @@ from app.cli.display import phrases
 from app.core.failures import Fault
 from app.core.goal import CHECKS_JUDGE
 from app.core.options import SessionOptions
-from app.disk import full_disk_problem
+from app.disk import disk_usage, full_disk_problem
 from app.home import Home
 from app.live.connection import refuse_old_redis
 from app.sandbox.backends import sandbox_problem
@@ -32,6 +32,7 @@ def examinations() -> Iterator[tuple[str, Callable[[], str]]]:
     yield "Service", partial(_service, settings)
     if not settings.url or local_service(settings):  # else this machine's tools say nothing
         yield "Redis", partial(_redis, settings)
+        yield "Disk", partial(_disk, settings)
         yield "Sandbox", partial(_sandbox, settings)
         yield "Git", _git
         yield "Agent", partial(_agents, settings)
@@ -72,6 +73,11 @@ def _redis(settings: Settings) -> str:
             "a turn that had started then goes to a person, and all else goes on."
         )
     return "embedded"
+
+
+def _disk(settings: Settings) -> str:
+    size, place = phrases.size(disk_usage(settings.home)), phrases.folder(str(settings.home))
+    return f"{size} in {place}; `autopilot prune` frees what is not needed"
 
 
 def _sandbox(settings: Settings) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from app.cli.commands import changes, check, doctor, goals, plans, service, sessions, turns
+from app.cli.commands import changes, check, doctor, goals, plans, prune, service, sessions, turns
 from app.cli.commands.serve import COMMANDS
 from app.cli.display.inert import inert
 from app.cli.exit_codes import Exit
@@ -16,7 +16,7 @@ GC_THRESHOLDS = (20_000, 1, 1)
 SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Start work": (turns.run, goals.goal, turns.reply, plans.plan, turns.cancel),
     "Look at it": (sessions.ls, sessions.show, turns.watch, changes.diff, service.open_console),
-    "Keep it or undo it": (changes.take, changes.rollback, sessions.rm),
+    "Keep it or undo it": (changes.take, changes.rollback, sessions.rm, prune.prune),
     "Find a problem": (doctor.doctor, check.check),
     "Run the service": (service.start, service.down, *COMMANDS),
 }

@@ -6,6 +6,7 @@ RUN_TURN = "run_turn"
 RUN_ROUND = "run_round"
 ADVANCE_GOAL = "advance_goal"
 RUN_WORKSPACE_JOB = "run_workspace_job"
+PRUNE_POOL = "prune_pool"
 
 
 def queue_name(pool: str) -> str:
@@ -22,6 +23,10 @@ def goal_task(goal_id: str) -> str:
 
 def workspace_job_task(job_id: str, job: str) -> str:
     return f"{RUN_WORKSPACE_JOB} {job_id} {job}"
+
+
+def prune_task(job_id: str, idle_days: float) -> str:
+    return f"{PRUNE_POOL} {job_id} {idle_days}"
 
 
 def name_of(task: str) -> str:

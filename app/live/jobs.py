@@ -3,7 +3,7 @@
 import time
 
 from app.core.failures import Unavailable
-from app.core.tasks import workspace_job_task
+from app.core.tasks import prune_task, workspace_job_task
 from app.live.connection import Connection, outages
 
 PICK_UP_S = 10
@@ -12,6 +12,11 @@ ANSWER_S = 300
 
 def post(redis: Connection, session_id: str, pool: str, job_id: str, job: str) -> None:
     redis.run("job", session_id, pool, workspace_job_task(job_id, job), _ticket(job_id), PICK_UP_S * 6)
+
+
+def post_pruning(redis: Connection, pool: str, job_id: str, idle_days: float) -> None:
+    """It concerns no session, so the pool's name stands in the place of an id."""
+    redis.run("job", pool, pool, prune_task(job_id, idle_days), _ticket(job_id), PICK_UP_S * 6)
 
 
 def take(redis: Connection, job_id: str) -> bool:

@@ -146,6 +146,9 @@ class Store:
         rows = self.database.read(_ARCHIVED, {"id": session_id, "after": after})
         return [line for row in rows for line in row.lines.split("\n")]
 
+    def pools(self) -> set[str]:
+        return {row.pool for row in self.database.read(select(sessions.c.pool).distinct())}
+
     def watched(self) -> list[Watched]:
         return [Watched(*row) for row in self.database.read(_WATCHED)]
 

@@ -14,6 +14,7 @@ from app.web import (
     overview_routes,
     pages,
     problems,
+    prune_routes,
     session_routes,
     sockets,
     tags,
@@ -51,7 +52,7 @@ def create_app(service: Service) -> OpenAPI:
     app.request_class = JsonRequest
     app.config.update(MAX_CONTENT_LENGTH=service.settings.max_body_bytes, SOCK_SERVER_OPTIONS=sockets.OPTIONS)
     app.extensions.update(service=service, hub=Hub(service.redis))
-    for routes in (session_routes, turn_routes, goal_routes, overview_routes):
+    for routes in (session_routes, turn_routes, goal_routes, overview_routes, prune_routes):
         app.register_api(routes.api)
     for part in (sockets, monitoring, pages):
         app.register_blueprint(part.blueprint)

@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Event
 
 from app.core.evidence import Changes, CheckResult, UnkeptPath
-from app.core.failures import Conflict, Fault, Invalid, SetupFailed
+from app.core.failures import Fault, Invalid, SetupFailed
 from app.core.options import SessionOptions
 from app.core.review.changes import FileChange, Versions
 from app.core.text import clip
@@ -28,6 +28,7 @@ from app.workspace.git.command import git_stopped_by
 from app.workspace.interface import FolderState, OnConflict, Published, RolledBack, RunChanges
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
+from app.workspace.packages import Packages
 from app.workspace.snapshots import summaries
 from app.workspace.snapshots.attribution import Attribution
 from app.workspace.snapshots.file_changes import file_changes, project_rules
@@ -50,6 +51,7 @@ class Folder:
         shared = None if self._layout.isolated else self._layout.work
         self._lock = WorkspaceLock(self._layout.state, settings.home / "locks", shared, ticket.number)
         self._attribution = Attribution(self._layout, self._lock, ticket)
+        self._packages = Packages(self._layout, self._lock)
         self._stop = Event()
 
     @property
@@ -156,6 +158,7 @@ class Folder:
                 return None
         self._lock.clear_session(Event())
         self._lock.forget_locks()
+        self._packages.put_clone_back()
         clean_up_frozen(self.path / ".git")
         self._attribution.finish()
         if not (self._layout.isolated and self.path.exists()):
@@ -169,24 +172,21 @@ class Folder:
             return full_patch(snapshots, edits_of(snapshots, rows), self.path)
 
     def rollback(self, turn: int, as_turn: int, on_conflict: OnConflict = "refuse") -> RolledBack:
+        self._packages.put_clone_back()
         plan, unwritten = self._attribution.roll_back(turn, as_turn, on_conflict)
         paths = (plan.lost, unwritten, plan.left, plan.merged, plan.overwritten)
         return RolledBack(self.changes(as_turn, as_turn), *(summaries.names(sorted(it)) for it in paths))
+
+    def free_packages(self, still_idle: Callable[[], bool]) -> int:
+        return self._packages.free(still_idle)
 
     def remove(self, force: bool) -> None:
         layout = self._layout
         if not layout.state.exists():
             return
-        if not force and (commit := Clone(layout).only_copy()):
-            raise Conflict(
-                f"The session's clone holds the only copy of commit {commit[:12]}. "
-                f"Fetch it from {layout.repository}, or force the deletion."
-            )
-        if not force and Clone(layout).has_uncommitted_work():
-            raise Conflict(
-                "The session's clone holds work that is in no commit. "
-                f"Copy what you need from {layout.work}, or force the deletion."
-            )
+        if not force:
+            self._packages.put_clone_back()
+            Clone(layout).refuse_to_lose_work()
         self._lock.clear_session(Event())
         self._lock.forget_locks()
         with disk_errors(f"delete {layout.state}"):
@@ -213,14 +213,18 @@ class Folder:
             )
 
     def _set_up_clone(self, stop: Event, on_setup: Callable[[str], None]) -> None:
+        def set_up(command: str) -> None:
+            on_setup(command)
+            result = self._shell(command, stop)
+            if not result.passed:
+                failure = f"The setup command `{command}` exited with {result.exit_code}."
+                raise SetupFailed(f"{failure}\n{clip(result.output, 4000)}".rstrip())
+
+        self._packages.reinstall(stop, set_up)
         Clone(self._layout).create(stop)
         for number, command in enumerate(self._layout.options.setup):
             done = self._layout.state / f"setup-{number}.done"
             if not done.exists():
-                on_setup(command)
-                result = self._shell(command, stop)
-                if not result.passed:
-                    failure = f"The setup command `{command}` exited with {result.exit_code}."
-                    raise SetupFailed(f"{failure}\n{clip(result.output, 4000)}".rstrip())
+                set_up(command)
                 done.touch()
         Clone(self._layout).record_baseline()

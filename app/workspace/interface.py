@@ -157,5 +157,11 @@ class Workspace(ProgramHost, Protocol):
         With "refuse" it may raise Conflict, having written nothing.
         """
 
+    def free_packages(self, still_idle: Callable[[], bool]) -> int:
+        """Delete a clone's packages and caches, and return their size. `prepare` installs them anew.
+
+        `still_idle` is asked last of all, while no turn can begin.
+        """
+
     def remove(self, force: bool) -> None:
-        """Delete all that the session keeps on disk. Raises Conflict over a commit's only copy."""
+        """Delete all that the session keeps on disk. Raises Conflict over the only copy of any work."""

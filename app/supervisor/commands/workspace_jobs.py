@@ -1,5 +1,6 @@
-"""Diffs, rollbacks and deletions. They need the session's disk, so one of its workers does them."""
+"""Diffs, rollbacks, deletions and pruning. They need a pool's disk, so one of its workers does them."""
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,10 +11,12 @@ from app.core.failures import Conflict, Fault, Invalid, NotFound, Refusal, Unava
 from app.core.text import clean
 from app.live import jobs
 from app.live.lease import Lease
+from app.live.pools import announced_pools
 from app.store.records import Receipt, Session, Turn, new_id
 from app.supervisor.commands.rollback import BUSY, roll_back_under
 from app.supervisor.commands.turns import cancel
 from app.supervisor.leasing import lease_on
+from app.supervisor.maintenance.pruning import IDLE_DAYS, Pruned, prune
 from app.supervisor.record.outbox import relay
 from app.supervisor.service import Service
 
@@ -48,17 +51,41 @@ def delete_session(service: Service, session_id: str, force: bool) -> None:
         _forget(service, session)
 
 
+def prune_pools(service: Service, idle_days: float = IDLE_DAYS) -> dict[str, Pruned]:
+    """One after the other, since two pools may share a disk. One that has no worker holds up no other."""
+    results = {}
+    for pool in sorted(service.store.pools() | announced_pools(service.redis) or service.settings.pools):
+        job_id = new_id()
+        jobs.post_pruning(service.redis, pool, job_id, idle_days)
+        try:
+            results[pool] = Pruned(**json.loads(_answer_to(service, job_id, pool)))
+        except (Refusal, Fault) as failure:
+            results[pool] = Pruned(problems=[str(failure)])
+    return results
+
+
+def run_pruning(service: Service, job_id: str, idle_days: float) -> None:
+    _run(service, job_id, lambda: json.dumps(vars(prune(service, idle_days))).encode(), job="prune")
+
+
 def run_workspace_job(service: Service, session_id: str, job_id: str, name: str, argument: str) -> None:
+    def work() -> bytes:
+        return _JOBS[name](service, service.store.get(Session, session_id), argument)
+
+    _run(service, job_id, work, session_id=session_id, job=name)
+
+
+def _run(service: Service, job_id: str, work: Callable[[], bytes], **logged: str) -> None:
     if not jobs.take(service.redis, job_id):
         return
     try:
-        reply = b"ok " + _JOBS[name](service, service.store.get(Session, session_id), argument)
+        reply = b"ok " + work()
     except Refusal as refusal:
         reply = f"{type(refusal).__name__} {clean(str(refusal))}".encode()
     except Fault as fault:
         reply = f"Conflict {clean(str(fault))}".encode()
     except Exception as error:
-        log.exception("job_failed", session_id=session_id, job=name)
+        log.exception("job_failed", **logged)
         # Not Unavailable: a client would repeat that, and with it a half-done rollback.
         reply = f"Fault The worker failed with {type(error).__name__}. Its log has the details.".encode()
     jobs.answer(service.redis, job_id, reply)
@@ -67,7 +94,11 @@ def run_workspace_job(service: Service, session_id: str, job_id: str, name: str,
 def _ask(service: Service, session: Session, name: str, argument: str) -> bytes:
     job_id = new_id()
     jobs.post(service.redis, session.id, session.pool, job_id, f"{name} {argument}")
-    kind, _, body = jobs.await_answer(service.redis, job_id, session.pool).partition(b" ")
+    return _answer_to(service, job_id, session.pool)
+
+
+def _answer_to(service: Service, job_id: str, pool: str) -> bytes:
+    kind, _, body = jobs.await_answer(service.redis, job_id, pool).partition(b" ")
     if kind != b"ok":
         raise _FAILURES[kind](body.decode())
     return body

@@ -5,8 +5,10 @@ import subprocess
 from contextlib import suppress
 
 from app.core.failures import NotFound
+from app.live.pools import ANNOUNCE_S
 from app.store.records import Session
 from app.supervisor.maintenance.notifications import deliver_due
+from app.supervisor.maintenance.pruning import prune_when_due
 from app.supervisor.maintenance.rescuer import Rescuer
 from app.supervisor.service import Service
 from app.threads import repeat_in_thread
@@ -33,6 +35,7 @@ def start_timers(service: Service) -> None:
     service.heartbeats.start()
     repeat_in_thread("rescuer", rescuer.rescue, RESCUE_S)
     repeat_in_thread("cancels", lambda: heed_cancels_without_redis(service), RESCUE_S)
+    repeat_in_thread("pruner", lambda: prune_when_due(service), ANNOUNCE_S)
     if service.settings.notify:
         repeat_in_thread("notifier", lambda: deliver_due(service), NOTIFY_S)
     if command := next((each for each in INHIBITORS if shutil.which(each[0])), None):

@@ -6,16 +6,17 @@ Commits are made in a bare repository that only the service writes; the clone bo
 import json
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-from app.core.failures import Fault, Stopped
+from app.core.failures import Conflict, Fault, Stopped
 from app.core.prompts import paragraphs
 from app.core.text import clean
 from app.disk import disk_errors, drafted
 from app.workspace.git.command import git, git_line, git_paths
+from app.workspace.git.ignored_work import ignored_work
 from app.workspace.git.publish import is_published, publish_branch
 from app.workspace.git.remotes import git_with_remote
 from app.workspace.git.staging import clone_tree, source_tree, with_changes
@@ -38,15 +39,32 @@ class Clone:
         self._ref = f"refs/heads/{self._branch}"
 
     def create(self, stop: Event) -> None:
-        layout = self._layout
         if not self._store.exists():
             with drafted(self._store) as store:
                 self._fetch(store)
-        if not layout.work.exists():
-            with drafted(layout.work) as work:
-                git("clone", "-q", "--shared", "-b", self._branch, self._store, work, cwd=work)
-                if layout.source:
-                    _take_ignored(layout.source, work, Globs(layout.options.copy), stop)
+        if not self._layout.work.exists():
+            self.check_out(stop)
+
+    def check_out(self, stop: Event, commit: str | None = None) -> None:
+        """Make the folder that the agent works in, at the last commit unless another is named."""
+        layout = self._layout
+        with drafted(layout.work) as work:
+            git("clone", "-q", "--shared", "-b", self._branch, self._store, work, cwd=work)
+            if commit:
+                git("reset", "-q", "--hard", commit, cwd=work)
+            if layout.source:
+                _take_ignored(layout.source, work, Globs(layout.options.copy), stop)
+
+    def last_and_first_commit(self) -> list[str]:
+        """Just one, if the session has committed nothing."""
+        refs = self._refs()
+        return list(dict.fromkeys((refs[self._ref], refs[START])))
+
+    def committed_files(self) -> set[str]:
+        return self._files_in(self._ref)
+
+    def is_set_up(self) -> bool:
+        return self._baseline.exists()
 
     def record_baseline(self) -> None:
         """What `setup` changed may be secret, and no reviewer sees it, so commits leave it out."""
@@ -100,20 +118,33 @@ class Clone:
         moved = f"{self._branch} has someone else's commits, so this is on {branch}."
         return Published(branch, tip, paragraphs(note, "" if branch == self._branch else moved))
 
-    def only_copy(self) -> str | None:
-        """The last commit, if it would be lost with the clone."""
+    def refuse_to_lose_work(self) -> None:
+        """Raises Conflict, naming all of which the clone holds the only copy."""
+        if losses := [*self._unpublished_commit(), *self._uncommitted_work()]:
+            raise Conflict(" ".join([*losses, "Or force the deletion."]))
+
+    def _unpublished_commit(self) -> Iterator[str]:
         if not self._store.exists():
-            return None
+            return
         refs = self._refs()
         tip = refs[self._ref]
-        return None if tip == refs[START] or is_published(self._layout, tip) else tip
+        if tip != refs[START] and not is_published(self._layout, tip):
+            yield f"The session's clone holds the only copy of commit {tip[:12]}."
+            yield f"Fetch it from {self._store}."
 
-    def has_uncommitted_work(self) -> bool:
-        if not (self._baseline.exists() and self._layout.work.exists()):
-            return False
-        tree, left_out = self._tree(self._rules())
-        committed = git_line("rev-parse", f"{self._ref}^{{tree}}", cwd=self._store)
-        return tree != committed or not all(left_out.values())
+    def _uncommitted_work(self) -> Iterator[str]:
+        work = self._layout.work
+        if not (self._baseline.exists() and work.exists()):
+            return
+        rules = self._rules()
+        tree, left_out = self._tree(rules)
+        with open_store(self._layout.snapshots) as snapshots:
+            rows = snapshots.rows()
+        ignored = {path for path, is_ignored in left_out.items() if is_ignored}
+        changed = git_paths("diff-tree", "-r", "--name-only", self._ref, tree, cwd=self._store, as_user=False)
+        if paths := {*changed, *left_out.keys() - ignored, *ignored_work(work, rules, rows, ignored)}:
+            yield f"The session's clone holds work that is in no commit: {some_of(paths)}."
+            yield f"Copy what you need from {work}."
 
     @disk_errors("read the clone")
     def _tree(self, rules: IgnoreRules) -> tuple[str, dict[str, bool]]:

@@ -113,7 +113,8 @@ def test_the_commit_is_the_tree_that_passed_without_what_it_ignores(isolated):
         isolated.folder.remove(False)
     isolated.folder.finish_turn(2, "Mine")
     assert isolated.user("git show autopilot/s1:calc.py") == "mine"
-    isolated.folder.remove(False)
+    with pytest.raises(Conflict, match=r"in no commit: b\.key, dist/a\. "):
+        isolated.folder.remove(False)
 
 
 def test_a_file_is_no_secret_just_because_an_ignored_one_was_copied_from_it(isolated):
