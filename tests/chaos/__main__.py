@@ -51,13 +51,18 @@ def main():
             goals,
             [getattr(faults, name) for name in names],
             patience_s=patience_s,
+            belongings=faults.belongings,
         )
         outcomes = Counter(turn["outcome"] for session in sessions for turn in session.turns())
         statuses = Counter(goal["status"] for goal in service.items("/goals"))
     found += [f"a process is left: {process.cmdline()}" for process in processes_under(root)]
 
     print(f"{outcomes.total()} turns {dict(outcomes)}\n{statuses.total()} goals {dict(statuses)}")
-    print(f"{len(found)} breaches in {time.monotonic() - started:.0f} s", *found[:30], sep="\n  ")
+    writings = [each for folder in faults.belongings for each in folder.writings]
+    sure = Counter(each.when for each in writings if each.plainly_theirs)
+    print(f"{len(writings)} edits by users, of which with no program alive {dict(sure)}")
+    print(f"Rollbacks {dict(sum((each.rollbacks for each in faults.belongings), Counter()))}")
+    print(f"{len(found)} breaches in {time.monotonic() - started:.0f} s", *found[:60], sep="\n  ")
     if found:
         sys.exit(f"The service's folder and log are kept in {root}")
     shutil.rmtree(root)

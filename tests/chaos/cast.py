@@ -21,9 +21,9 @@ def replies(random, slowest_s):
             return Act(plan="The plan.")
         edit = f"date +%N >> work; sleep {pause():.3f}"
         work = f"flock -n -E 77 .lock sh -c '{edit}'; test $? != 77 || touch {CLASH}"
-        limit = Act(limit_until=time.time() + 0.5)
+        limit = Act(limit_until=time.time() + slowest_s / 2)
         return pick(
-            (Act(shell=work), 88), (Act(), 5), (Act(plan="The plan."), 4), (limit, 2), (Act(crash="Oh."), 1)
+            (Act(shell=work), 82), (Act(), 5), (Act(plan="The plan."), 4), (limit, 8), (Act(crash="Oh."), 1)
         )
 
     def reviewer(_):

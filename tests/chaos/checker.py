@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import pairwise
 
 from app.core.goal import FINISHED
+from tests.chaos.belongings import FILES
 from tests.chaos.cast import CLASH
 from tests.chaos.users import Diary
 
@@ -27,6 +28,22 @@ def breaches(session, diary: Diary, runs, redis_was_emptied=False):
         yield "work was left with nothing scheduled"
     if (session.folder / CLASH).exists():
         yield "two agents were in the workspace at once"
+
+
+def breaches_of_files(user, belongings):
+    """Promise 7."""
+    session = user.session
+    yield from belongings.breaches
+    yield from (f"{each} is lost" for each in belongings.missing())
+    theirs = [each for each in belongings.writings if each.plainly_theirs]
+    changing = [turn for turn in session.turns() if turn["files_changed"]] if theirs else []
+    for turn in [*changing, None] if changing else []:
+        patch = user.call("GET", f"{session.path}/diff" + (f"?turn_id={turn['id']}" if turn else ""))
+        lines = {line[1:] for line in patch.splitlines() if line.startswith(("+", "-"))}
+        named = set(turn["files"] if turn else ()) - FILES.keys()  # a large file is only named
+        whose = f"turn {turn['number']}" if turn else "the session"
+        blamed = (each for each in theirs if each.mark in lines or each.path in named)
+        yield from (f"{each} is in the diff of {whose}" for each in blamed)
 
 
 def _numbering(whose, frames, gaps_allowed):
@@ -68,6 +85,8 @@ def _turns(turns, frames, diary, runs):
         if turn["status"] != "finished":
             yield f"{name} is still {turn['status']}"
             continue
+        if turn["origin"] == "rollback" and not turn["finished_at"]:
+            continue  # a kill cut it off, so it got no 2xx; it is stored only so that it can be undone
         # A plan may be decided after the turn that submitted it.
         own = [frame for frame in own if frame["type"] != "plan_resolved"]
         counts = Counter(frame["type"] for frame in own)
@@ -75,7 +94,8 @@ def _turns(turns, frames, diary, runs):
             yield f"{name} does not end with exactly one turn_finished"
         elif own[-1]["data"]["outcome"] != turn["outcome"]:
             yield f"{name} has two outcomes"
-        if counts["turn_queued"] != 1 or counts["turn_started"] != bool(turn["started_at"]):
+        began = bool(turn["started_at"]) or turn["origin"] == "rollback"
+        if counts["turn_queued"] != 1 or counts["turn_started"] != began:
             yield f"{name} was not queued and started once"
         if sum(counts[each] for each in ENDINGS) != (f"autopilot_{turn['outcome']}" in ENDINGS):
             yield f"{name} has the wrong closing frames"

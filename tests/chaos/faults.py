@@ -15,6 +15,7 @@ LEASE_S = 6
 class Faults:
     def __init__(self, service, postgres, random):
         self.service, self.postgres, self.random = service, postgres, random
+        self.belongings = []  # each folder's
 
     def _one(self, part):
         return self.random.choice(eventually(lambda: self.service.processes(part)))
@@ -25,6 +26,27 @@ class Faults:
 
     def kill_worker(self):
         self._kill(self._one("worker"))
+
+    def edit_while_workers_are_dead(self):
+        """The users write twice: while the programs still count as alive, and once they no longer do."""
+        launcher = psutil.Process(self.service.launcher.pid)
+        launcher.suspend()  # or it would start new workers
+        try:
+            for child in launcher.children():
+                with suppress(psutil.Error):
+                    if not (child.name().endswith("-server") or "web" in child.cmdline()):
+                        child.kill()
+            self._edit("just after a crash", quiet=False)
+            time.sleep(LEASE_S + 2)
+            self._edit("while the workers were dead", quiet=True)
+        finally:
+            launcher.resume()
+
+    def _edit(self, when, quiet):
+        for each in self.belongings:
+            if each.hands.acquire(blocking=False):  # else its user is in the middle of a rollback
+                each.write(when, lambda: quiet, large=quiet)
+                each.hands.release()
 
     def kill_web(self):
         master = self._one("web")
@@ -76,6 +98,7 @@ class Faults:
 
 WEIGHTS = {
     "kill_worker": 5,
+    "edit_while_workers_are_dead": 1,
     "kill_web": 2,
     "kill_launcher": 1,
     "kill_redis": 3,

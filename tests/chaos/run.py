@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 from tests.chaos import cast
-from tests.chaos.checker import breaches
+from tests.chaos.belongings import FILES, Belongings
+from tests.chaos.checker import breaches, breaches_of_files
 from tests.chaos.users import User
 from tests.support.waiting import eventually
 
@@ -20,15 +21,24 @@ def jobs_for(turns, goals, random):
     return jobs
 
 
-def play(service, seed, turns, goals, faults=(), users=12, slowest_s=3.0, patience_s=120):
-    """`faults` are callables. Returns the sessions, and the breaches found."""
+def play(service, seed, turns, goals, faults=(), users=12, slowest_s=3.0, patience_s=120, belongings=None):
+    """`faults` are callables. The list `belongings` gets each folder's. Returns the sessions and breaches."""
     random = Random(seed)
     script = service.script(**cast.replies(Random(seed), slowest_s))
     sessions = []
     for number in range(users):  # the first two share a folder
         folder = sessions[0].folder if number == 1 else None
-        sessions.append(service.session(folder=folder, checks=["true"] if number % 4 == 0 else []))
-    people = [User(service, session, Random(random.random()), patience_s) for session in sessions]
+        sessions.append(service.session(FILES, folder, checks=["true"] if number % 4 == 0 else []))
+    owned = {
+        session.folder: Belongings(session.folder, Random(random.random()), has_large_file=number % 3 == 0)
+        for number, session in enumerate(sessions)
+    }
+    if belongings is not None:
+        belongings += owned.values()
+    people = [  # those who share a folder cannot tell when it is quiet, so only a fault has them write
+        User(service, each, Random(random.random()), patience_s, owned[each.folder] if number > 1 else None)
+        for number, each in enumerate(sessions)
+    ]
     jobs = jobs_for(turns, goals, random)
     total, pace = len(jobs), threading.Condition()
     allowed = total // (len(faults) + 1)  # jobs are let out in step with the faults, so that each meets work
@@ -42,6 +52,7 @@ def play(service, seed, turns, goals, faults=(), users=12, slowest_s=3.0, patien
                 job = jobs.pop()
                 pace.notify_all()
             user.send_turns(job) if job else user.pursue_goal()
+            user.look_at_the_folder()
 
     with ThreadPoolExecutor(users) as pool:
         working = [pool.submit(work, user) for user in people]
@@ -65,7 +76,9 @@ def play(service, seed, turns, goals, faults=(), users=12, slowest_s=3.0, patien
     emptied, found = any(fault.__name__ == "empty_redis" for fault in faults), []
     for user in people:
         user.leave(user.session.frames()[-1]["seq"] if user.diary.turns or user.diary.goals else 0)
-        found += [
-            f"{user.session.id}: {each}" for each in breaches(user.session, user.diary, script.runs, emptied)
+        own = [
+            *breaches(user.session, user.diary, script.runs, emptied),
+            *breaches_of_files(user, owned[user.session.folder]),
         ]
+        found += [f"{user.session.id}: {each}" for each in own]
     return sessions, found

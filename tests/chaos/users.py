@@ -1,4 +1,4 @@
-"""Users who send turns and goals, interfere at random moments, and note every 2xx that they get."""
+"""Users who send turns and goals, interfere at random, roll back, and note every 2xx that they get."""
 
 import json
 import threading
@@ -6,11 +6,15 @@ import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import httpx
 from websockets.exceptions import WebSocketException
 
 from app.core.goal import FINISHED
+from tests.chaos.cast import CLASH
+
+ANSWER_S = 20  # a job whose worker was killed is never answered
 
 
 @dataclass
@@ -26,7 +30,9 @@ class Diary:
 
 
 class User:
-    def __init__(self, service, session, random, patience_s):
+    def __init__(self, service, session, random, patience_s, belongings=None):
+        """Only a user with `belongings` edits files and rolls back."""
+        self.belongings, self._waits_used = belongings, set()
         self.service, self.session, self.random, self.patience_s = service, session, random, patience_s
         self.diary, self._last_turn, self._listening = Diary(), 0, True
         self._listener = threading.Thread(target=self._listen, daemon=True)
@@ -37,10 +43,13 @@ class User:
         headers, deadline = {"Idempotency-Key": uuid.uuid4().hex}, time.monotonic() + self.patience_s
         while time.monotonic() < deadline:
             with suppress(httpx.TransportError):
-                response = self.service.http.request(method, f"/v1{path}", json=body, headers=headers)
+                options = {"json": body, "headers": headers, "timeout": ANSWER_S}
+                response = self.service.http.request(method, f"/v1{path}", **options)
                 if response.status_code != 503:
                     assert response.is_success or response.status_code == 409, response.text
-                    return response.json() if response.is_success else None
+                    if not response.is_success:
+                        return None
+                    return response.text if "diff" in response.headers["content-type"] else response.json()
             time.sleep(0.2)
         raise TimeoutError(f"{method} {path} got no answer")
 
@@ -75,6 +84,16 @@ class User:
         self.diary.goals[goal["id"]] = goal
         self._await_rest()
 
+    def look_at_the_folder(self):
+        """Between two jobs."""
+        if self.belongings and not self.diary.stuck:
+            with self.belongings.hands:
+                if self.random.random() < 0.3:
+                    quiet = self._ended_in_good_order()
+                    self.belongings.write("between turns", lambda: quiet)
+                if self.random.random() < 0.3:
+                    self._roll_back()
+
     def leave(self, last_seq):
         deadline = time.monotonic() + 10
         while self._heard_through() < last_seq and time.monotonic() < deadline:
@@ -102,8 +121,56 @@ class User:
                 self._decide(view["pending_plan"]["generation"])
             elif view["status"] not in ("running", "waiting"):
                 return
+            elif view["status"] == "waiting" and self.belongings:
+                self._edit_during_wait(view["turn_id"])
             time.sleep(0.2)
         self.diary.stuck = True
+
+    def _edit_during_wait(self, turn_id):
+        frame = self.diary.heard[-1] if self.diary.heard else {"type": None}
+        if not (frame["type"] == "turn_waiting" and turn_id and frame["turn_id"] == turn_id):
+            return
+        until = frame["data"]["until"] and datetime.fromisoformat(frame["data"]["until"]).timestamp()
+        if not until or until < time.time() or frame["seq"] in self._waits_used:
+            return
+        self._waits_used.add(frame["seq"])
+
+        def still_waited():
+            return time.time() < until and self.call("GET", self.session.path)["turn_id"] == turn_id
+
+        with self.belongings.hands:
+            self.belongings.write("during a wait", still_waited, large=until > time.time() + 1)
+
+    def _ended_in_good_order(self):
+        """After any other end, a program that lost its worker may still count as alive."""
+        last = next((each for each in self._latest_turns() if each["origin"] != "rollback"), None)
+        return bool(last) and last["outcome"] in ("done", "ignored", "capped")
+
+    def _roll_back(self):
+        mine, turns = self.belongings, self._latest_turns()
+        changing = [each for each in turns if each["files_changed"]]
+        if not changing or (mine.folder / CLASH).exists():  # that file is for the checker to find
+            return
+        before, gone_before = mine.tree(), mine.missing()
+        mine.rollbacks["done" if self._revert(self.random.choice(changing)) else "refused"] += 1
+        displaced = [each for each in mine.missing() if each not in gone_before]
+        mine.breaches += [f"a rollback took away {each}" for each in displaced if each.plainly_theirs]
+        # More than one, if a kill cut the first off.
+        made = [each for each in self._latest_turns() if each["number"] > turns[0]["number"]]
+        if made and (displaced or self.random.random() < 0.5):
+            mine.rollbacks["undone"] += 1
+            if not self._revert(made[-1]):
+                mine.breaches.append("an undo was refused")
+            elif mine.tree() != before:
+                mine.breaches.append(f"undoing turn {made[-1]['number']} did not give the same files back")
+
+    def _revert(self, turn):
+        """A 409 may only mean that a try whose answer was lost still holds the session."""
+        body = {"turn_id": turn["id"]}
+        return any(self.call("POST", f"{self.session.path}/rollback", body) for _ in range(2))
+
+    def _latest_turns(self):
+        return self.call("GET", f"{self.session.path}/turns?order=newest&limit=10")["items"]
 
     def _decide(self, generation):
         action, feedback = self.random.choice([("accept", None), ("reject", None), ("reject", "Again.")])
