@@ -133,7 +133,8 @@ def _goal(goal, advances, turns, frames, diary):
     name = f"goal {goal['id']}"
     if goal["status"] == "active":
         yield f"{name} is still active"
-    if diary.goals.get(goal["id"], goal) != goal:
+    # A goal that was abandoned in mid-turn still gains that turn's usage.
+    if diary.goals.get(goal["id"], goal) | {"usage": goal["usage"]} != goal:
         yield f"{name} changed after it had finished"
     updates = [
         each["data"] for each in frames if each["type"] == "goal_updated" and each["data"]["id"] == goal["id"]
