@@ -15,6 +15,7 @@ from app.core.goal import FINISHED
 from tests.chaos.cast import CLASH
 
 ANSWER_S = 20  # a job whose worker was killed is never answered
+ENDLESS_TURNS = 50
 
 
 @dataclass
@@ -114,9 +115,13 @@ class User:
         time.sleep(self.random.random() * 0.5)
 
     def _await_rest(self):
-        deadline = time.monotonic() + self.patience_s
-        while time.monotonic() < deadline:
+        """Each new turn renews the patience, since one goal may meet many faults."""
+        deadline, seen = time.monotonic() + self.patience_s, set()
+        while time.monotonic() < deadline and len(seen) < ENDLESS_TURNS:
             view = self.call("GET", self.session.path)
+            if view["turn_id"] not in seen:
+                seen.add(view["turn_id"])
+                deadline = time.monotonic() + self.patience_s
             if view["pending_plan"] and self.random.random() < 0.4:
                 self._decide(view["pending_plan"]["generation"])
             elif view["status"] not in ("running", "waiting"):
