@@ -64,7 +64,7 @@ def show(session: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("sessions", metavar="SESSION...", nargs=-1, required=True)
-@click.option("--force", is_flag=True, help="Even if it is working, or its clone has a commit's only copy.")
+@click.option("--force", is_flag=True, help="Even if it is working, or its clone has the only copy of work.")
 def rm(sessions: tuple[str, ...], force: bool) -> None:
     """Delete sessions and their history, leaving your files."""
 
