@@ -6,10 +6,11 @@ from pydantic import BaseModel, Field
 
 from app.supervisor.commands import workspace_jobs
 from app.supervisor.maintenance.pruning import IDLE_DAYS
+from app.web import tags
 from app.web.bodies import Body
 from app.web.exchange import reply, service
 
-api = APIBlueprint("prune", __name__, url_prefix="/v1/prune")
+api = APIBlueprint("prune", __name__, url_prefix="/v1/prune", abp_tags=[tags.SERVICE])
 
 
 class Pruning(Body):
