@@ -11,6 +11,7 @@ from app.core.goal import GoalStatus
 from app.core.options import OPTIONS, Shape
 from app.core.text import clean
 from app.store.records import SessionStatus, Stage
+from app.workspace.interface import OnConflict
 
 LARGEST = 2**31 - 1
 
@@ -118,6 +119,10 @@ class Dismissal(Body):
 
 class Rollback(Body):
     turn_id: Id = Field(description="The workspace returns to how it was before this turn.")
+    conflicts: OnConflict = Field(
+        "refuse",
+        description="Where your later edits cannot be merged: answer 409, `keep` those files, or `overwrite`.",
+    )
 
 
 class GoalChanges(Body):

@@ -109,9 +109,8 @@ def get_diff(path: ById, query: bodies.DiffFilter) -> Response:
 @api.post("/<id>/rollback", responses={202: TurnView})
 def roll_back(path: ById, body: bodies.Rollback) -> Response:
     """Revert a turn and all later ones. The reply is a new turn, which can be rolled back too"""
-    return reply(
-        TurnView.model_validate(workspace_jobs.roll_back(service(), path.id, body.turn_id, receipt())), 202
-    )
+    turn = workspace_jobs.roll_back(service(), path.id, body.turn_id, body.conflicts, receipt())
+    return reply(TurnView.model_validate(turn), 202)
 
 
 def _session(session: Session, status: int = 200) -> Response:

@@ -45,7 +45,7 @@ class RolledBack:
     changes: Changes
     lost: tuple[str, ...]  # paths that no rollback can restore
     unwritten: tuple[str, ...]  # paths that the disk refused, each with the cause
-    left: tuple[str, ...] = ()  # paths that stay as they are, because the user has changed them since
+    left: tuple[str, ...] = ()  # paths in which the user's changes clash with the session's, and stay
     merged: tuple[str, ...] = ()  # files in which the user's own edits stay
     overwritten: tuple[str, ...] = ()  # files whose later edits by the user went too; an undo has them
 
@@ -154,7 +154,7 @@ class Workspace(ProgramHost, Protocol):
     def rollback(self, turn: int, as_turn: int, on_conflict: OnConflict = "refuse") -> RolledBack:
         """Revert `turn` and all later ones, recorded as the one run of `as_turn`. All it displaces is kept.
 
-        With "refuse" it may raise Conflict, having written nothing.
+        If it raises Conflict, it has written nothing.
         """
 
     def free_packages(self, still_idle: Callable[[], bool]) -> int:

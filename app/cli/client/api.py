@@ -3,7 +3,7 @@
 import json
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from http.client import HTTPException, HTTPMessage
 from typing import Any, NamedTuple
@@ -48,6 +48,10 @@ class ServiceDown(Fault):
 
 class Refused(Fault):
     """The service answered with a problem."""
+
+    def __init__(self, detail: str, errors: Sequence[Json] = ()) -> None:
+        super().__init__(detail)
+        self.by_field: dict[str, str] = {each["field"]: each["message"] for each in errors}
 
 
 class Api:
@@ -172,7 +176,8 @@ def _content(answer: Answer) -> bytes:
     if status == 401:
         raise Refused("The service refused the token. Set AUTOPILOT_TOKEN to the one that it started with.")
     try:
-        detail = json.loads(content)["detail"]
+        problem = json.loads(content)
+        detail, errors = problem["detail"], problem.get("errors") or ()
     except ValueError, KeyError, TypeError:
-        detail = f"The service answered with HTTP {status}."
-    raise ServiceDown(detail) if status in PASSING_STATUSES else Refused(detail)
+        detail, errors = f"The service answered with HTTP {status}.", ()
+    raise ServiceDown(detail) if status in PASSING_STATUSES else Refused(detail, errors)

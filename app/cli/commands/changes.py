@@ -10,7 +10,7 @@ from app.cli.commands import options
 from app.cli.display.inert import escaped
 from app.cli.exit_codes import Exit
 from app.core.failures import Fault
-lazy from app.cli.client.api import Api
+lazy from app.cli.client.api import Api, Refused
 lazy from app.cli.client.lookup import find_session, numbered_turn
 lazy from app.cli.display import phrases
 lazy from app.cli.display.screen import Screen
@@ -72,10 +72,16 @@ def take(session: str | None, again: bool, conflicts: bool) -> None:
 @click.command()
 @options.session_argument
 @click.option("--turn", type=click.IntRange(1), metavar="N", help="Default: the last that changed a file.")
-def rollback(session: str | None, turn: int | None) -> None:
+@click.option(
+    "--conflicts",
+    type=click.Choice(["keep", "overwrite"]),
+    help="What to do with files in which your later edits cannot be merged.",
+)
+def rollback(session: str | None, turn: int | None, conflicts: str | None) -> None:
     """Put the files back as they were before a turn.
 
-    Later turns are reverted with it. The rollback is a turn too, so it can be rolled back.
+    Later turns are reverted with it, and your own edits stay. The rollback is a turn too, so it can be
+    rolled back.
     """
 
     api, screen = Api.connect(start=True), Screen()
@@ -92,7 +98,13 @@ def rollback(session: str | None, turn: int | None) -> None:
             f"The last change was itself a rollback. `--turn {target['number']}` undoes it. "
             "To go further back, name an earlier turn from `autopilot show`."
         )
-    result = api.post(f"{path}/rollback", turn_id=target["id"])
+    try:
+        result = api.post(f"{path}/rollback", turn_id=target["id"], conflicts=conflicts or "refuse")
+    except Refused as refusal:
+        if "conflicts" not in refusal.by_field:
+            raise
+        command = f"autopilot rollback {phrases.short_id(found)} --turn {target['number']} --conflicts"
+        raise Fault(f"{refusal.by_field['conflicts']}\n  {command} keep\n  {command} overwrite") from None
     raise SystemExit(sum_up_rollback(screen, found, target, result))
 
 

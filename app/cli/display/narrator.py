@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Group, RenderableType
+from rich.filesize import decimal
 from rich.live import Live
 from rich.padding import Padding
 from rich.spinner import Spinner
@@ -15,6 +16,7 @@ from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.inert import inert, one_line
 from app.cli.display.screen import Screen
+from app.cli.display.unkept import unkept_lines
 
 INDENT = "  "
 LONGEST_LINE = 4000
@@ -27,6 +29,7 @@ FAILURE_SIGNS = (
     re.compile(r"error\b|\bfail|\bnot found\b|\bno such\b", re.IGNORECASE),
 )
 TITLE_CHARS = 30
+SNAPSHOT = "Taking a snapshot of the folder"
 AFTER_A_CHECK = {
     "baseline": "Preparing the workspace",
     "run": "Checking the work",
@@ -72,8 +75,20 @@ class Narrator:
             self._write(data["text"])
         elif kind != "thinking_delta":
             self._end_line()
+            self._tell_of_files(kind, data)
             self._tell_of_agent(kind, data)
             self._tell_of_cycle(kind, data)
+
+    def _tell_of_files(self, kind: str, data: Json) -> None:
+        match kind:
+            case "snapshot_progress":
+                if self._heading != SNAPSHOT:  # the spinner shows only on a terminal
+                    self._head(SNAPSHOT, "dim")
+                self._await(f"{decimal(data['done_bytes'])} of {decimal(data['total_bytes'])} read")
+            case "not_kept":
+                self._head("No snapshot holds these, so a rollback cannot restore them", "yellow")
+                for line in unkept_lines(data):
+                    self._screen.say(line, lead=INDENT)
 
     def _tell_of_agent(self, kind: str, data: Json) -> None:
         screen = self._screen

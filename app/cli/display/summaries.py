@@ -95,11 +95,13 @@ def sum_up_rollback(screen: Screen, session: Json, target: Json, turn: Json) -> 
     failed, command = turn["outcome"] == "error", f"autopilot rollback {phrases.short_id(session)} --turn"
     if failed:
         screen.say(f"The rollback to before turn {target['number']} failed.", "bold red")
+    elif not (turn["files_changed"] or turn["cause"]):
+        screen.say(f"No file holds work of turn {target['number']} or later, so none was changed.", "bold")
     else:
         screen.say(f"{_rolled_back(turn)} to before turn {target['number']}.", "bold")
-        screen.field("Restored", phrases.files(turn["files"], turn["files_changed"]))
+        screen.field("Reverted", phrases.files(turn["files"], turn["files_changed"]))
     if turn["reason"]:
-        screen.say(turn["reason"], "yellow")
+        screen.say(turn["reason"], "yellow" if turn["cause"] else "")
     if failed or turn["cause"] == "not_written":
         screen.field("To retry", f"{command} {target['number']}", "cyan")
     if failed or turn["files_changed"]:  # one that failed may have changed files that it cannot name

@@ -13,17 +13,27 @@ from app.store.records import Receipt, Session, SessionOutcome, Turn, new_id
 from app.supervisor.record import updates
 from app.supervisor.record.outbox import relayed_transaction
 from app.supervisor.service import Service
+from app.workspace.interface import OnConflict
 
 BUSY = "The session is working. Wait for it, or cancel it first."
 NOT_KEPT = (
-    "These could not be restored, since snapshots don't hold installed packages or large files, "
-    "nor all of an ignored folder. Install or build them again, or take them from a backup:"
+    "These could not be restored. Snapshots don't hold installed packages, caches and build output, nor "
+    "what is unreadable or above `snapshot_room`. Install or build them again, or take them from a backup:"
 )
+NOT_WRITTEN = "These could not be written:"
+LEFT = "These may still hold the session's work, because your own changes are mixed with it:"
+MERGED = "Your own later edits stay in:"
+OVERWRITTEN = "Your own later edits went too, and undoing this rollback brings them back:"
 TOLD_ROLLBACKS = 5
 
 
 def roll_back_under(
-    service: Service, lease: Lease, session: Session, target: Turn, receipt: Receipt | None
+    service: Service,
+    lease: Lease,
+    session: Session,
+    target: Turn,
+    on_conflict: OnConflict,
+    receipt: Receipt | None,
 ) -> str:
     """Returns the id of the turn that records it."""
     # Stored before any file is touched, so that even a rollback that is cut off can be undone.
@@ -43,13 +53,14 @@ def roll_back_under(
         tx.add(turn)
         tx.set(last_turn=number)
     try:
-        results = _revert(service, session, target, turn)
+        results = _revert(service, session, target, turn, on_conflict)
     except Fault as fault:
         results = {"reason": str(fault)}
     except Conflict:
         with relayed_transaction(service, session.id, "rollback", lease) as tx:
             tx.remove_turn(turn)
-            if tx.session.last_turn == number:
+            # A cancel covers every number up to the last, so a number that it covers is not used again.
+            if tx.session.last_turn == number > tx.session.cancelled_through:
                 tx.set(last_turn=number - 1)
         raise
     with relayed_transaction(service, session.id, "rollback", lease) as tx:
@@ -77,14 +88,21 @@ def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:
     return replace(memory, checks=(), last_words="", rollbacks=(*memory.rollbacks, note)[-TOLD_ROLLBACKS:])
 
 
-def _revert(service: Service, session: Session, target: Turn, turn: Turn) -> dict[str, Any]:
+def _revert(
+    service: Service, session: Session, target: Turn, turn: Turn, on_conflict: OnConflict
+) -> dict[str, Any]:
     workspace = service.workspace(session.id, session.options)
-    undone = workspace.rollback(target.number, turn.number)
-    shortfalls = ((NOT_KEPT, undone.lost), ("These could not be written:", undone.unwritten))
-    reason = paragraphs(*(paragraphs(why, bullets(paths)) for why, paths in shortfalls if paths))
-    cause = "not_written" if undone.unwritten else "not_restored" if undone.lost else None
+    undone = workspace.rollback(target.number, turn.number, on_conflict)
+    notes = {
+        NOT_KEPT: undone.lost,
+        NOT_WRITTEN: undone.unwritten,
+        LEFT: undone.left,
+        MERGED: undone.merged,
+        OVERWRITTEN: undone.overwritten,
+    }
+    reason = paragraphs(*(paragraphs(why, bullets(paths)) for why, paths in notes.items() if paths))
+    cause = "not_written" if undone.unwritten else "not_restored" if undone.lost or undone.left else None
     try:
-        # Its note is left out: a rollback has a reason only if it fell short.
         outcome, published = "unreviewed", workspace.finish_turn(turn.number, turn.prompt)
     except Fault as fault:
         outcome, cause, published = "error", "not_published", None

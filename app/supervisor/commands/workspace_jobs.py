@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import structlog
 
@@ -19,6 +20,7 @@ from app.supervisor.leasing import lease_on
 from app.supervisor.maintenance.pruning import IDLE_DAYS, Pruned, prune
 from app.supervisor.record.outbox import relay
 from app.supervisor.service import Service
+from app.workspace.interface import OnConflict
 
 LEASE_PATIENCE_S = 8
 _FAILURES = {kind.__name__.encode(): kind for kind in (Conflict, Invalid, NotFound, Unavailable, Fault)}
@@ -31,13 +33,15 @@ def diff(service: Service, session_id: str, turn_id: str | None) -> bytes:
     return _ask(service, session, "diff", _own_turn(service, session, turn_id).id if turn_id else "all")
 
 
-def roll_back(service: Service, session_id: str, turn_id: str, receipt: Receipt | None = None) -> Turn:
+def roll_back(
+    service: Service, session_id: str, turn_id: str, on_conflict: OnConflict, receipt: Receipt | None
+) -> Turn:
     """Returns the turn that records the rollback. Rolling that one back undoes it."""
     session = service.store.get(Session, session_id)
     turn = _own_turn(service, session, turn_id)
     if session.next_task:
         raise Conflict(BUSY)
-    order = ":".join((turn.id, receipt.key, receipt.fingerprint) if receipt else (turn.id,))
+    order = ":".join((turn.id, on_conflict, *((receipt.key, receipt.fingerprint) if receipt else ())))
     return service.store.get(Turn, _ask(service, session, "rollback", order).decode())
 
 
@@ -81,7 +85,7 @@ def _run(service: Service, job_id: str, work: Callable[[], bytes], **logged: str
     try:
         reply = b"ok " + work()
     except Refusal as refusal:
-        reply = f"{type(refusal).__name__} {clean(str(refusal))}".encode()
+        reply = f"{type(refusal).__name__}:{refusal.field or ''} {clean(str(refusal))}".encode()
     except Fault as fault:
         reply = f"Conflict {clean(str(fault))}".encode()
     except Exception as error:
@@ -100,7 +104,8 @@ def _ask(service: Service, session: Session, name: str, argument: str) -> bytes:
 def _answer_to(service: Service, job_id: str, pool: str) -> bytes:
     kind, _, body = jobs.await_answer(service.redis, job_id, pool).partition(b" ")
     if kind != b"ok":
-        raise _FAILURES[kind](body.decode())
+        kind, _, field = kind.partition(b":")
+        raise _FAILURES[kind](body.decode(), *([field.decode()] if field else []))
     return body
 
 
@@ -117,10 +122,13 @@ def _diff(service: Service, session: Session, turn_id: str) -> bytes:
 
 
 def _roll_back(service: Service, session: Session, order: str) -> bytes:
-    turn_id, _, key = order.partition(":")
-    receipt = Receipt(key.split(":")[0], key.split(":")[1]) if key else None
+    turn_id, on_conflict, *key = order.split(":")
+    receipt = Receipt(key[0], key[1]) if key else None
     with _while_idle(service, session, needs_folder=True) as lease:
-        return roll_back_under(service, lease, session, service.store.get(Turn, turn_id), receipt).encode()
+        target = service.store.get(Turn, turn_id)
+        return roll_back_under(
+            service, lease, session, target, cast(OnConflict, on_conflict), receipt
+        ).encode()
 
 
 def _delete(service: Service, session: Session, manner: str) -> bytes:

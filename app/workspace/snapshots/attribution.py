@@ -11,7 +11,7 @@ from threading import Event
 from typing import Literal, TypeVar
 
 from app.core.evidence import UnkeptPath
-from app.core.failures import Stopped
+from app.core.failures import Conflict, Fault, Stopped
 from app.processes.life import Life
 from app.processes.locks import WorkspaceLock
 from app.processes.succession import Ticket
@@ -22,7 +22,7 @@ from app.workspace.snapshots.contents import digest_of
 from app.workspace.snapshots.git_work import git_marks
 from app.workspace.snapshots.history import fingerprint
 from app.workspace.snapshots.record import Overtaken
-from app.workspace.snapshots.restore import apply_rollback, conclude_rollback
+from app.workspace.snapshots.restore import apply_rollback, conclude_rollback, record_plan
 from app.workspace.snapshots.rollback_plan import Plan, plan_rollback
 from app.workspace.snapshots.scan import OnProgress
 from app.workspace.snapshots.snapshotting import life_file, snapshot_programs_edits, snapshot_users_edits
@@ -110,16 +110,28 @@ class Attribution:
         return self._update(look, create=True)
 
     def roll_back(self, turn: int, as_turn: int, on_conflict: OnConflict) -> tuple[Plan, list[str]]:
-        """Returns the plan, and the paths in it that could not be written."""
+        """Returns the plan, and the paths in it that could not be written. Conflict means that none was."""
+        begun = False
 
         def roll_back(snapshots: SnapshotStore) -> tuple[Plan, list[str]]:
+            nonlocal begun
             self._claim(snapshots, as_turn, 1)
             self._catch_up(snapshots, Event())
             plan = plan_rollback(snapshots, snapshots.record.all_rows(turn, as_turn), on_conflict)
-            return plan, apply_rollback(snapshots, plan.steps)
+            record_plan(snapshots, plan.steps)
+            begun = True
+            failed = apply_rollback(snapshots, plan.steps)
+            plan.merged.difference_update(failed)
+            plan.overwritten.difference_update(failed)
+            return plan, [f"{path} ({cause})" for path, cause in failed.items()]
 
-        self._lock.clear_folder(Event())
-        return self._update(roll_back, create=True)
+        try:
+            self._lock.clear_folder(Event())
+            return self._update(roll_back, create=True)
+        except Fault as fault:
+            if begun:
+                raise
+            raise Conflict(f"Nothing was rolled back. {fault}") from fault
 
     def tampered(self, snapshots: SnapshotStore) -> list[str]:
         """Saves nothing."""
@@ -159,7 +171,7 @@ class Attribution:
         self._refuse_if_replaced(state, turn, run)
         state.owner = self._ticket.number
         if state.program:
-            snapshot_programs_edits(snapshots, self._layout.state, just_ended=False)
+            snapshot_programs_edits(snapshots, just_ended=False)
         if state.restoring:
             conclude_rollback(snapshots)
         state.turn, state.run = turn, run
@@ -196,7 +208,7 @@ class Attribution:
         if program is None or program.name != name:  # a successor has recorded it
             return []
         lately = Life.ended_lately(life_file(self._layout.state, name))
-        return snapshot_programs_edits(snapshots, self._layout.state, just_ended=lately)
+        return snapshot_programs_edits(snapshots, just_ended=lately)
 
     def _adopt_globs(self, snapshots: SnapshotStore) -> None:
         state = snapshots.state

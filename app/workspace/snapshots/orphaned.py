@@ -15,7 +15,7 @@ from app.workspace.snapshots.store import open_store
 def main(record: Path, name: str) -> None:
     with suppress(Overtaken), open_store(record) as snapshots:
         if snapshots.state.program and snapshots.state.program.name == name:
-            snapshot_programs_edits(snapshots, record.parent, just_ended=False)
+            snapshot_programs_edits(snapshots, just_ended=False)
 
 
 if __name__ == "__main__":

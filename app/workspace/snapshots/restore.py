@@ -1,13 +1,15 @@
 """Carries a rollback out. Its steps are on the record first, so a kill at any point loses nothing."""
 
+import os
 import stat
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
 
 from app.disk import remove_folder, sync
+from app.failpoints import failpoint
 from app.workspace.checks import protection
 from app.workspace.snapshots.companions import database_of, family_of, unchanged_companions
 from app.workspace.snapshots.contents import digest_of
@@ -19,10 +21,19 @@ from app.workspace.snapshots.store import SnapshotStore
 from app.workspace.snapshots.sweep import sweep
 
 
-def apply_rollback(snapshots: SnapshotStore, steps: Sequence[Edit]) -> list[str]:
-    """Returns the paths that could not be written, each with the cause."""
+_BEGUN = "rollback-begun"  # in the session's folder: the files that the rollback has started to replace
+
+
+def record_plan(snapshots: SnapshotStore, steps: Sequence[Edit]) -> None:
+    """After this, all that the steps displace is on disk."""
+    (snapshots.session / _BEGUN).write_bytes(b"")
     snapshots.state.restoring = True
     snapshots.save("planned", steps)
+    failpoint("rollback.planned")
+
+
+def apply_rollback(snapshots: SnapshotStore, steps: Sequence[Edit]) -> dict[str, str]:
+    """Returns the paths that could not be written, each with the cause."""
     root, failed = snapshots.root, dict[str, str]()
     folders = sorted(step for step in steps if step.is_folder)
     families = _families(steps)
@@ -34,12 +45,10 @@ def apply_rollback(snapshots: SnapshotStore, steps: Sequence[Edit]) -> list[str]
         except OSError as error:
             failed.update(dict.fromkeys((step.path for step in some), error.strerror or str(error)))
 
-    changed_meanwhile: set[str] = set()
-
     def swap(family: list[Edit]) -> None:
         with attempt(*family):
             if not _swap(snapshots, family):
-                changed_meanwhile.update(step.path for step in family)
+                failed.update(dict.fromkeys((step.path for step in family), "it changed during the rollback"))
 
     for step in folders:
         if step.before and step.before.mode & stat.S_IRWXU != stat.S_IRWXU:
@@ -56,19 +65,19 @@ def apply_rollback(snapshots: SnapshotStore, steps: Sequence[Edit]) -> list[str]
         if not step.before:
             with attempt(step):
                 (root / step.path).mkdir(0o700)
+                failpoint("rollback.made_folder")
     for family in families:
         if any(step.after for step in family):
             swap(family)
-    failed |= dict.fromkeys(changed_meanwhile, "it changed during the rollback")
-    conclude_rollback(snapshots, changed_meanwhile)
-    return [f"{path} ({cause})" for path, cause in sorted(failed.items())]
+    conclude_rollback(snapshots)
+    return failed
 
 
-def conclude_rollback(snapshots: SnapshotStore, skipped: Collection[str] = ()) -> None:
+def conclude_rollback(snapshots: SnapshotStore) -> None:
     """Record and save those of the planned steps that were made, also after a kill."""
     state, root = snapshots.state, snapshots.root
     rows = snapshots.record.all_rows(state.turn, state.turn)
-    steps = [row.edit for row in rows if row.author == "planned" and row.edit.path not in skipped]
+    steps = [row.edit for row in rows if row.author == "planned"]
     for family in _families(steps):
         with suppress(OSError):
             _finish_swap(snapshots, family)
@@ -76,7 +85,7 @@ def conclude_rollback(snapshots: SnapshotStore, skipped: Collection[str] = ()) -
         if step.after and _now(root, step):
             with suppress(OSError):
                 (root / step.path).chmod(stat.S_IMODE(step.after.mode))
-    made = [step for step in steps if not same(_now(root, step), step.before)]
+    made = _made(snapshots, steps)
     files = [step for step in made if not step.is_folder]
     sweep(root, files)
     protection.follow_rollback(state, files, snapshots.rows)
@@ -84,6 +93,19 @@ def conclude_rollback(snapshots: SnapshotStore, skipped: Collection[str] = ()) -
     companions = unchanged_companions(files, Tree(snapshots.contents, state.snapshot.top))
     state.restoring = False
     snapshots.save("rollback", [*made, *companions])
+
+
+def _made(snapshots: SnapshotStore, steps: Sequence[Edit]) -> list[Edit]:
+    """A file that differs from both sides was edited after a kill. It counts if its step had begun."""
+    log = snapshots.session / _BEGUN
+    log.touch()  # a power cut may have taken it
+    begun = set(os.fsdecode(log.read_bytes()).split("\0"))
+    pairs = ((step, _now(snapshots.root, step)) for step in steps)
+    return [
+        step
+        for step, now in pairs
+        if not same(now, step.before) and (step.path in begun or same(now, step.after))
+    ]
 
 
 def _families(steps: Sequence[Edit]) -> list[list[Edit]]:
@@ -112,15 +134,20 @@ def _swap(snapshots: SnapshotStore, family: list[Edit]) -> bool:
                 snapshots.copy(step.after, _draft(root, step))
                 if stat.S_ISREG(step.after.mode) and step.after.mode & stat.S_IRUSR:
                     sync(_draft(root, step))
+                failpoint("rollback.drafted")
         if not all(same(_now(root, step), step.before) for step in family):
             return False
+        with (snapshots.session / _BEGUN).open("ab") as log:
+            log.writelines(os.fsencode(step.path) + b"\0" for step in family)
         # At no moment does a database lie beside another version's journal.
         for step in reversed(family):
             if step.before and (step is not family[0] or not step.after):
                 (root / step.path).unlink()
+                failpoint("rollback.removed")
         for step in family:
             if step.after:
                 _draft(root, step).replace(root / step.path)
+                failpoint("rollback.replaced")
         return True
     finally:
         _remove_drafts(root, family)

@@ -12,6 +12,7 @@ from app.workspace.snapshots.entries import Edit, Entry, read_now, same, some_of
 from app.workspace.snapshots.gitignore import lineage
 from app.workspace.snapshots.globs import is_dropping
 from app.workspace.snapshots.history import spans_by_path, undone
+from app.workspace.snapshots.merging import without
 from app.workspace.snapshots.state import Row
 from app.workspace.snapshots.store import SnapshotStore
 
@@ -22,7 +23,9 @@ _NEW_FOLDER = Entry(stat.S_IFDIR | 0o755)
 class Plan:
     steps: list[Edit] = field(default_factory=list)
     lost: set[str] = field(default_factory=set)  # no snapshot holds what was there
-    left: set[str] = field(default_factory=set)  # these stay, because the user has changed them since
+    left: set[str] = field(
+        default_factory=set
+    )  # these stay as the user left them, with work of the session's
     merged: set[str] = field(default_factory=set)  # the user's own edits to these stay
     overwritten: set[str] = field(default_factory=set)  # the user's own edits to these go
 
@@ -80,14 +83,26 @@ class _Planner:
         if not clean:
             if last and last.litter and alone:  # what a check made, and the user has made their own
                 return
-            if self._on_conflict != "overwrite":
+            if self._on_conflict == "overwrite":
+                target = original
+                self._plan.overwritten.add(path)
+            elif self._on_conflict == "keep" and alone and not same(target := self._users(path, now), now):
+                self._plan.left.add(path)
+            else:
                 self._clashes.add(path)
                 return
-            target = original
-            self._plan.overwritten.add(path)
         elif not same(target, original):
             self._plan.merged.add(path)
         self._step(path, now, target)
+
+    def _users(self, path: str, now: Entry | None) -> Entry | None:
+        """The user's own version: without what the session wrote after the edit that clashes."""
+        for span in reversed(self._spans[path]):
+            earlier, clean = without(self._snapshots, span, now)
+            if not clean or (self._within(path) and not same(now, span.after)):
+                break
+            now = earlier
+        return now
 
     def _plan_family(self, database: str, members: list[str]) -> None:
         for path in members:
@@ -201,11 +216,12 @@ class _Planner:
         if refused and self._on_conflict == "refuse":
             raise Conflict(
                 "Nothing was rolled back, because your own later changes cannot be told apart from the "
-                f"session's in: {some_of(refused)}.",
+                f"session's in: {some_of(refused)}. Either keep your version of those and roll back the rest, "
+                "or overwrite them, which can be undone.",
                 "conflicts",
             )
         plan.lost |= {self._within(path) or path for path in self._lost}
-        plan.left = {self._within(path) or path for path in self._clashes}
+        plan.left |= {self._within(path) or path for path in self._clashes}
         plan.merged &= self._steps.keys()
         plan.overwritten &= self._steps.keys()
         plan.steps = [*self._steps.values(), *self._folder_steps()]

@@ -67,7 +67,7 @@ def snapshot_users_edits(
         )
 
 
-def snapshot_programs_edits(snapshots: SnapshotStore, session: Path, just_ended: bool) -> list[str]:
+def snapshot_programs_edits(snapshots: SnapshotStore, just_ended: bool) -> list[str]:
     """Record and save what the state's program wrote. Returns the protected paths that a check changed.
 
     Unless it has `just_ended`, the user may have written since.
@@ -76,7 +76,7 @@ def snapshot_programs_edits(snapshots: SnapshotStore, session: Path, just_ended:
     program = state.program
     if program is None:
         return []
-    life, by_check = life_file(session, program.name), program.author == "check"
+    life, by_check = life_file(snapshots.session, program.name), program.author == "check"
     scan = Scan(snapshots, protection.protected_globs(state), "check" if by_check else "run").take(Event())
     edits = scan.edits
     if not just_ended:

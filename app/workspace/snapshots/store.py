@@ -15,8 +15,9 @@ from app.workspace.snapshots.state import Author, Row
 
 
 class SnapshotStore:
-    def __init__(self, record: Record, home: Path, opened: ExitStack) -> None:
+    def __init__(self, record: Record, home: Path, session: Path, opened: ExitStack) -> None:
         self.record, self.state = record, record.state
+        self.session = session  # the session's own folder
         self._home, self._opened = home, opened
 
     @cached_property
@@ -74,4 +75,5 @@ def open_store(path: Path, create: bool = False) -> Iterator[SnapshotStore]:
         lasting = create or path.exists()
         if lasting:
             opened.enter_context(collector_lock(home))
-        yield SnapshotStore(opened.enter_context(open_record(path if lasting else ":memory:")), home, opened)
+        record = opened.enter_context(open_record(path if lasting else ":memory:"))
+        yield SnapshotStore(record, home, path.parent, opened)

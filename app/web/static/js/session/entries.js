@@ -12,6 +12,7 @@ import {
   SESSION_OUTCOME,
   spent,
 } from "../base/words.js";
+import { notKeptView, snapshotProgress } from "./snapshots.js";
 
 const RUN_PURPOSE = {
   request: "Agent",
@@ -36,6 +37,7 @@ export function checkView({ command, exit_code: code, output: text, stage }) {
 }
 
 export function activityView({ type, data }) {
+  if (type === "snapshot_progress") return el("p.unrun", mark("busy", "Running"), snapshotProgress(data));
   const what = type === "setup_start" ? "setting up" : dotted("checking", CHECK_STAGE[data.stage]);
   return el("p.unrun", mark("busy", "Running"), el("code", data.command), el("span.meta", what));
 }
@@ -73,7 +75,7 @@ function ending(entry, sessionId) {
   const changes = linkTo({ session: sessionId, view: "changes", turn: turn.id });
   const facts = el(
     "p.facts",
-    badge(outcomeOf({ origin: turn.origin, outcome, reason })),
+    badge(outcomeOf({ origin: turn.origin, outcome, cause: entry.cause })),
     files > 0 && el("a", { href: changes }, `${count(files, "file")} changed`),
     usage.seconds > 0 && el("span.meta", dotted(rounds && count(rounds, "round"), spent(usage))),
   );
@@ -84,9 +86,9 @@ function ending(entry, sessionId) {
   return el("div.ending", facts, warning, committed, reason && prose(reason));
 }
 
-export function outcomeOf({ origin, outcome, reason }) {
+export function outcomeOf({ origin, outcome, cause }) {
   if (origin !== "rollback" || outcome !== "unreviewed") return OUTCOME[outcome];
-  return reason ? SESSION_OUTCOME.partly_rolled_back : SESSION_OUTCOME.rolled_back;
+  return cause ? SESSION_OUTCOME.partly_rolled_back : SESSION_OUTCOME.rolled_back;
 }
 
 // Each gives a node, or `{ node, draw }` if the entry can still change.
@@ -100,6 +102,7 @@ const VIEWS = {
     return { node, draw: redraw };
   },
   tool_call: toolView,
+  not_kept: notKeptView,
   check_result: checkView,
   goal_updated: goalNote,
   turn_finished: ending,

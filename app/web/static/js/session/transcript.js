@@ -75,6 +75,7 @@ export class Transcript {
         this.#openCalls.delete(data.id);
         break;
       }
+      case "snapshot_progress":
       case "setup_start":
       case "check_start":
         this.activity = frame;
@@ -99,6 +100,7 @@ export class Transcript {
       case "autopilot_prompted":
       case "plan_submitted":
       case "plan_resolved":
+      case "not_kept":
       case "turn_waiting":
         append();
     }
@@ -113,8 +115,8 @@ export class Transcript {
     }
   }
 
-  #finish(turn, { outcome, reason, files_changed: filesChanged }) {
-    Object.assign(this.#sectionOf(turn), { outcome, reason, filesChanged });
+  #finish(turn, { outcome, reason, cause, files_changed: filesChanged }) {
+    Object.assign(this.#sectionOf(turn), { outcome, reason, cause, filesChanged });
     if (this.#running === turn) this.#running = null;
   }
 
