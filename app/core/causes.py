@@ -32,6 +32,7 @@ Cause = Literal[
     "commit_differs",
     "not_restored",
     "not_written",
+    "own_edits",
 ]
 
 

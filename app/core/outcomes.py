@@ -11,7 +11,7 @@ SETTLED: tuple[Outcome, ...] = ("done", "ignored", "unreviewed")
 
 
 def rollback_result(outcome: str | None, cause: str | None) -> RollbackResult:
-    """Of the turn that records a rollback. It has a cause only if it fell short."""
+    """Of the turn that records a rollback."""
     if outcome == "error":
         return "error"
-    return "partly_rolled_back" if cause else "rolled_back"
+    return "partly_rolled_back" if cause in ("not_restored", "not_written") else "rolled_back"

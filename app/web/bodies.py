@@ -121,7 +121,7 @@ class Rollback(Body):
     turn_id: Id = Field(description="The workspace returns to how it was before this turn.")
     conflicts: OnConflict = Field(
         "refuse",
-        description="Where your later edits cannot be merged: answer 409, `keep` those files, or `overwrite`.",
+        description="Where your later edits cannot be merged: 409, `keep` your version, or `overwrite`.",
     )
 
 

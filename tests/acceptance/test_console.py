@@ -303,3 +303,13 @@ def test_the_api_reference_renders_under_the_policy_from_the_service_alone(servi
     tab.page.get_by_text("Queue a turn", exact=True).click()
     expect(tab.page.get_by_text("Request body")).to_be_visible()
     assert all(url.startswith((service.url, "data:")) for url in requested)
+
+
+def test_what_no_snapshot_holds_is_named_in_the_timeline(service, tab):
+    service.script()
+    session = service.session({"disk.img": ""})
+    with (session.folder / "disk.img").open("r+b") as file:
+        file.truncate(200 * 2**30)
+    session.run()
+    tab.open(service, session)
+    expect(tab.page.get_by_text("disk.img (above snapshot_room): read-only for the agent")).to_be_visible()

@@ -6,6 +6,7 @@ These tests see only the API and the user's files, so no change of layout or sto
 import json
 import shutil
 import signal
+import time
 from dataclasses import dataclass
 
 import pytest
@@ -14,12 +15,13 @@ from tests.conftest import DATABASES, database_environ
 from tests.support.model_server import ModelServer
 from tests.support.release import REPOSITORY, Release, code_run_by
 from tests.support.scripts import MET, NOT_YET, Act
-from tests.support.service import Service
+from tests.support.service import Service, processes_under
 from tests.support.upgrade import STORIES, UNKEPT, WORK, Before, diff, files_in, git, roll_back
 from tests.support.upgrade import without_new_fields as known
+from tests.support.waiting import eventually
 
 UNDER_WAY = ("running", "in review", "waiting")
-AT_REST = [name for name in STORIES if name not in (*UNDER_WAY, "queued")]
+AT_REST = [name for name in STORIES if name not in (*UNDER_WAY, "queued", "running, to roll back")]
 
 
 @dataclass
@@ -59,6 +61,9 @@ def upgrade(request, release, tmp_path_factory):
             before = {name: story(service) for name, story in STORIES.items()}
         finally:
             service.stop(signal.SIGTERM)  # as `autopilot down` does
+        eventually(lambda: not processes_under(root))
+        mine, stopped = before["running, to roll back"].session.folder / "mine.txt", time.time()
+        eventually(lambda: mine.touch() or mine.stat().st_ctime > stopped)  # file times move in ticks
 
         def judge(_request):
             return MET if (before["goal"].session.folder / "later.txt").exists() else NOT_YET
@@ -139,6 +144,12 @@ def test_one_rollback_spans_old_and_new_turns(upgrade):
     assert old.session.run()["files"] == ["later.txt"]
     roll_back(old.session, old.turns[0])
     assert files_in(old.session.folder) == old.states[0]
+
+
+def test_a_run_that_was_open_rolls_back_without_what_the_user_wrote_during_the_upgrade(upgrade):
+    old = upgrade.before["running, to roll back"]
+    roll_back(old.session, upgrade.service.finished(old.turns[0]))
+    assert list(files_in(old.session.folder)) == ["mine.txt"]
 
 
 def test_a_rollback_spares_the_files_of_which_the_release_kept_no_copy(upgrade):

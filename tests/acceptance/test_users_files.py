@@ -5,13 +5,21 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
 from tests.support.cli import Shell, last_command
 from tests.support.scripts import Act
-from tests.support.service import processes_under
 from tests.support.waiting import eventually
+
+
+@contextmanager
+def without_programs(service, session):
+    """Takes the lock that the session's programs hold, and that a rollback waits for."""
+    with (service.home.path / "sessions" / session.id / "tree.lock").open("ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def write_own_work(folder):
@@ -33,8 +41,8 @@ def test_what_the_user_writes_while_the_service_is_down_is_theirs(service, how):
     turn = session.send()
     eventually((session.folder / "work").exists)
     service.stop(how)
-    eventually(lambda: not processes_under(service.root))
-    write_own_work(session.folder)
+    with without_programs(service, session):
+        write_own_work(session.folder)
     service.start()
     assert_own_work_is_kept_apart(service, session, turn)
 
@@ -101,8 +109,7 @@ def test_a_turn_runs_after_a_refused_rollback_with_a_cancel_in_between(service, 
     session = service.sessions[-1]
     (shell.folder / "file").write_text("top\nmine\n")
     with ThreadPoolExecutor() as pool:
-        with (service.home.path / "sessions" / session.id / "tree.lock").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # holds the rollback up once it has its number
+        with without_programs(service, session):  # holds the rollback up once it has its number
             refused = pool.submit(session.post, "rollback", 409, turn_id=session.turns()[0]["id"])
             eventually(lambda: len(session.turns()) == 2)
             session.post("cancel")

@@ -43,11 +43,19 @@ def large_repository(postgres, _repeats):
         )
         service.session(autopilot=False).run()
         session = service.session(folder=root, max_rounds=21, protect=["p1"])
-        session.run()
-        started, first_run = (_at(session.frames(kind)[0]) for kind in ("turn_started", "run_start"))
+        first = _until_first_run(session)
         rounds = [(_at(two) - _at(one)) * 1000 for one, two in pairwise(session.frames("autopilot_prompted"))]
+        service.script()
+        later = [_until_first_run(service.session(folder=root, protect=["p1"])) for _ in range(5)]
     yield "A round in 50,000 files", f"{spread(rounds, 0)} ms; git status {spread(status, 0)} ms"
-    yield "A session's first snapshot of them", f"{first_run - started:.1f} s"
+    yield "A session's first snapshot of them", f"{first:.1f} s"
+    yield "A later session's", f"{spread([each * 1000 for each in later], 0)} ms"
+
+
+def _until_first_run(session):
+    session.run()
+    started, first_run = (_at(session.frames(kind)[0]) for kind in ("turn_started", "run_start"))
+    return first_run - started
 
 
 def cancel(postgres, _repeats):

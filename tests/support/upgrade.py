@@ -202,6 +202,7 @@ STORIES = {
     "plan": planned,
     "goal": paused,
     "running": in_mid_run,
+    "running, to roll back": in_mid_run,
     "queued": partial(in_mid_run, queued=["Second in line.", "Third in line."]),
     "in review": in_review,
     "waiting": waiting_on_a_limit,  # last, since it goes on asking the script

@@ -171,3 +171,9 @@ def test_a_goal_that_is_met_offers_its_diff_although_its_last_turn_failed():
     commands = summaries.next_commands(session, turn, {"status": "satisfied"}, changed=True)
 
     assert commands == ["autopilot diff abcdef12"]
+
+
+def test_a_long_snapshot_is_announced_once_and_counts_up(tell):
+    assert "Taking a snapshot" in tell("snapshot_progress", done_bytes=10**8, total_bytes=10**9)
+    assert tell("snapshot_progress", done_bytes=2 * 10**8, total_bytes=10**9) == ""
+    assert tell.spinner() == "200.0 MB of 1.0 GB read"

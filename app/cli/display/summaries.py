@@ -101,7 +101,7 @@ def sum_up_rollback(screen: Screen, session: Json, target: Json, turn: Json) -> 
         screen.say(f"{_rolled_back(turn)} to before turn {target['number']}.", "bold")
         screen.field("Reverted", phrases.files(turn["files"], turn["files_changed"]))
     if turn["reason"]:
-        screen.say(turn["reason"], "yellow" if turn["cause"] else "")
+        screen.say(turn["reason"], "" if turn["cause"] == "own_edits" else "yellow")
     if failed or turn["cause"] == "not_written":
         screen.field("To retry", f"{command} {target['number']}", "cyan")
     if failed or turn["files_changed"]:  # one that failed may have changed files that it cannot name

@@ -80,10 +80,11 @@ def _outcome(target: Turn, rollback: Turn) -> SessionOutcome | None:
 
 
 def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:
+    complete = rollback_result(rollback.outcome, rollback.cause) == "rolled_back"
     if target.origin == "rollback":
-        note = describe_undone_rollback(target.number, complete=not rollback.cause)
+        note = describe_undone_rollback(target.number, complete)
     else:
-        note = describe_rollback(target.number, target.prompt, complete=not rollback.cause)
+        note = describe_rollback(target.number, target.prompt, complete)
     # The checks' results and the agent's last words are about files that are gone.
     return replace(memory, checks=(), last_words="", rollbacks=(*memory.rollbacks, note)[-TOLD_ROLLBACKS:])
 
@@ -101,7 +102,12 @@ def _revert(
         OVERWRITTEN: undone.overwritten,
     }
     reason = paragraphs(*(paragraphs(why, bullets(paths)) for why, paths in notes.items() if paths))
-    cause = "not_written" if undone.unwritten else "not_restored" if undone.lost or undone.left else None
+    causes = {
+        "not_written": undone.unwritten,
+        "not_restored": undone.lost or undone.left,
+        "own_edits": reason,
+    }
+    cause = next((each for each, applies in causes.items() if applies), None)
     try:
         outcome, published = "unreviewed", workspace.finish_turn(turn.number, turn.prompt)
     except Fault as fault:

@@ -20,7 +20,6 @@ from app.workspace.snapshots.snapshotting import snapshot_users_edits
 from app.workspace.snapshots.store import SnapshotStore
 from app.workspace.snapshots.sweep import sweep
 
-
 _BEGUN = "rollback-begun"  # in the session's folder: the files that the rollback has started to replace
 
 

@@ -216,8 +216,8 @@ class _Planner:
         if refused and self._on_conflict == "refuse":
             raise Conflict(
                 "Nothing was rolled back, because your own later changes cannot be told apart from the "
-                f"session's in: {some_of(refused)}. Either keep your version of those and roll back the rest, "
-                "or overwrite them, which can be undone.",
+                f"session's in: {some_of(refused)}. Either keep your version of those and roll back the "
+                "rest, or overwrite them, which can be undone.",
                 "conflicts",
             )
         plan.lost |= {self._within(path) or path for path in self._lost}

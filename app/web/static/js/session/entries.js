@@ -88,7 +88,7 @@ function ending(entry, sessionId) {
 
 export function outcomeOf({ origin, outcome, cause }) {
   if (origin !== "rollback" || outcome !== "unreviewed") return OUTCOME[outcome];
-  return cause ? SESSION_OUTCOME.partly_rolled_back : SESSION_OUTCOME.rolled_back;
+  return cause && cause !== "own_edits" ? SESSION_OUTCOME.partly_rolled_back : SESSION_OUTCOME.rolled_back;
 }
 
 // Each gives a node, or `{ node, draw }` if the entry can still change.
