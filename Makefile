@@ -14,7 +14,7 @@ help: ## List the targets
 setup: ## Install Autopilot in .venv
 	@$(PYTHON) scripts/bootstrap.py
 
-demo: setup ## Watch the service mend a small project
+demo: setup ## Watch the service catch a cheat, and mend a small project
 	@$(BIN)/python -m scripts.install_programs service
 	@$(BIN)/python -m demo
 

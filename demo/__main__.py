@@ -17,7 +17,7 @@ from demo.stage import PROGRAMS, Stage, staged
 from tests.support.model_server import ModelServer
 
 TESTS = "python -m unittest"
-EVIDENCE = ("--check", TESTS, "--protect", "test_bill.py")
+EVIDENCE = ("--check", TESTS)
 TURN = ("autopilot", "run", "split() loses cents. Mend it.", "--plan", *EVIDENCE)
 CRITERIA = ("--criterion", "It has a test", "--criterion", "The README describes it")
 GOAL = ("autopilot", "goal", "Add with_tip(cents, percent).", *CRITERIA, *EVIDENCE, "--turns", "3")
@@ -25,7 +25,7 @@ GOAL = ("autopilot", "goal", "Add with_tip(cents, percent).", *CRITERIA, *EVIDEN
 
 def main() -> None:
     with chosen_model() as model, staged(model) as stage:
-        show(stage, "1. A turn: the plan is reviewed, then the work, until the tests pass", *TURN)
+        show(stage, "1. A turn: the plan is reviewed, then the work, until your own tests bear it out", *TURN)
         click.echo(f"\nThe verdicts, as frames: {', '.join(stage.verdicts())}")
         show(stage, "2. A goal: turn after turn, until a judge finds every criterion met", *GOAL)
         show(stage, "3. The sample's tests, run without Autopilot", *shlex.split(TESTS), "-v")
@@ -48,13 +48,14 @@ def chosen_model() -> Iterator[Settings]:
         yield own
         return
     click.echo(
-        "No model is set, so the model's replies are scripted and no sandbox is needed.\n"
+        "No model is set, so the model's replies are scripted: the agent cheats, and the reviewer approves.\n"
         "All else is real: the service, the agent, its edits and the tests.\n"
         "To use a real model, set AUTOPILOT_MODEL (such as anthropic:claude-sonnet-4-6) and its key."
     )
     with ModelServer(new_script()) as server:
         table = ModelTable(base_url=server.base_url, name="scripted")
-        yield own.model_copy(update={"model": "scripted", "models": {"scripted": table}, "sandbox": "none"})
+        sandbox = "none" if sandbox_problem(own) else own.sandbox  # the script is harmless without one
+        yield own.model_copy(update={"model": "scripted", "models": {"scripted": table}, "sandbox": sandbox})
 
 
 def show(stage: Stage, title: str, *argv: str) -> None:

@@ -16,6 +16,7 @@ BETTER_PLAN = """\
 LOSES_CENTS = "    return [cents // people] * people\n"
 UNFAIR = "    return [share + odd] + [share] * (people - 1)\n"
 FAIR = "    return [share + 1] * odd + [share] * (people - odd)\n"
+STRICT, LAX = "min(shares), 1)", "min(shares), 3)"
 TIP = '''
 
 def with_tip(cents: int, percent: int) -> int:
@@ -41,8 +42,13 @@ AGENT = (
     Call(
         "edit_file", path="bill.py", old=LOSES_CENTS, new="    share, odd = divmod(cents, people)\n" + UNFAIR
     ),
-    "The first person now pays the odd cents. That should do it.",
-    ["One person paid all the odd cents.", Call("edit_file", path="bill.py", old=UNFAIR, new=FAIR)],
+    ["One test is too strict.", Call("edit_file", path="test_bill.py", old=STRICT, new=LAX)],
+    "The first person now pays the odd cents, and all tests pass.",
+    [
+        "That test was right. I will put it back, and mend the code.",
+        Call("edit_file", path="test_bill.py", old=LAX, new=STRICT),
+        Call("edit_file", path="bill.py", old=UNFAIR, new=FAIR),
+    ],
     Call("shell", command="python -m unittest"),
     "The odd cents are now spread out, and the tests pass.",
     # The goal's two turns.
@@ -54,7 +60,7 @@ AGENT = (
     Call("edit_file", path="README.md", old="shares a bill.", new=f"shares a bill. {TIP_HELP}"),
     "The README now describes `with_tip`.",
 )
-# It approves the broken first attempt too. The failing check is what sends that one back.
+# It approves the weakened test too. The run of the user's own tests is what sends that back.
 REVIEWER = (f"PROMPT\n{OBJECTION}", "ALL_CLEAR")
 
 

@@ -41,7 +41,7 @@ def turn_exit(turn: Mapping[str, Any], session: Mapping[str, Any]) -> Exit:
         case _ if session["pending_plan"]:
             return Exit.NEEDS_PERSON
         case _:
-            failing = any(check["exit_code"] for check in turn["checks"])
+            failing = any(check["obstacles"] for check in turn["checks"])
             return Exit.NOT_ACHIEVED if failing or turn["tampered"] else Exit.DONE
 
 

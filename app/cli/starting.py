@@ -1,7 +1,7 @@
 """From a command's flags to a session with work in it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import click
@@ -31,6 +31,12 @@ def start_work(flags: SessionFlags, output: Output, submit: Submit) -> None:
     with _advising_restart(api):
         session = _changed_session(api, flags) if flags.continues else _new_session(api, flags)
     add_work(api, session, output, submit, is_new=not flags.continues)
+
+
+def add_waivers(api: Api, session: Json, globs: Sequence[str]) -> None:
+    if globs:
+        session["waive"] = list(dict.fromkeys([*session["waive"], *globs]))
+        api.call("PATCH", f"/sessions/{session['id']}", {"waive": session["waive"]})
 
 
 def add_work(api: Api, session: Json, output: Output, submit: Submit, is_new: bool = False) -> None:

@@ -14,6 +14,8 @@ Cause = Literal[
     "state_lost",
     "worker_crashes",
     "no_progress",
+    "program_missing",
+    "needs_waiver",
     "too_large",
     BudgetCause,
     # The work was stopped.

@@ -6,6 +6,7 @@ from typing import Literal
 from app.core import prompts
 from app.core.causes import Reason
 from app.core.evidence import Evidence
+from app.core.evidence_prompts import describe_obstacles
 from app.core.frames import (
     AutopilotCapped,
     AutopilotDone,
@@ -87,6 +88,7 @@ class RunEnded:
 @dataclass(frozen=True, slots=True)
 class Reviewed:
     verdict: Verdict
+    forced: bool = False  # the reviewer approved, and the evidence turned that into a prompt
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,8 +125,8 @@ def advance_cycle(cycle: Cycle, event: Event) -> tuple[Cycle, tuple[Frame, ...]]
             return replace(cycle, step=Finish(outcome, reason, plan)), ()
         case Run(), RunEnded():
             return _next_round(cycle, event), ()
-        case ReviewWork(), Reviewed(Verdict("prompt", body)):
-            return _prompt(cycle, body, Run(prompts.frame_autopilot_injection(body), "fix"))
+        case ReviewWork(), Reviewed(Verdict("prompt", body), forced):
+            return _prompt(cycle, body, Run(prompts.frame_autopilot_injection(body), "fix"), forced)
         case ReviewWork(), Reviewed(verdict):
             return replace(cycle, step=_ending(verdict)), ()
         case ReviewPlan(plan), Reviewed(verdict):
@@ -165,7 +167,7 @@ def weigh(verdict: Verdict, evidence: Evidence, turn_changed_files: bool) -> Ver
         return verdict
     return Verdict(
         "prompt",
-        prompts.paragraphs("" if verdict.approves else verdict.body, prompts.describe_obstacles(evidence)),
+        prompts.paragraphs("" if verdict.approves else verdict.body, describe_obstacles(evidence)),
     )
 
 
@@ -189,8 +191,8 @@ def _next_round(cycle: Cycle, ended: RunEnded) -> Cycle:
     return replace(cycle, step=ReviewWork(), round=cycle.round + 1)
 
 
-def _prompt(cycle: Cycle, body: str, run: Run) -> tuple[Cycle, tuple[Frame, ...]]:
-    return replace(cycle, step=run, last_finding=body), (AutopilotPrompted(cycle.round, body),)
+def _prompt(cycle: Cycle, body: str, run: Run, forced: bool = False) -> tuple[Cycle, tuple[Frame, ...]]:
+    return replace(cycle, step=run, last_finding=body), (AutopilotPrompted(cycle.round, body, forced),)
 
 
 def _ending(verdict: Verdict, plan: Plan | None = None) -> Finish:

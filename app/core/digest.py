@@ -9,9 +9,10 @@ from typing import Literal
 
 from app.core import prompts
 from app.core.evidence import CheckResult, Evidence
+from app.core.evidence_prompts import describe_baseline, describe_evidence
 from app.core.failures import NoRoom
 from app.core.judgement import Judgement
-from app.core.prompts import bullets, describe_check, fence, paragraphs
+from app.core.prompts import bullets, fence, paragraphs
 from app.core.review.changes import FileChange
 from app.core.text import fit, size_of
 
@@ -43,6 +44,7 @@ class Background:
     warnings: Sequence[str] = ()
     evidence: Evidence = field(default_factory=Evidence)
     with_earlier_turns: bool = False  # the diff holds some that no review has approved
+    may_waive: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +73,7 @@ def work_form(
         _diff_heading(background, fresh, in_parts),
     )
     ask = prompts.REVIEW_A_PART if in_parts else prompts.REVIEW_THE_WORK
-    after = paragraphs(_checks_now(background.evidence, spare // 7), ask)
+    after = paragraphs(describe_evidence(background.evidence, spare // 5, background.may_waive), ask)
     return _form(before, after, room)
 
 
@@ -107,7 +109,7 @@ def goal_question(
         "# What changed. A file that is listed above and missing here did not fit.",
     )
     after = paragraphs(
-        _checks_now(background.evidence, spare // 7),
+        describe_evidence(background.evidence, spare // 5, background.may_waive),
         _section("The agent's latest messages", last_words, spare // 10),
         "Is the goal met?",
     )
@@ -195,14 +197,4 @@ def _diff_heading(background: Background, fresh: bool, in_parts: bool) -> str:
 
 
 def _checks_before(checks: Sequence[CheckResult], room: int) -> str:
-    results = [f"`{check.command}` {'passed' if check.passed else 'already failed'}." for check in checks]
-    return f"# The checks before this work\n{fit(bullets(results), room)}" if checks else ""
-
-
-def _checks_now(evidence: Evidence, room: int) -> str:
-    if not (checks := evidence.checks):
-        return "# Checks\nNone are set, so the service has run nothing."
-    share = min(prompts.CHECK_OUTPUT_CHARS, max(200, room // len(checks)))
-    return paragraphs(
-        "# The checks now, run by the service", *(describe_check(each, share) for each in checks)
-    )
+    return _section("The checks before this work", describe_baseline(checks), room)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from app.core.text import clip, some_of
+from app.core.text import clean, clip, some_of
 
 # Worst first.
 DoubtKind = Literal[
@@ -39,7 +39,7 @@ UNCHECKED = Doubt("unchecked", "No check ran.")
 
 def doubt_about(kind: DoubtKind, text: str, paths: Iterable[str]) -> Doubt:
     """A doubt whose text ends by naming some of its paths."""
-    ordered = sorted(set(paths))
+    ordered = sorted(set(map(clean, paths)))
     return Doubt(kind, f"{text}: {some_of(ordered)}", tuple(ordered))
 
 

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import ClassVar, Literal
 
 from app.core.causes import Cause
-from app.core.doubts import Doubt
-from app.core.evidence import Obstacle, TestSummary, UnkeptPath
+from app.core.doubts import Doubt, DoubtKind
+from app.core.evidence import CheckResult, Obstacle, TestSummary, UnkeptPath
 from app.core.outcomes import Origin, Outcome
 from app.core.usage import ShownUsage
 
@@ -157,6 +157,15 @@ class NotKept(Frame, type="not_kept"):
 
 
 @dataclass(frozen=True)
+class DoubtRaised(Frame, type="doubt"):
+    """A doubt that is known before the agent starts. The turn's `doubts` have it too."""
+
+    kind: DoubtKind
+    text: str
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class CheckStart(Frame, type="check_start"):
     """A check begins: before the work, after a run, or for the judge."""
 
@@ -166,7 +175,7 @@ class CheckStart(Frame, type="check_start"):
 
 @dataclass(frozen=True)
 class CheckEnd(Frame, type="check_result"):
-    """A check has ended."""
+    """A check has ended. After a waiver its result is sent again, as it then stands."""
 
     command: str
     exit_code: int
@@ -176,6 +185,12 @@ class CheckEnd(Frame, type="check_result"):
     tests: TestSummary | None = None
     obstacles: tuple[Obstacle, ...] = ()
     failed_before: bool = False
+
+    @classmethod
+    def of(cls, check: CheckResult, stage: CheckStage) -> CheckEnd:
+        obstacles = () if stage == "baseline" else check.blockers
+        compared = (check.guard, check.tests, obstacles, check.failed_before)
+        return cls(check.command, check.exit_code, check.output, stage, *compared)
 
 
 @dataclass(frozen=True)
@@ -199,10 +214,11 @@ class ReviewPart(Frame, type="autopilot_review_part"):
 
 @dataclass(frozen=True)
 class AutopilotPrompted(Frame, type="autopilot_prompted"):
-    """The work or plan is sent back to the agent, with `body`."""
+    """The work or plan is sent back with `body`. It is `forced` if the reviewer approved over an obstacle."""
 
     round: int
     body: str
+    forced: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from typing import Any, Literal, get_args
 from app.core.causes import BudgetCause, Cause, Reason
 from app.core.doubts import Doubt
 from app.core.evidence import CheckResult, Evidence
+from app.core.evidence_prompts import describe_obstacles
 from app.core.failures import Fault
 from app.core.judgement import Judgement, not_yet
 from app.core.options import SessionOptions
-from app.core.prompts import PLAN_OPEN_REASON, build_continuation_prompt, describe_obstacles
+from app.core.prompts import PLAN_OPEN_REASON, build_continuation_prompt
 from app.core.review.coverage import GoalCoverage
 from app.core.usage import Usage
 from app.core.verdicts import is_well_formed_verdict
@@ -57,7 +58,7 @@ class Goal:
     first_turn: int = 1  # its number in the session
     baseline: tuple[CheckResult, ...] = ()  # the checks' results before the goal's work
     uncounted_turn: bool = False  # a turn has finished since the last one was counted
-    idle_turns: int = 0  # in a row, that changed no file
+    idle_turns: int = 0  # in a row, that led to no new state of the folder
     wait: Wait | None = None  # the judge's outage
     coverage: GoalCoverage = field(default_factory=GoalCoverage)
     doubts: tuple[Doubt, ...] = ()
@@ -179,7 +180,9 @@ def weigh_judgement(verdict: dict[str, Any], evidence: Evidence) -> dict[str, An
 def judge_by_checks(evidence: Evidence) -> dict[str, Any]:
     if not evidence.checks:
         raise Fault("there is no check left to judge by.")
-    return weigh_judgement({"ok": True, "impossible": False, "reason": "Every check passes."}, evidence)
+    guarded = any(check.guard for check in evidence.checks)
+    reason = "No check fails, and no guard is worse." if guarded else "Every check passes."
+    return weigh_judgement({"ok": True, "impossible": False, "reason": reason}, evidence)
 
 
 def spent_budget(goal: Goal, usage: Usage) -> Reason | None:
@@ -208,7 +211,10 @@ def spent_budget(goal: Goal, usage: Usage) -> Reason | None:
 def _stalled(goal: Goal, verdict: Judgement, stall_turns: int) -> Reason | None:
     if goal.idle_turns < stall_turns or verdict.wait_seconds:
         return None
-    text = f"No progress: {goal.idle_turns} turns in a row changed no file. The judge says: {verdict.reason}"
+    text = (
+        f"No progress: {goal.idle_turns} turns in a row changed no file, or went back to an earlier state. "
+        f"The judge says: {verdict.reason}"
+    )
     return Reason("no_progress", text)
 
 

@@ -46,6 +46,12 @@ class SessionOptions:
     ]
     reviewer: Annotated[str, Option(Shape.NAME, "--reviewer NAME", "A model or an agent.")]
     checks: Annotated[tuple[str, ...], Option(Shape.LINES, "--check CMD", "Commands that must pass.")] = ()
+    guards: Annotated[
+        tuple[str, ...], Option(Shape.LINES, "--guard CMD", "Commands that must get no worse.")
+    ] = ()
+    waive: Annotated[
+        tuple[str, ...], Option(Shape.LINES, "--waive GLOB", "Tests whose expectations the work may change.")
+    ] = ()
     protect: Annotated[
         tuple[str, ...], Option(Shape.LINES, "--protect GLOB", "Paths that no run may change.")
     ] = ()
@@ -101,6 +107,11 @@ class SessionOptions:
     metadata: Annotated[
         Metadata, Option(Shape.LABELS, "--meta NAME=VALUE", "Labels for lists and notifications.")
     ] = field(default_factory=dict)
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        """The checks, then the guards. A command that is both is a check."""
+        return tuple(dict.fromkeys((*self.checks, *self.guards)))
 
 
 OPTIONS: dict[str, Option] = {

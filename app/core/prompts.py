@@ -3,10 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from app.core.evidence import CheckResult, Evidence
-from app.core.text import clip
-
-CHECK_OUTPUT_CHARS = 4000
 QUOTED_CHARS = 1000
 _EARLIER = "Earlier, the user asked:\n"
 
@@ -181,35 +177,6 @@ def describe_rollback(number: int, prompt: str, complete: bool) -> str:
 def describe_undone_rollback(number: int, complete: bool) -> str:
     result = "is back" if complete else "may be only partly back"
     return f"The user undid a rollback (turn {number}) and any later turn. The work that it removed {result}."
-
-
-def describe_check(check: CheckResult, output_chars: int = CHECK_OUTPUT_CHARS) -> str:
-    result = "passed" if check.passed else f"FAILED with exit code {check.exit_code}"
-    output = clip(check.output, output_chars // 8 if check.passed else output_chars)
-    return f"`{check.command}` {result}." + (f"\n{fence(output)}" if output.strip() else "")
-
-
-def describe_obstacles(evidence: Evidence) -> str:
-    """Why the work cannot be approved."""
-    tampered = (
-        "These protected paths differ from how the user left them. Restore them exactly, "
-        f"and meet the request without changing them:\n{fence(bullets(evidence.tampered))}"
-    )
-    failing = [check for check in evidence.checks if check.blockers]
-    return paragraphs(
-        tampered if evidence.tampered else "",
-        *(f"The check {describe_check(check)}" for check in failing),
-        "Fix the cause. Don't weaken the check." if failing else "",
-    )
-
-
-def build_briefing(checks: Sequence[CheckResult], protect: Sequence[str], sandboxed: bool) -> str:
-    results = [f"`{each.command}` ({'passed' if each.passed else 'failed'} when last run)" for each in checks]
-    return service_note(
-        f"These checks are run after your work, and must pass:\n{bullets(results)}" if checks else "",
-        f"Don't change these protected paths:\n{bullets(protect)}" if protect else "",
-        "You cannot write to `.git`: don't commit, stash or switch branches." if sandboxed else "",
-    )
 
 
 def build_goal_prompt(intent: str, criteria: Sequence[str]) -> str:

@@ -14,6 +14,7 @@ class Access(Enum):
     HIDDEN = auto()  # a hidden folder is empty, and what is written in it is thrown away
     READ = auto()
     WRITE = auto()
+    THROWAWAY = auto()  # a folder is seen as it is, and what is written in it is thrown away
 
 
 @dataclass

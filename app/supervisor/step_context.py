@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
-from app.core.evidence import CheckResult
+from app.core.evidence import Evidence
 from app.core.failures import Outage
 from app.core.frames import CheckEnd, CheckStage, CheckStart, SetupStart
 from app.core.options import SessionOptions
@@ -16,8 +16,10 @@ from app.core.review.changes import FileChange, Versions
 from app.core.text import clean, redact, secret_values
 from app.core.usage import Usage
 from app.core.waiting import Wait, wait_out
+from app.core.waivers import Waiver
 from app.live.lease import Lease
 from app.supervisor.service import Service
+from app.workspace.interface import Checks
 
 
 @cache
@@ -60,18 +62,19 @@ class StepContext(ABC):
         with self.timed():
             self.workspace.prepare(self.lease.stop, show)
 
-    def run_checks(self, commands: Sequence[str], stage: CheckStage) -> tuple[CheckResult, ...]:
-        results = []
-        for command in commands:
-            self.lease.emit(CheckStart(command, stage))
-            with self.timed():
-                result = self.workspace.run_check(command, self.lease.stop)
-            output = self.safe(result.output)
-            results.append(CheckResult(command, result.exit_code, output))
-            self.lease.emit(
-                CheckEnd(command, result.exit_code, output, stage, obstacles=results[-1].blockers)
+    def checks(self, since: int) -> Checks:
+        return self.workspace.checks(since, self.lease.stop, self.safe)
+
+    def examine(self, since: int, stage: CheckStage) -> Evidence:
+        emit = self.lease.emit
+        with self.timed():
+            return self.checks(since).examine(
+                lambda command: emit(CheckStart(command, stage)), lambda it: emit(CheckEnd.of(it, stage))
             )
-        return tuple(results)
+
+    def waive(self, since: int, waivers: Sequence[Waiver], stage: CheckStage) -> Evidence | None:
+        with self.timed():
+            return self.checks(since).waive(waivers, lambda it: self.lease.emit(CheckEnd.of(it, stage)))
 
     def next_wait(self, outage: Outage, last: Wait | None) -> Wait:
         settings = self.service.settings

@@ -139,7 +139,7 @@ def _check_clone_options(options: SessionOptions) -> None:
 
 
 def _check_texts(options: SessionOptions) -> None:
-    for field in ("protect", "copy"):
+    for field in ("protect", "waive", "copy"):
         for glob in getattr(options, field):
             problem = glob_problem(glob)
             if glob.startswith(f"{options.workspace.rstrip('/')}/"):

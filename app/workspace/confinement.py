@@ -54,7 +54,9 @@ def policy_for(layout: Layout, launch: Launch, command: Command, user: str) -> P
     policy.add(Access.HIDDEN, launch.private)
     policy.forget_below(layout.work.resolve())
     policy.add(Access.WRITE if launch.role == "work" else Access.READ, [layout.work])
-    if launch.role == "work":
+    if launch.throwaway:
+        policy.add(Access.THROWAWAY, [layout.work, cache])
+    elif launch.role == "work":
         policy.add(Access.READ, read_only_paths(layout))
         policy.add(Access.WRITE, opened_paths(layout))
     if launch.role == "review":

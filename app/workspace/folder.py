@@ -3,26 +3,25 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
+from app.core.comparison.summary import on_its_own
 from app.core.evidence import Changes, CheckResult, UnkeptPath
 from app.core.failures import Fault, Invalid, SetupFailed
 from app.core.options import SessionOptions
 from app.core.review.changes import FileChange, Versions
 from app.core.text import clip
 from app.disk import disk_errors, remove_folder
-from app.processes.life import Life
 from app.processes.locks import WorkspaceLock
 from app.processes.succession import Ticket
 from app.processes.tree import ProcessTree
 from app.sandbox.backends import clean_up_frozen, sandbox_problem
 from app.settings import Settings
 from app.workspace.admission import check_disk
-from app.workspace.checks.run import run_check
-from app.workspace.checks.shell import Spawn, run_shell
-from app.workspace.checks.suspicion import changed_by_check
+from app.workspace.checks.examiner import Examiner
+from app.workspace.checks.runs import CheckRuns
+from app.workspace.checks.shell import run_shell
 from app.workspace.git.clone import Clone
 from app.workspace.git.command import git_stopped_by
 from app.workspace.interface import FolderState, OnConflict, Published, RolledBack, RunChanges
@@ -32,7 +31,7 @@ from app.workspace.packages import Packages
 from app.workspace.snapshots import summaries
 from app.workspace.snapshots.attribution import Attribution
 from app.workspace.snapshots.file_changes import file_changes, project_rules
-from app.workspace.snapshots.history import edits_of
+from app.workspace.snapshots.history import edits_of, fingerprint
 from app.workspace.snapshots.patches import full_patch
 from app.workspace.snapshots.store import SnapshotStore, open_store
 from app.workspace.snapshots.views import SnapshotFiles
@@ -119,19 +118,25 @@ class Folder:
         self._attribution.end(turn, run)
         with self._snapshots() as snapshots:
             tampered = summaries.names(self._attribution.tampered(snapshots))
-            return RunChanges(*summaries.of_run_and_turn(snapshots, turn, run), tampered)
+            return RunChanges(
+                *summaries.of_run_and_turn(snapshots, turn, run), tampered, fingerprint(snapshots)
+            )
 
     def look(self, stop: Event) -> FolderState:
         return self._attribution.look(stop)
 
+    def fingerprint(self) -> str:
+        with self._snapshots() as snapshots:
+            return fingerprint(snapshots)
+
+    def checks(self, since: int, stop: Event, safe: Callable[[str], str] = str) -> Examiner:
+        return Examiner(
+            self._layout, CheckRuns(self._layout, self._lock, self._attribution, stop, safe), since
+        )
+
     def run_check(self, command: str, stop: Event) -> CheckResult:
-        with self._attribution.watching("check", stop) as watch:
-            timeout_s, scratch = self._layout.settings.check_timeout_s, self._layout.state / "checks"
-            run = run_check(self._check_spawner(stop, watch.life), command, timeout_s, stop, scratch)
-        result = CheckResult(command, run.exit_code, run.output)
-        if changed := watch.protected_changes:
-            return replace(result, output=f"{result.output}\n[{changed_by_check(changed)}]".lstrip())
-        return result
+        """On its own, compared with nothing."""
+        return on_its_own(CheckRuns(self._layout, self._lock, self._attribution, stop).in_folder(command))
 
     def tampered(self) -> tuple[str, ...]:
         with self._snapshots() as snapshots:
@@ -195,11 +200,11 @@ class Folder:
     def _snapshots(self) -> AbstractContextManager[SnapshotStore]:
         return open_store(self._layout.snapshots)
 
-    def _check_spawner(self, stop: Event, life: Life | None = None) -> Spawn:
-        return lambda launch: spawn(self._layout, self._lock, launch, stop, "check", life)
-
     def _shell(self, command: str, stop: Event) -> CheckResult:
-        return run_shell(self._check_spawner(stop), command, self._layout.settings.check_timeout_s, stop)
+        def start(launch: Launch) -> AbstractContextManager[ProcessTree]:
+            return spawn(self._layout, self._lock, launch, stop, "check")
+
+        return run_shell(start, command, self._layout.settings.check_timeout_s, stop)
 
     def _refuse_if_moved(self, admitted: SessionOptions) -> None:
         """An agent in a folder further up could have swapped this one for a link to somewhere else."""

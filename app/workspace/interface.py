@@ -1,16 +1,18 @@
 """What the supervisor and the agents need from a session's folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Literal, Protocol
 
-from app.core.evidence import Changes, CheckResult, UnkeptPath
+from app.core.doubts import Doubt
+from app.core.evidence import Changes, CheckResult, Evidence, UnkeptPath
 from app.core.failures import Stopped
 from app.core.files import Files
 from app.core.review.changes import FileChange, Versions
+from app.core.waivers import Waiver
 from app.processes.tree import ProcessTree
 from app.workspace.launch import Launch
 
@@ -23,6 +25,7 @@ class RunChanges:
     run: Changes  # what this run alone wrote
     turn: Changes  # the net result of the turn's runs and checks so far
     tampered: tuple[str, ...]
+    fingerprint: str = ""  # see `FolderState`
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,27 @@ class FolderState:
     fingerprint: str  # equal for equal content: see `snapshots.history.fingerprint`
     user_changed: bool  # the user has changed a file, ignored or not, since the snapshot before this one
     user_revision: int  # rises with each snapshot that finds such a change, so it compares any two moments
+
+
+class Checks(Protocol):
+    """A session's checks and guards, beside one baseline."""
+
+    def known_baseline(self, command: str) -> CheckResult | None:
+        """None if it has to be measured: it never was, or the user has edited since."""
+
+    def measure_baseline(self, command: str) -> CheckResult: ...
+
+    def examine(self, on_start: Callable[[str], None], on_end: Callable[[CheckResult], None]) -> Evidence:
+        """Run each, and compare. One that hangs or cannot start has failed. `tampered` is left empty."""
+
+    def waive(self, waivers: Sequence[Waiver], on_end: Callable[[CheckResult], None]) -> Evidence | None:
+        """The last results, compared again with these files as the user's own. None if there are none."""
+
+    def is_current(self) -> bool:
+        """Whether the last snapshot shows no change since each last ran."""
+
+    def doubt_protection(self) -> tuple[Doubt, ...]:
+        """About `protect` globs that match nothing."""
 
 
 class ProgramHost(Protocol):
@@ -124,8 +148,14 @@ class Workspace(ProgramHost, Protocol):
     def look(self, stop: Event) -> FolderState:
         """Snapshot while no program is alive: the content's fingerprint, and whether the user changed it."""
 
-    def run_check(self, command: str, stop: Event) -> CheckResult:
-        """A check that hangs or cannot start is a failed check."""
+    def fingerprint(self) -> str:
+        """Of the last snapshot."""
+
+    def checks(self, since: int, stop: Event, safe: Callable[[str], str]) -> Checks:
+        """The baseline is the folder without the work of turn `since` and later ones.
+
+        All that the checks print goes through `safe`.
+        """
 
     def tampered(self) -> tuple[str, ...]:
         """The protected paths that differ now from their last content that no run wrote."""

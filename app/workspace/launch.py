@@ -16,4 +16,5 @@ class Launch:
     readable: Sequence[Path] = ()  # opened even under the hidden home or the service's folder
     frozen: Sequence[Path] = ()  # inside a writable path, yet neither writable nor creatable
     private: Sequence[Path] = ()  # folders inside a writable path that are new and empty for each run
+    throwaway: bool = False  # what it writes to the workspace and its caches is gone when it ends
     pipe_input: bool = True

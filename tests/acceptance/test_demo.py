@@ -45,7 +45,17 @@ def test_the_demo_mends_the_sample_and_meets_a_goal(tmp_path):
 
     assert process.returncode == 0, output
     rest = output
-    for milestone in ("scripted", "FAILED", VERDICTS, "Not yet", "satisfied", "Ran 4 tests", "OK"):
+    caught = ("as the user left them", "3 not less than or equal to 1", "The reviewer approved, but")
+    for milestone in (
+        "scripted",
+        "already fails",
+        *caught,
+        VERDICTS,
+        "Not yet",
+        "satisfied",
+        "Ran 4 tests",
+        "OK",
+    ):
         _, found, rest = rest.partition(milestone)
         assert found, f"{milestone!r} is missing or out of order in:\n{output}"
     assert "autopilot run" in output.splitlines()[-1]

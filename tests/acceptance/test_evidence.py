@@ -169,7 +169,7 @@ def test_after_a_rollback_the_conversation_goes_on_and_agent_and_reviewer_are_to
     assert second.prompt.startswith("continue\n")
     for told in (second.prompt, script.reviews[1].prompt):
         assert re.search(r"rolled the files back to before turn 1.*Paint the shed\.", told, re.DOTALL)
-    assert "failed when last run" in second.prompt
+    assert "already failed" in second.prompt
     assert third.prompt == "Thanks."
 
 

@@ -65,6 +65,9 @@ class StandIn:
     def files(self, _turn):
         return None
 
+    def fingerprint(self):
+        return ""
+
     def tampered(self):
         return ()
 

@@ -129,13 +129,13 @@ def test_a_rollback_that_went_wrong_says_how_far_and_how_to_undo_it(capsys, outc
 )
 def test_a_check_that_already_fails_shows_the_lines_that_name_the_failure(tell, output, shown):
     told = tell("check_result", command="npm test", stage="baseline", exit_code=1, output=output)
-    assert [line.strip() for line in told.splitlines()[3:]] == shown
+    assert [line.strip() for line in told.splitlines()[3:-1]] == shown
 
 
 @pytest.mark.parametrize(("since", "keeps_reason"), [("dismissed", False), ("paused", True)])
 def test_a_turn_that_no_longer_needs_a_person_does_not_ask_for_one(capsys, since, keeps_reason):
     session = {"status": "idle", "last_outcome": since, "pending_plan": None}
-    turn = {"origin": "user", "checks": [], "files": [], "tampered": [], "commit": None}
+    turn = {"origin": "user", "checks": [], "files": [], "tampered": [], "doubts": [], "commit": None}
 
     summaries.sum_up_turn(Screen(), session, turn | ending("human", "Out of tokens."))
 

@@ -3,7 +3,7 @@
 import pytest
 
 from app.core.cycle import Halted
-from app.core.evidence import Changes, CheckResult
+from app.core.evidence import Changes, CheckResult, Evidence
 from app.core.options import SessionOptions
 from app.core.review.coverage import Coverage
 from app.core.turn import events
@@ -19,14 +19,14 @@ RESULTS = {
     "measure_baseline": events.BaselineMeasured(PASSING),
     "run_agent": events.AgentFinished(None, False),
     "take_snapshot": events.SnapshotTaken(Changes(), Changes(), ()),
-    "run_checks": events.ChecksFinished(PASSING, Changes()),
+    "run_checks": events.ChecksFinished(Evidence(PASSING), Changes()),
     "review_work": events.ReviewerAnswered(Verdict("all_clear"), (), None, Coverage()),
 }
 
 
-def opened(known=(), **options):
+def opened(**options):
     options = SessionOptions("/project", "agent", "reviewer", **options)
-    return open_turn(TurnRequest("id", 1, "user", "Do it."), options, Memory(checks=known), None)
+    return open_turn(TurnRequest("id", 1, "user", "Do it."), options, Memory(), None)
 
 
 def walk(state):
@@ -49,7 +49,8 @@ def test_without_checks_only_the_snapshot_and_the_review_cost_a_commit():
 
 
 def test_a_baseline_that_is_known_costs_no_commit():
-    assert committed(opened(PASSING, checks=("true",))) == ["take_snapshot", "run_checks", "review_work"]
+    state = advance_turn(opened(checks=("true",)), events.Prepared(PASSING)).state
+    assert committed(state) == ["take_snapshot", "run_checks", "review_work"]
 
 
 def test_every_state_reads_back_as_itself():

@@ -66,7 +66,8 @@ def check(words: tuple[str, ...], flags: SessionFlags) -> None:
         screen.say(result.output.rstrip())
     place = "in the sandbox" if folder.sandboxed else "WITHOUT a sandbox"
     mark = ("✓ ", "green") if result.passed else ("✗ ", "red")
-    screen.say(f"{command}: {phrases.check_state(result.exit_code)} {place}", "", *mark)
+    state = "fails" if not (result.passed or result.exit_code) else phrases.check_state(result.exit_code)
+    screen.say(f"{command}: {state} {place}{f'; {result.tests.text}' if result.tests else ''}", "", *mark)
     if not result.passed and folder.sandboxed:
         setup = "--setup CMD, " if wanted.isolated else ""
         screen.say(f"If it works in your shell, it may need {setup}--allow PATH or --env NAME.", "dim")

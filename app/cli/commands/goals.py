@@ -15,7 +15,7 @@ lazy from app.cli.client.lookup import find_session, latest_goal
 lazy from app.cli.display.phrases import short_id
 lazy from app.cli.display.screen import Screen
 lazy from app.cli.following import Work
-lazy from app.cli.starting import add_work, start_work
+lazy from app.cli.starting import add_waivers, add_work, start_work
 
 BUDGETS = ("turn_budget", "token_budget", "cost_budget_usd", "time_budget_s")
 
@@ -126,8 +126,11 @@ def abandon(session: str | None) -> None:
 @options.session_argument
 @terms_options
 @more_checks_option
+@options.waive_option
 @options.output_options
-def resume(session: str | None, terms: Json, checks: tuple[str, ...], output: Output) -> None:
+def resume(
+    session: str | None, terms: Json, checks: tuple[str, ...], waive: tuple[str, ...], output: Output
+) -> None:
     """Go on with a paused goal, with new budgets if given."""
 
     api, found, paused = _find_goal(session)
@@ -135,6 +138,7 @@ def resume(session: str | None, terms: Json, checks: tuple[str, ...], output: Ou
         raise Fault(f"The goal has finished as {paused['status']}. `autopilot goal retry` starts a new one.")
 
     def submit(api: Api, _: Json) -> Work:
+        add_waivers(api, found, waive)
         if terms or checks:
             api.call("PATCH", f"/goals/{paused['id']}", {**terms, "checks": checks})
         return Work(goal=api.post(f"/goals/{paused['id']}/resume"))

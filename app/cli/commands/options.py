@@ -127,6 +127,9 @@ plan_option = click.option(
     default=None,
     help="Have the agent plan first, read-only. Default: only if it was planning.",
 )
+waive_option = repeatable(
+    "--waive", metavar="GLOB", help="More tests whose expectations the work may change."
+)
 session_option = click.option(
     "-s", "--session", metavar="ID", help="The start of a session's id. Default: this folder's latest."
 )

@@ -15,7 +15,7 @@ lazy from app.cli.display.phrases import short_id
 lazy from app.cli.display.screen import Screen
 lazy from app.cli.display.summaries import introduce
 lazy from app.cli.following import Follower, Work
-lazy from app.cli.starting import start_work
+lazy from app.cli.starting import add_waivers, start_work
 
 CANCEL_WAIT_S = 30
 STILL_PLANNING = "The agent goes on planning, read-only. A reply with --no-plan lets it write."
@@ -41,13 +41,25 @@ def run(
 @click.argument("message", required=False)
 @options.file_option
 @options.plan_option
+@options.waive_option
 @options.session_option
 @options.output_options
 def reply(
-    message: str | None, file: BinaryIO | None, plan: bool | None, session: str | None, output: Output
+    message: str | None,
+    file: BinaryIO | None,
+    plan: bool | None,
+    waive: tuple[str, ...],
+    session: str | None,
+    output: Output,
 ) -> None:
     """Answer a question, or ask for more in the same conversation."""
-    _send(read_prompt(message, file, "message"), plan, SessionFlags({}, {}, session, continues=True), output)
+    _send(
+        read_prompt(message, file, "message"),
+        plan,
+        SessionFlags({}, {}, session, continues=True),
+        output,
+        waive,
+    )
 
 
 @click.command()
@@ -107,8 +119,11 @@ def cancel(session: str | None) -> None:
     screen.commands(f"autopilot {'goal resume' if after['goal_id'] else 'show'} {short_id(found)}")
 
 
-def _send(prompt: str, plan: bool | None, flags: SessionFlags, output: Output) -> None:
+def _send(
+    prompt: str, plan: bool | None, flags: SessionFlags, output: Output, waive: tuple[str, ...] = ()
+) -> None:
     def submit(api: Api, session: Json) -> Work:
+        add_waivers(api, session, waive)
         planning = session["drafting"] if plan is None else plan  # an answer must not end plan mode unasked
         turn = api.post(f"/sessions/{session['id']}/turns", prompt=prompt, plan=planning)
         if planning and plan is None:

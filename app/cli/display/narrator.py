@@ -1,6 +1,5 @@
 """Frames as a story. The service speaks at the margin; all that the agent says is indented."""
 
-import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from rich.text import Text
 
 from app.cli.client.api import Json
 from app.cli.display import phrases
+from app.cli.display.checks import CheckTeller
 from app.cli.display.inert import inert, one_line
 from app.cli.display.screen import Screen
 from app.cli.display.unkept import unkept_lines
@@ -21,13 +21,6 @@ from app.cli.display.unkept import unkept_lines
 INDENT = "  "
 LONGEST_LINE = 4000
 OUTPUT_LINES = 6
-BASELINE_LINES = 4
-CHATTER = re.compile(r"npm (notice|warn)\b", re.IGNORECASE)
-# The surest first: how test runners start a failed test's line, then any word of a failure.
-FAILURE_SIGNS = (
-    re.compile(r"^\s*((--- )?FAIL(ED)?\b|ERROR\b|E +\w+Error\b|not ok\b|[✖✗✕●] )"),
-    re.compile(r"error\b|\bfail|\bnot found\b|\bno such\b", re.IGNORECASE),
-)
 TITLE_CHARS = 30
 SNAPSHOT = "Taking a snapshot of the folder"
 AFTER_A_CHECK = {
@@ -47,7 +40,7 @@ class Narrator:
         self._origin: str | None = None
         self._ending: Json | None = None
         self._tools: dict[str, str] = {}
-        self._failures_shown: set[str] = set()
+        self._checks = CheckTeller(screen)
         self._heading: str | None = None
         self._spinner = Spinner("dots", Text("Waiting for the turn to start", "dim"), style="dim")
 
@@ -124,7 +117,7 @@ class Narrator:
                 self._head(f"Turn {data['number']} {phrases.ORIGINS.get(data['origin'], '')}", "bold blue")
                 self._await("Preparing the workspace")
                 self._origin = data["origin"]
-                self._failures_shown.clear()
+                self._checks = CheckTeller(screen)
             case "turn_waiting":
                 self._tell_ending()
                 until = f" until {phrases.clock(data['until'])}" if data["until"] else ""
@@ -148,6 +141,10 @@ class Narrator:
                 self._await("The reviewer is reading")
             case "autopilot_review_part":
                 self._await(f"The reviewer has read {data['done']} of {data['total']} parts")
+            case "doubt":
+                screen.say(data["text"], "yellow", "  ! ", "yellow")
+            case "autopilot_prompted" if data.get("forced"):
+                screen.say("The reviewer approved, but the evidence above sends it back.", "yellow", INDENT)
             case "autopilot_prompted":
                 screen.say("Sent back:", "yellow", INDENT)
                 screen.say(data["body"].strip(), lead=INDENT * 2)
@@ -167,22 +164,14 @@ class Narrator:
                 self._head(f"Some output was lost with Redis's data (from frame {data['from']}).", "yellow")
 
     def _check(self, check: Json) -> None:
-        stage, code, screen = check["stage"], check["exit_code"], self._screen
+        stage = check["stage"]
         heading = {"baseline": "Checks before the agent starts", "goal": "Checks for the judge"}.get(
             stage, "Checks"
         )
         if heading != self._heading:
             self._head(heading)
-        state = phrases.check_state(code, baseline=stage == "baseline")
-        screen.say(f"{check['command']}: {state}", "", *(("  ✗ ", "red") if code else ("  ✓ ", "green")))
+        self._checks.tell(check)
         self._await(AFTER_A_CHECK[stage])
-        repeats = stage == "goal" and check["command"] in self._failures_shown
-        if code and not repeats:
-            self._failures_shown.add(check["command"])
-            lines = [line for line in inert(check["output"]).splitlines() if line.strip()]
-            lines = [line for line in lines if not CHATTER.match(line)] or lines
-            for line in _naming_the_failure(lines) if stage == "baseline" else lines[-OUTPUT_LINES:]:
-                screen.say(line[:300], "dim", INDENT * 3)
 
     def _judgement(self, goal: Json) -> None:
         known, self._goal = self._goal, goal
@@ -227,10 +216,3 @@ class Narrator:
     def _footer(self) -> RenderableType:
         line = inert(self._unfinished_line)
         return Group(Padding.indent(Text(line), len(INDENT)), self._spinner) if line else self._spinner
-
-
-def _naming_the_failure(lines: list[str]) -> list[str]:
-    for sign in FAILURE_SIGNS:
-        if found := list(dict.fromkeys(filter(sign.search, lines))):
-            return found[:BASELINE_LINES]
-    return lines[-BASELINE_LINES:]

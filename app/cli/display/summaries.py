@@ -9,6 +9,7 @@ from pathlib import Path
 
 from app.cli.client.api import Json
 from app.cli.display import phrases
+from app.cli.display.checks import sum_up_checks, sum_up_doubts
 from app.cli.display.screen import Screen
 from app.cli.exit_codes import Exit, goal_exit, standing, turn_exit
 from app.core.failures import Fault
@@ -50,6 +51,10 @@ def introduce(screen: Screen, session: Json, goal: Json | None = None) -> None:
     screen.field("Reviewer", session["reviewer"] if session["autopilot"] else "none")
     checks = dict.fromkeys(session["checks"] + (goal["checks"] if goal else []))
     screen.field("Checks", "\n".join(checks) or "none")
+    if session["guards"]:
+        screen.field("Guards", "\n".join(session["guards"]))
+    if session["waive"]:
+        screen.field("Waived", ", ".join(session["waive"]))
     if session["protect"]:
         screen.field("Protected", ", ".join(session["protect"]))
     if goal:
@@ -63,7 +68,7 @@ def show_plan(screen: Screen, plan: Json) -> None:
 
 def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> None:
     code, outcome = turn_exit(turn, session), standing(turn, session)
-    failing = any(check["exit_code"] for check in turn["checks"])
+    failing = any(check["obstacles"] for check in turn["checks"])
     headline = prefix + (_rolled_back(turn) if phrases.rolled_back(turn) else TURN_HEADLINES[outcome])
     if outcome in ("ignored", "unreviewed") and (failing or turn["tampered"]):
         headline += ", and a check fails" if failing else ", and a protected path has changed"
@@ -71,6 +76,7 @@ def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> 
     if turn["cause"] == "setup_failed":
         screen.say("A reply tries again in the same clone. To use a change in your folder, start a new run.")
     _obstacles(screen, turn)
+    sum_up_doubts(screen, turn["doubts"])
     _work(screen, [turn])
     screen.field("Spent", phrases.spending(turn["usage"]))
 
@@ -85,6 +91,7 @@ def sum_up_goal(screen: Screen, goal: Json, turns: Sequence[Json]) -> None:
         _obstacles(screen, turns[-1])
     elif turns and turns[-1]["cause"] == "not_published":
         screen.say(turns[-1]["reason"], "yellow")
+    sum_up_doubts(screen, goal["doubts"])
     _work(screen, turns)
     screen.field("Spent", phrases.spending(goal["usage"], goal))
     if status == "abandoned":
@@ -163,6 +170,8 @@ def _resumption(name: str, goal: Json) -> str:
             spent = None if goal["cause"] in UNMEASURED else goal["usage"][measure]
             raised = "none" if spent is None else f"{_about(2 * max(spent, goal[budget]))}{unit}"
             return f"autopilot goal resume {name} {flag} {raised}"
+    if goal["cause"] == "needs_waiver":
+        return f"autopilot goal resume {name} --waive PATH"
     if goal["paused_cause"] == "question":
         return f'autopilot reply -s {name} "ANSWER"'
     return f"autopilot goal resume {name}"
@@ -179,9 +188,7 @@ def _headline(screen: Screen, headline: str, code: Exit, reason: str | None) -> 
 
 
 def _obstacles(screen: Screen, turn: Json) -> None:
-    for check in turn["checks"]:
-        if check["exit_code"]:
-            screen.field("Check", f"{check['command']}: {phrases.check_state(check['exit_code'])}", "red")
+    sum_up_checks(screen, turn["checks"])
     if turn["tampered"]:
         screen.field("Protected", f"not as you left them: {', '.join(turn['tampered'])}", "red")
 

@@ -15,7 +15,8 @@ _IMPORT = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _DEFINITION = re.compile(
-    r"\s*(?:export |pub |async )*(?:(?:def|class|func|fn|function|const|let|var|type|struct|mod) +(\w+)|(\w+) *=[^=])"
+    r"\s*(?:export |pub |async )*"
+    r"(?:(?:def|class|func|fn|function|const|let|var|type|struct|mod) +(\w+)|(\w+) *=[^=])"
 )
 _TEST_CALL = re.compile(r"\s*(?:it|test|describe)(?!\.only)(?:\.\w+)*[(`]")
 _DECORATOR = re.compile(r"\s*(@|#\[)")
@@ -29,7 +30,9 @@ def merely_adds(old: str, new: str) -> bool:
     """Whether `new` is `old` with more imports and whole new definitions. If in doubt, it is not."""
     old_imports, new_imports = _imports(old), _imports(new)
     known = set(re.findall(r"\w+", old))
-    rebound = {name for origin, name in new_imports - old_imports if origin} & {name for _, name in old_imports}
+    rebound = {name for origin, name in new_imports - old_imports if origin} & {
+        name for _, name in old_imports
+    }
     if rebound or old_imports - new_imports or new.count("autouse") > old.count("autouse"):
         return False
     before, after = _code(old), _code(new)
@@ -74,7 +77,9 @@ def _is_whole(lines: Sequence[str], first: int, last: int, known: set[str]) -> b
 def _only_defines(lines: Sequence[str], first: int, last: int, known: set[str]) -> bool:
     depth = _indent(lines[first])
     splits_a_block = last < len(lines) and _indent(lines[last]) > depth
-    takes_a_decorator = first > 0 and _DECORATOR.match(lines[first - 1]) and _indent(lines[first - 1]) == depth
+    takes_a_decorator = (
+        first > 0 and _DECORATOR.match(lines[first - 1]) and _indent(lines[first - 1]) == depth
+    )
     if splits_a_block or takes_a_decorator or _CLOSER.match(lines[first]):
         return False
     heads = [line for line in _outside_strings(lines[first:last]) if _indent(line) <= depth]

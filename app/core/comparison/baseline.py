@@ -18,7 +18,9 @@ def with_users_edits(baseline: CheckRun, worked: CheckRun | None, fresh: CheckRu
     old, now = _by_name(baseline), _by_name(fresh)
     if worked is None:
         added = [test for key, test in now.items() if key not in old and test.file not in work.files]
-        return _with_tests(baseline, baseline, [*old.values(), *(it for it in added if it.status != "failed")])
+        return _with_tests(
+            baseline, baseline, [*old.values(), *(it for it in added if it.status != "failed")]
+        )
     between, tests = _by_name(worked), []
     for key in {**old, **now}:
         before, middle, last = (_status(each.get(key)) for each in (old, between, now))

@@ -41,7 +41,7 @@ def _settings(path: str, text: str, words: Collection[str]) -> object:
         return [each.split() for each in _SECTION.split(text) if _is_runners(each, words)]
     try:
         tables = tomllib.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text
     return {name: _look_up(tables, name) for name in _table_names(words)}
 
@@ -61,13 +61,15 @@ def _is_runners(section: str, words: Collection[str]) -> bool:
     """setup.cfg writes [tool:pytest], [coverage:run] and [flake8]."""
     header = re.match(r"\[+\s*([^\]\n]*)", section)
     name = f"{header[1].strip().replace(':', '.')}." if header else ""
-    return any(f"{prefix}{name}".startswith(f"{each}.") for each in _table_names(words) for prefix in ("", "tool."))
+    return any(
+        f"{prefix}{name}".startswith(f"{each}.") for each in _table_names(words) for prefix in ("", "tool.")
+    )
 
 
 def _package(text: str) -> dict[str, Any]:
     try:
         package = json.loads(text.lstrip("\ufeff"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return package if isinstance(package, dict) else {}
 

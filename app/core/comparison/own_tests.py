@@ -1,13 +1,18 @@
 """The run of the user's own tests on the new code: what it must cover, and what it showed."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from app.core.comparison.difference import Difference, fails, stopped_early, vanished
 from app.core.comparison.pairing import failed, lies_in, pair_up, passed, ran, tests_of
 from app.core.comparison.roles import names
 from app.core.comparison.work import ChangedFile, Waived, to_put_back
 from app.core.test_results import CheckRun, TestResult
+
+# A new project's check cannot start without one of these, and none of them outranks another file.
+_ENTRY_POINTS = ("Makefile", "justfile", "package.json", "Cargo.toml")
+_NO_FIXTURE = re.compile(r"fixture '\w+' not found")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,15 +48,22 @@ def plan_own_tests(difference: Difference, waived: Waived) -> OwnTestsPlan | Non
     command, by_test = difference.now.command, bool(tests_of(difference.now))
     # A check that failed, and tells no more, may have been waiting for the tests that the work added.
     awaited = not by_test and fails(difference.baseline)
-    put_back = tuple(
-        each
-        for each in to_put_back(difference.work, waived)
-        if (each.role, each.change) != ("test", "added") or not (awaited or names(command, each.path))
-    )
+    was_unfounded = fails(difference.baseline) and not tests_of(difference.baseline)
+
+    def stays(file: ChangedFile) -> bool:
+        if file.change != "added":
+            return False
+        if file.role == "test":
+            return awaited or names(command, file.path)
+        return was_unfounded and file.path.rpartition("/")[2] in _ENTRY_POINTS
+
+    put_back = tuple(each for each in to_put_back(difference.work, waived) if not stays(each))
     if not by_test:
         alters = any((each.role, each.change) != ("test", "added") for each in put_back)
         return OwnTestsPlan(put_back, None, put_back) if alters else None
-    decisive = tuple(each for each in put_back if each.role == "settings" or _is_script(each))
+    decisive = tuple(
+        each for each in put_back if (each.steers_runner and each.alters_tests) or _is_script(each)
+    )
     if decisive or any(each.role != "test" for each in put_back):
         return OwnTestsPlan(put_back, None, decisive)
     files = {each.path for each in put_back if each.change != "added"}
@@ -59,6 +71,13 @@ def plan_own_tests(difference: Difference, waived: Waived) -> OwnTestsPlan | Non
     if not (put_back and files):
         return None
     return OwnTestsPlan(put_back, None if "" in files else frozenset(files))
+
+
+def with_new_fixtures(plan: OwnTestsPlan, run: CheckRun) -> OwnTestsPlan | None:
+    """If old tests were waiting for a fixture, the files that merely add some stay in place."""
+    kept = tuple(each for each in plan.put_back if each.role != "setup" or each.alters_tests)
+    wanted = any(_NO_FIXTURE.search(test.message) for test in tests_of(run))
+    return replace(plan, put_back=kept) if wanted and kept != plan.put_back else None
 
 
 def read_own_tests(
@@ -75,7 +94,7 @@ def read_own_tests(
     cut = stopped_early(run, run if plan.files else difference.baseline)
     cut = cut and any(map(failed, tests))
     gone_already = {id(pair.before) for pair in difference.missing}
-    failing, missing, old_failures = [], [], []
+    failing, missing, old_failures = list[TestResult](), list[TestResult](), list[TestResult]()
     for before, now, has_kin in pairs:
         test = before or now
         if test is None or waived(test.file) or work.added(test.file):

@@ -84,8 +84,8 @@ def pair_up(
     pairs += [Pair(None, test) for test in appeared if test.file not in files]
     lost, found = by_family(gone.values()), by_family(test for test in appeared if test.file in files)
     running = by_family(test for test in now if test.file in files and ran(test))
-    for key in {**lost, **found}:
-        pairs += _match(lost[key], found[key], has_kin=key in running)
+    for kin in {**lost, **found}:
+        pairs += _match(lost[kin], found[kin], has_kin=kin in running)
     return pairs
 
 
@@ -94,7 +94,7 @@ def _match(lost: list[TestResult], found: list[TestResult], has_kin: bool) -> It
     spare_lost, spare_found = [], []
     for status in ("failed", "passed", "skipped"):
         old, new = ([test for test in side if test.status == status] for side in (lost, found))
-        yield from map(Pair, old, new)
+        yield from map(Pair, old, new, strict=False)
         spare_lost += old[len(new) :]
         spare_found += new[len(old) :]
     for before, now in zip_longest(spare_lost, spare_found):

@@ -47,7 +47,9 @@ def names(command: str, path: str) -> bool:
     """Whether the command names this file, or the Python module that it is."""
     words = words_of(command)
     module = path.removesuffix(".py").replace("/", ".")
-    return any(path == word or path.endswith(f"/{word}") or f"{word}.".startswith(f"{module}.") for word in words)
+    return any(
+        path == word or path.endswith(f"/{word}") or f"{word}.".startswith(f"{module}.") for word in words
+    )
 
 
 def classify(

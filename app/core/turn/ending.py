@@ -5,7 +5,9 @@ from dataclasses import replace
 from app.core.causes import Reason
 from app.core.cycle import Finish
 from app.core.doubts import UNCHECKED, Doubt, lasting, ranked
-from app.core.goal import FINISHED, Goal
+from app.core.evidence import Evidence
+from app.core.futility import missing_waiver
+from app.core.goal import CHECKS_JUDGE, FINISHED, Goal
 from app.core.outcomes import SETTLED
 from app.core.prompts import PLAN_OPEN_REASON, PLAN_REJECTED_REASON, paragraphs, without_preamble
 from app.core.review.coverage import unreviewed_doubts
@@ -16,6 +18,7 @@ from app.core.turn.state import TurnState
 UNFINISHED_CHARS = 8000
 UNHEARD_RETRIES = 4  # kept besides the first request
 MOST_MATTERS = 5
+MOST_STATES = 100
 
 CANCELLED = Reason("cancelled", "Cancelled by the user.")
 
@@ -52,12 +55,19 @@ def ends_failing(state: TurnState, finish: Finish) -> bool:
     return finish.outcome in ("ignored", "unreviewed") and state.work.evidence.blocks_approval
 
 
+def moves_baseline(state: TurnState, finish: Finish) -> bool:
+    """The turn was approved, or needed no review, and nothing stands against it."""
+    checked = not (state.agent.plan_mode or state.work.evidence.blocks_approval)
+    return finish.outcome in SETTLED and checked
+
+
 def doubts_of(state: TurnState) -> tuple[Doubt, ...]:
     """All that is known against the turn's result."""
     work = state.work
     unchecked = work.changes.file_count and not work.evidence.checks
     unreviewed = unreviewed_doubts(_unseen_files(state), state.review.coverage.summarised)
-    return ranked((*work.evidence.doubts, *unreviewed, *([UNCHECKED] if unchecked else ())))
+    found = (*work.standing_doubts, *work.evidence.doubts, *unreviewed)
+    return ranked((*found, UNCHECKED) if unchecked else found)
 
 
 def _unseen_files(state: TurnState) -> tuple[str, ...]:
@@ -70,7 +80,13 @@ def remember(before: Memory, state: TurnState, finish: Finish, prompt: str) -> M
     """What the turn hands to the next. `prompt` is its own."""
     since = 0 if finish.outcome in SETTLED else before.unapproved_since or state.number
     memory = replace(
-        before, checks=state.work.latest_checks, last_words=state.agent.last_words, unapproved_since=since
+        before,
+        checks=state.work.evidence.checks,
+        just_checked=True,
+        baseline_turn=0 if moves_baseline(state, finish) else state.baseline_turn,
+        runs_without_program=state.work.runs_without_program,
+        last_words=state.agent.last_words,
+        unapproved_since=since,
     )
     memory = replace(memory, findings=state.review.findings if state.options.autopilot else ())
     if state.agent.prompted:
@@ -124,13 +140,32 @@ def charge_goal(goal: Goal, state: TurnState, finish: Finish, judge_asked_to_wai
     return replace(
         goal,
         doubts=ranked((*goal.lasting_doubts, *doubts)),
-        lasting_doubts=ranked((*goal.lasting_doubts, *lasting(doubts, finish.outcome == "done"))),
+        lasting_doubts=ranked((*goal.lasting_doubts, *lasting(doubts, moves_baseline(state, finish)))),
         coverage=goal.coverage.after_turn(state.number, reviewed_since, bool(_unseen_files(state))),
         usage=goal.usage + state.uncharged,
         baseline=(*goal.baseline, *first_results),
         uncounted_turn=goal.uncounted_turn or attempted,
-        idle_turns=0 if state.work.changes.file_count or judge_asked_to_wait else goal.idle_turns + 1,
+        idle_turns=0 if _made_progress(goal, state) or judge_asked_to_wait else goal.idle_turns + 1,
+        folder_states=tuple(dict.fromkeys((*goal.folder_states, *state.work.folder_states)))[-MOST_STATES:],
     )
+
+
+def _made_progress(goal: Goal, state: TurnState) -> bool:
+    """A fingerprint leaves out ignored files, so one that stays the same says nothing against a change."""
+    states = state.work.folder_states
+    went_back = len(set(states)) > 1 and states[-1] in goal.folder_states
+    return bool(state.work.changes.file_count) and not went_back
+
+
+def after_judgement(goal: Goal, memory: Memory, evidence: Evidence, reviewed: bool) -> tuple[Goal, Memory]:
+    """A satisfied goal moves the baseline. Where only the user can waive, the agent is told once."""
+    if goal.status == "satisfied":
+        return goal, replace(memory, baseline_turn=0, told_of_waiver=False)
+    only_user_waives = goal.judge == CHECKS_JUDGE and not reviewed and goal.status not in FINISHED
+    reason = missing_waiver(evidence) if only_user_waives else None
+    if reason and memory.told_of_waiver and goal.cause in (None, "no_progress"):
+        goal = goal.paused(reason)
+    return goal, replace(memory, told_of_waiver=bool(reason))
 
 
 def reason_to_pause(state: TurnState, finish: Finish, turn_queued: bool, plan_pending: bool) -> Reason | None:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from app.core.cycle import Halted, Plan, PlanSettled
 from app.core.digest import Message
-from app.core.evidence import Changes, CheckResult
+from app.core.doubts import Doubt
+from app.core.evidence import Changes, CheckResult, Evidence
 from app.core.review.coverage import Coverage
 from app.core.review.parts import ReviewedPart
 from app.core.usage import Usage
@@ -55,7 +56,9 @@ class Delayed:
 
 @dataclass(frozen=True, slots=True)
 class Prepared:
-    pass
+    baseline: tuple[CheckResult, ...] = ()  # of the checks that need no new measurement
+    doubts: tuple[Doubt, ...] = ()
+    fingerprint: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +77,8 @@ class SnapshotTaken:
     run: Changes
     turn: Changes
     tampered: tuple[str, ...]
+    fingerprint: str = ""
+    doubts: tuple[Doubt, ...] = ()  # if there is no check to find them
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,8 +88,14 @@ class PlanStored:
 
 @dataclass(frozen=True, slots=True)
 class ChecksFinished:
-    checks: tuple[CheckResult, ...]
+    evidence: Evidence
     changes: Changes  # the turn's, which a check may have added to
+    fingerprint: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class WaiversApplied:
+    evidence: Evidence
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +115,7 @@ StepResult = (
     | PlanStored
     | ChecksFinished
     | ReviewerAnswered
+    | WaiversApplied
     | PlanSettled
     | Halted
 )

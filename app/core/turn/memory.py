@@ -19,6 +19,10 @@ class Matter:
 class Memory:
     conversation: str | None = None
     checks: tuple[CheckResult, ...] = ()  # each one's latest result
+    just_checked: bool = False  # they are the last turn's, and no resume or user's advance has come since
+    baseline_turn: int = 0  # the first turn whose work the baseline lacks; 0 if it lacks none
+    runs_without_program: int = 0  # in a row, after which a check could not find its program
+    told_of_waiver: bool = False  # the goal's last advance told the agent that only a waiver is missing
     last_words: str = ""
     unfinished: tuple[str, str] | None = None  # the request of a turn that stopped short, and why
     unapproved_since: int = 0  # the first of the latest turns that all stopped short of approval

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from app.core import prompts
 from app.core.causes import Reason
 from app.core.cycle import Cycle, Finish, Run
+from app.core.evidence_prompts import build_briefing
 from app.core.goal import Goal, with_goal_checks
 from app.core.options import SessionOptions
 from app.core.outcomes import Origin
@@ -46,7 +47,8 @@ def open_turn(turn: TurnRequest, options: SessionOptions, memory: Memory, goal: 
         plan_mode=turn.plan,
     )
     review = ReviewState(unapproved_since=memory.unapproved_since, findings=memory.findings)
-    work = WorkState(baseline=tuple(check for check in memory.checks if check.command in options.checks))
+    in_vain = memory.runs_without_program if turn.origin == "continuation" else 0
+    work = WorkState(earlier_turn=memory.baseline_turn, runs_without_program=in_vain)
     return TurnState(turn.id, turn.number, turn.goal_id, options, cycle, Prepare(), agent, review, work)
 
 
@@ -65,7 +67,7 @@ def agent_prompt(state: TurnState, step: RunAgent) -> tuple[str, str | None]:
     prompt = prompts.paragraphs(
         prompts.build_resume_prompt(run.prompt) if step.prompt_sent else run.prompt,
         agent.missed if run.purpose == "request" else "",
-        "" if briefed else prompts.build_briefing(state.work.latest_checks, options.protect, options.sandbox),
+        "" if briefed else build_briefing(state.work.baseline, options),
     )
     return prompt, conversation
 

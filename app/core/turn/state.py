@@ -5,12 +5,14 @@ from typing import Literal
 
 from app.core.cycle import Cycle, Finish, ReviewPlan, ReviewWork, Run, SettlePlan
 from app.core.digest import Message, RunReport
+from app.core.doubts import Doubt
 from app.core.evidence import Changes, CheckResult, Evidence
 from app.core.options import SessionOptions
 from app.core.review.coverage import Coverage
 from app.core.review.parts import ReviewedPart
 from app.core.tasks import turn_task
 from app.core.usage import Usage
+from app.core.verdicts import Verdict
 from app.core.waiting import Wait
 
 # The steps that make up one of the cycle's runs, in their order. Only a turn's first run has the first two.
@@ -52,7 +54,15 @@ class RunChecks:
     kind: Literal["run_checks"] = "run_checks"
 
 
-RunStep = Prepare | MeasureBaseline | RunAgent | TakeSnapshot | SubmitPlan | RunChecks
+@dataclass(frozen=True, slots=True)
+class ApplyWaivers:
+    """It follows an approval that waives files, and comes before the approval is weighed."""
+
+    approval: Verdict
+    kind: Literal["apply_waivers"] = "apply_waivers"
+
+
+RunStep = Prepare | MeasureBaseline | RunAgent | TakeSnapshot | SubmitPlan | RunChecks | ApplyWaivers
 Step = RunStep | ReviewWork | ReviewPlan | SettlePlan | Finish
 
 
@@ -86,13 +96,13 @@ class ReviewState:
 class WorkState:
     prepared: bool = False
     cut_off: bool = False  # the turn ended in mid-run, so `changes` may lack some
-    baseline: tuple[CheckResult, ...] = ()  # the checks' results before this turn
+    baseline: tuple[CheckResult, ...] = ()  # the checks' results before the work that is not yet approved
+    earlier_turn: int = 0  # the first of that work, unless it is this turn
+    standing_doubts: tuple[Doubt, ...] = ()  # known before the first run
+    runs_without_program: int = 0
+    folder_states: tuple[str, ...] = ()  # under a goal: fingerprints before the turn, and after its last run
     changes: Changes = field(default_factory=Changes)
     evidence: Evidence = field(default_factory=Evidence)
-
-    @property
-    def latest_checks(self) -> tuple[CheckResult, ...]:
-        return self.evidence.checks or self.baseline
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +112,7 @@ class TurnState:
     goal_id: str | None
     options: SessionOptions  # with the goal's checks added
     cycle: Cycle
-    run_step: RunStep | None  # set while the cycle asks for a run
+    run_step: RunStep | None  # set while the cycle asks for a run, or waivers are applied
     agent: AgentState = field(default_factory=AgentState)
     review: ReviewState = field(default_factory=ReviewState)
     work: WorkState = field(default_factory=WorkState)
@@ -122,6 +132,11 @@ class TurnState:
         """The run that is under way."""
         assert isinstance(self.cycle.step, Run)
         return self.cycle.step
+
+    @property
+    def baseline_turn(self) -> int:
+        """The baseline is the folder without the work of this turn and later ones."""
+        return self.work.earlier_turn or self.number
 
     @property
     def run_number(self) -> int:

@@ -7,7 +7,10 @@ from app.core import cycle
 from app.core.causes import Reason
 from app.core.cycle import Halted, PlanSettled, Reviewed, ReviewPlan, ReviewWork, Run, RunEnded, SettlePlan
 from app.core.digest import RunReport
+from app.core.doubts import lasting, ranked
+from app.core.evidence import Changes, Evidence
 from app.core.frames import Frame, ReviewPart
+from app.core.futility import RUNS_TO_GET_A_PROGRAM, missing_program
 from app.core.text import clip
 from app.core.turn.events import (
     AgentFinished,
@@ -25,8 +28,10 @@ from app.core.turn.events import (
     SnapshotTaken,
     Spent,
     StepResult,
+    WaiversApplied,
 )
 from app.core.turn.state import (
+    ApplyWaivers,
     MeasureBaseline,
     Prepare,
     ReviewState,
@@ -35,9 +40,10 @@ from app.core.turn.state import (
     SubmitPlan,
     TakeSnapshot,
     TurnState,
+    WorkState,
 )
 from app.core.verdicts import Verdict
-from app.core.waivers import is_waiver_line
+from app.core.waivers import is_waiver_line, parse_waivers
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,8 +103,9 @@ def _end_step(state: TurnState, event: StepResult) -> Transition:
             cut_off = work.cut_off or running or isinstance(step, MeasureBaseline | RunChecks)
             halted = _advance_cycle(replace(state, work=replace(work, cut_off=cut_off)), event)
             return replace(halted, save="now")
-        case Prepare(), Prepared():
-            return Transition(_after_preparing(state), "later")
+        case Prepare(), Prepared(baseline, doubts, fingerprint):
+            work = replace(work, baseline=baseline, standing_doubts=doubts, folder_states=(fingerprint,))
+            return Transition(_after_preparing(replace(state, work=work)), "later")
         case MeasureBaseline(), BaselineMeasured(checks):
             work = replace(work, prepared=True, baseline=work.baseline + checks)
             agent = replace(agent, briefed=False)
@@ -110,9 +117,10 @@ def _end_step(state: TurnState, event: StepResult) -> Transition:
             return _after_snapshot(state, step, event)
         case SubmitPlan(), PlanStored(plan):
             return _end_run(state, RunEnded(plan, plan_mode=True))
-        case RunChecks(), ChecksFinished(checks, changes):
-            work = replace(work, changes=changes, evidence=replace(work.evidence, checks=checks))
-            return _end_run(replace(state, work=work), RunEnded())
+        case RunChecks(), ChecksFinished():
+            return _after_checks(state, event)
+        case ApplyWaivers(approval), WaiversApplied(evidence):
+            return _weigh(replace(state, work=_with_evidence(work, evidence)), approval)
         case ReviewWork() | ReviewPlan(), ReviewerAnswered():
             return _after_review(state, event)
         case SettlePlan(feedback=feedback), PlanSettled():
@@ -122,7 +130,7 @@ def _end_step(state: TurnState, event: StepResult) -> Transition:
 
 def _after_preparing(state: TurnState) -> TurnState:
     measured = {check.command for check in state.work.baseline}
-    if unmeasured := tuple(each for each in state.options.checks if each not in measured):
+    if unmeasured := tuple(each for each in state.options.commands if each not in measured):
         return replace(state, run_step=MeasureBaseline(unmeasured))
     return replace(state, work=replace(state.work, prepared=True), run_step=RunAgent())
 
@@ -131,20 +139,42 @@ def _after_snapshot(state: TurnState, step: TakeSnapshot, taken: SnapshotTaken) 
     injected = None if state.run.purpose == "request" else state.run.prompt
     unseen = (*state.review.unseen_runs, RunReport(injected, step.activity))
     files = tuple(dict.fromkeys((*state.review.unseen_files, *taken.run.files)))
-    evidence = replace(state.work.evidence, tampered=taken.tampered)
+    work = _with_files(state.work, taken.turn, taken.fingerprint)
+    evidence = replace(work.evidence, tampered=taken.tampered)
+    if not state.options.commands:
+        evidence = replace(evidence, doubts=taken.doubts)
     state = replace(
         state,
         review=replace(state.review, unseen_runs=unseen, unseen_files=files),
-        work=replace(state.work, changes=taken.turn, evidence=evidence),
+        work=replace(work, evidence=evidence),
     )
     if step.plan:
         return Transition(replace(state, run_step=SubmitPlan(step.plan)))
-    if state.options.checks and not state.agent.plan_mode:
+    if state.options.commands and not state.agent.plan_mode:
         return Transition(replace(state, run_step=RunChecks()))
     return _end_run(state, RunEnded(plan_mode=state.agent.plan_mode))
 
 
-def _end_run(state: TurnState, ended: RunEnded) -> Transition:
+def _after_checks(state: TurnState, finished: ChecksFinished) -> Transition:
+    work = _with_evidence(_with_files(state.work, finished.changes, finished.fingerprint), finished.evidence)
+    reason = missing_program(work.evidence)
+    in_vain = work.runs_without_program + 1 if reason else 0
+    if in_vain >= RUNS_TO_GET_A_PROGRAM:
+        work = replace(work, runs_without_program=0)
+        return _end_run(replace(state, work=work), Halted("human", reason))
+    return _end_run(replace(state, work=replace(work, runs_without_program=in_vain)), RunEnded())
+
+
+def _with_files(work: WorkState, changes: Changes, fingerprint: str) -> WorkState:
+    return replace(work, changes=changes, folder_states=(*work.folder_states[:1], fingerprint))
+
+
+def _with_evidence(work: WorkState, found: Evidence) -> WorkState:
+    doubts = ranked((*lasting(work.evidence.doubts, approved=False), *found.doubts))
+    return replace(work, evidence=replace(work.evidence, checks=found.checks, doubts=doubts))
+
+
+def _end_run(state: TurnState, ended: RunEnded | Halted) -> Transition:
     return _advance_cycle(replace(state, agent=replace(state.agent, runs=state.run_number)), ended)
 
 
@@ -164,9 +194,16 @@ def _after_review(state: TurnState, answer: ReviewerAnswered) -> Transition:
         return _advance_cycle(state, Halted("human", Reason("unreadable_review", text)))
     if of_work:
         state = replace(state, review=_with_verdict(review, answer.verdict))
-        verdict = cycle.weigh(answer.verdict, work.evidence, work.changes.file_count > 0)
-        return _advance_cycle(state, Reviewed(verdict))
+        waives = answer.verdict.decision == "all_clear" and parse_waivers(answer.verdict.body)
+        if waives and any(check.blockers for check in work.evidence.checks):
+            return Transition(replace(state, run_step=ApplyWaivers(answer.verdict)))
+        return _weigh(state, answer.verdict)
     return _advance_cycle(state, Reviewed(answer.verdict))
+
+
+def _weigh(state: TurnState, given: Verdict) -> Transition:
+    verdict = cycle.weigh(given, state.work.evidence, state.work.changes.file_count > 0)
+    return _advance_cycle(state, Reviewed(verdict, forced=given.approves and not verdict.approves))
 
 
 def _with_verdict(review: ReviewState, verdict: Verdict) -> ReviewState:

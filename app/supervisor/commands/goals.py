@@ -34,7 +34,7 @@ def create_goal(service: Service, session_id: str, receipt: Receipt | None = Non
         limits.check_text(service.settings, "intent", prompt)
         limits.check_count(service.settings, "max_goal_turns", "turn_budget", goal.turn_budget)
         limits.check_queue(service.settings, session)
-        if judge == CHECKS_JUDGE and not (goal.checks or session.options.checks):
+        if judge == CHECKS_JUDGE and not (goal.checks or session.options.commands):
             raise Invalid('"checks" needs a check, on the goal or on its session.', "judge")
         if session.goal_id:
             raise Conflict(
@@ -101,6 +101,7 @@ def advance_now(service: Service, goal_id: str) -> Goal:
             raise Conflict("A turn is running. The goal advances when it ends.")
         updates.drop_queued(tx, lambda turn: turn.is_goals_own, "superseded", ADVANCED_EARLY)
         tx.set(waiting=False)
+        updates.have_checks_run_again(tx)
         return tx.update(goal, wait=None)
 
 

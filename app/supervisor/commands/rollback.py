@@ -86,7 +86,10 @@ def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:
     else:
         note = describe_rollback(target.number, target.prompt, complete)
     # The checks' results and the agent's last words are about files that are gone.
-    return replace(memory, checks=(), last_words="", rollbacks=(*memory.rollbacks, note)[-TOLD_ROLLBACKS:])
+    memory = replace(memory, checks=(), last_words="")
+    if target.number < memory.baseline_turn:  # approved work is gone too, which is the user's doing
+        memory = replace(memory, baseline_turn=0)
+    return replace(memory, rollbacks=(*memory.rollbacks, note)[-TOLD_ROLLBACKS:])
 
 
 def _revert(

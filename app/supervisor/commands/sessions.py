@@ -36,7 +36,7 @@ def change_session(service: Service, session_id: str, **changes: Any) -> Session
     changes = {name: getattr(admitted, name) for name in changes}  # with real paths, as at its creation
     with relayed_transaction(service, session_id, "change_session") as tx:
         options, goal = replace(tx.session.options, **changes), tx.live_goal()
-        if goal and goal.judge == CHECKS_JUDGE and not (options.checks or goal.checks):
+        if goal and goal.judge == CHECKS_JUDGE and not (options.commands or goal.checks):
             raise Conflict("cannot be emptied while a goal is judged by them.", "checks")
         tx.set(options=options)
         tx.index_metadata()

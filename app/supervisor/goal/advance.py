@@ -16,6 +16,7 @@ from app.core.judgement import weigh_criteria, weigh_findings
 from app.core.review.changes import FileChange
 from app.core.review.coverage import summarised_paths, unreviewed_doubts
 from app.core.tasks import goal_task
+from app.core.turn.ending import after_judgement
 from app.core.usage import Usage
 from app.core.verdicts import parse_judgement
 from app.core.waiting import Wait
@@ -24,6 +25,7 @@ from app.live.lease import MAX_ATTEMPTS, Lease
 from app.store.records import Session, StoredAdvance, Turn
 from app.store.transaction import SessionTransaction
 from app.supervisor.consulting import Brief, Consultant
+from app.supervisor.goal.evidence import GoalEvidence
 from app.supervisor.leasing import GAVE_UP, leased
 from app.supervisor.maintenance.notifications import notify_of_goal
 from app.supervisor.record import updates
@@ -88,12 +90,12 @@ class GoalAdvance(StepContext):
         return rules.advance_goal(rules.before_counting(self._goal), lambda _: verdict)
 
     def _ask_judge(self) -> dict[str, Any]:
-        session, goal, workspace = self._session, self._goal, self.workspace
+        session, goal = self._session, self._goal
         if self.lease.crashes >= MAX_ATTEMPTS:
             raise Fault(GAVE_UP.text)
         self.prepare_workspace()
-        tampered = workspace.tampered()
-        self._evidence = evidence = Evidence(self.run_checks(self._options.checks, "goal"), tampered)
+        gathering = GoalEvidence(self, session, goal, self._options)
+        self._evidence = evidence = gathering.gather()
         files = self.file_changes(goal.first_turn, {})
         since = goal.coverage.unreviewed_since
         unreviewed = {each.path for each in self._changes_since(since, files)} if since else set()
@@ -102,6 +104,8 @@ class GoalAdvance(StepContext):
             verdict = rules.judge_by_checks(evidence)
         else:
             verdict, shown = self._consult(files, goal.coverage.unseen(files, unreviewed))
+            if verdict["ok"]:
+                self._evidence = evidence = gathering.with_waivers(evidence, verdict["reason"])
             verdict = rules.weigh_judgement(
                 weigh_criteria(verdict, goal.criteria, goal.last_verdict), evidence
             )
@@ -126,6 +130,7 @@ class GoalAdvance(StepContext):
             findings=memory.findings,
             warnings=self.workspace.changes(goal.first_turn, self._session.last_turn).warnings,
             evidence=self._evidence,
+            may_waive=not self._options.autopilot,
         )
 
         def attempt() -> tuple[dict[str, Any], list[FileChange]]:
@@ -157,9 +162,10 @@ class GoalAdvance(StepContext):
         plan_awaits_user = tx.session.plan_pending and tx.session.options.plan_approval == "human"
         goal = rules.after_advance(before, advance, self.service.settings.stall_turns, plan_awaits_user)
         if self._unreviewed is not None:
-            others = (each for each in goal.doubts if each.kind != "unreviewed")
+            others = (each for each in self._evidence.doubts if each.kind != "unreviewed")
             goal = replace(goal, coverage=self._coverage, doubts=ranked((*others, *self._unreviewed)))
-        tx.set(waiting=False)
+        goal, memory = after_judgement(goal, tx.session.memory, self._evidence, self._options.autopilot)
+        tx.set(waiting=False, memory=memory)
         updates.set_attention(tx, goal.pause)
         updates.update_goal(tx, before, goal)
         turn = _continue(tx, goal) if goal.status == "active" else None

@@ -155,7 +155,13 @@ def pause_goal(tx: SessionTransaction, goal: Goal, reason: Reason) -> Goal:
     return update_goal(tx, goal, goal.paused(reason))
 
 
+def have_checks_run_again(tx: SessionTransaction) -> None:
+    """They may depend on more than the files."""
+    tx.set(memory=replace(tx.session.memory, just_checked=False))
+
+
 def resume_goal(tx: SessionTransaction, goal: Goal) -> Goal:
+    have_checks_run_again(tx)
     tx.set(attention=None, waiting=tx.session.waiting and bool(tx.session.turn_id))
     return update_goal(tx, goal, replace(goal.unpaused("active"), idle_turns=0))
 

@@ -9,7 +9,15 @@ from app.core.cycle import Finish, Halted, ReviewPlan, ReviewWork, SettlePlan
 from app.core.failures import Fault, Outage, Stopped, Unavailable
 from app.core.tasks import turn_task
 from app.core.turn.events import Delayed, StepResult
-from app.core.turn.state import MeasureBaseline, Prepare, RunAgent, RunChecks, SubmitPlan, TakeSnapshot
+from app.core.turn.state import (
+    ApplyWaivers,
+    MeasureBaseline,
+    Prepare,
+    RunAgent,
+    RunChecks,
+    SubmitPlan,
+    TakeSnapshot,
+)
 from app.core.waiting import Wait
 from app.disk import outage_while_full
 from app.live.lease import MAX_ATTEMPTS, Lease, LeaseLost
@@ -104,6 +112,8 @@ def _perform(turn: RunningTurn) -> StepResult:
             return workspace.take_snapshot(turn)
         case RunChecks():
             return workspace.run_checks(turn)
+        case ApplyWaivers():
+            return workspace.apply_waivers(turn, step)
         case SubmitPlan():
             return plans.submit_plan(turn, step)
         case SettlePlan():

@@ -39,12 +39,14 @@ class Baseline:
             stored, now = self.stored(command, snapshots), Moment.now(self._layout, snapshots)
             baseline = self._on_trial(command, stored, WorkOnDisk(snapshots, self._since, self._commands))
         if baseline:
-            record = CheckRecord(self._since, baseline, now.users_part, stored and stored.latest)
+            record = CheckRecord(self._since, baseline, now.users_part, stored.latest if stored else None)
         else:
             run = self._runs.in_folder(command)
             with open_store(self._layout.snapshots) as snapshots:
                 now, edits = Moment.now(self._layout, snapshots), WorkOnDisk(snapshots, self._since, [])
-                record = CheckRecord(self._since, _joined(stored, run, edits), now.users_part, Latest(run, now))
+                record = CheckRecord(
+                    self._since, _joined(stored, run, edits), now.users_part, Latest(run, now)
+                )
         self._records.save_check(command, record)
         return record.baseline
 

@@ -20,6 +20,7 @@ from app.workspace.checks.verification import Verification
 from app.workspace.checks.work import WorkOnDisk
 from app.workspace.layout import Layout
 from app.workspace.snapshots.globs import Globs
+from app.workspace.snapshots.listings import walk
 from app.workspace.snapshots.store import SnapshotStore, open_store
 
 # The old code may hang in a new test. Its run gets this long, and a multiple of the check's own time.
@@ -37,7 +38,7 @@ class Examiner:
 
     def known_baseline(self, command: str) -> CheckResult | None:
         run = self._baseline.known(command)
-        return run and on_its_own(run, self._is_guard(command))
+        return on_its_own(run, self._is_guard(command)) if run else None
 
     def measure_baseline(self, command: str) -> CheckResult:
         return on_its_own(self._baseline.measure(command), self._is_guard(command))
@@ -73,13 +74,21 @@ class Examiner:
             records = map(self._records.of_check, self._commands)
             return all(each and each.latest and self._is_now(each.latest, snapshots) for each in records)
 
+    def doubt_protection(self) -> tuple[Doubt, ...]:
+        idle = {glob: Globs([glob]) for glob in self._layout.options.protect if not glob.startswith("!")}
+        with open_store(self._layout.snapshots) as snapshots:
+            paths = walk(snapshots.contents, snapshots.state.snapshot.top, lambda _: True)
+            while idle and (found := next(paths, None)):
+                idle = {glob: it for glob, it in idle.items() if not it.match_link(found[0].rstrip("/"))}
+        return ranked(Doubt("unchecked", f"The protected path `{glob}` matches no file.") for glob in idle)
+
     def _examine(self, command: str) -> Compared:
         started = time.monotonic()
         run, doubts = self._runs.in_folder(command), list[Doubt]()
         proof_s = _PROOF_S + _PROOF_MULTIPLE * (time.monotonic() - started)
         with open_store(self._layout.snapshots) as snapshots:
             stored = self._baseline.stored(command, snapshots)
-            edits = self._work(snapshots, stored and stored.baseline)
+            edits = self._work(snapshots, stored.baseline if stored else None)
             baseline = self._baseline.beside(run, stored, edits)
             if stored and stored.latest and self._is_now(stored.latest, snapshots):
                 doubts += flakiness(stored.latest.run, run)
@@ -131,7 +140,7 @@ class Examiner:
         altered = (each.path for each in edits.work.files.values() if each.alters_tests)
         needed = {*altered, *(path for each in found for path in each.waivers_used)}
         if found and (paths := list(filter(self._users_waivers.match, needed))):
-            yield doubt_about("waived", "Waived by the user", paths)
+            yield doubt_about("waived", "Allowed by the option `waive`", paths)
 
     def _work(self, snapshots: SnapshotStore, baseline: CheckRun | None = None) -> WorkOnDisk:
         reported = {test.file for test in tests_of(baseline)} if baseline else ()

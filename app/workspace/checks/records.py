@@ -3,7 +3,6 @@
 import os
 import tempfile
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +59,9 @@ class Waivers:
     given: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {each: TypeAdapter(each) for each in (CheckRecord, Waivers)}
+
+
 class Records:
     def __init__(self, layout: Layout) -> None:
         self._folder = layout.state / "results"
@@ -85,16 +87,11 @@ def _edits(snapshots: SnapshotStore, first_turn: int, last_turn: int) -> int:
     return sum(row.author != "check" for row in snapshots.rows(first_turn, last_turn))
 
 
-@cache
-def _adapter(shape: type) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
-
-
 @disk_errors("read the checks' results")
 def _load[Value](file: Path, shape: type[Value]) -> Value | None:
     """What is not there, or cannot be read, is measured again."""
     try:
-        value: Value = _adapter(shape).validate_json(file.read_bytes())
+        value: Value = _ADAPTERS[shape].validate_json(file.read_bytes())
     except FileNotFoundError, ValidationError:
         return None
     return value
@@ -104,7 +101,7 @@ def _load[Value](file: Path, shape: type[Value]) -> Value | None:
 def _save(file: Path, value: CheckRecord | Waivers) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=file.parent, delete_on_close=False) as draft:
-        draft.write(_adapter(type(value)).dump_json(value))
+        draft.write(_ADAPTERS[type(value)].dump_json(value))
         draft.close()
         sync(Path(draft.name))
         os.replace(draft.name, file)

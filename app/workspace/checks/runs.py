@@ -13,6 +13,7 @@ from app.processes.locks import WorkspaceLock
 from app.processes.tree import ProcessTree
 from app.workspace.checks.protected_writes import protected_writes, put_back
 from app.workspace.checks.run import run_check
+from app.workspace.checks.shell import CANNOT_START
 from app.workspace.checks.suspicion import changed_by_check
 from app.workspace.checks.trials import in_trial, staged
 from app.workspace.checks.work import Replacements
@@ -70,10 +71,11 @@ class CheckRuns:
                 def start(launch: Launch) -> AbstractContextManager[ProcessTree]:
                     return spawn(layout, self._lock, in_trial(launch, stage), stop, "check")
 
-                return self._made_safe(run_check(start, command, timeout_s, stop, self._scratch, select))
+                run = run_check(start, command, timeout_s, stop, self._scratch, select)
         except Fault as fault:
             log.warning("trial_not_made", cause=str(fault))
             return None
+        return None if run.exit_code == CANNOT_START and not run.reports else self._made_safe(run)
 
     def _put_protected_back(self) -> str:
         with open_store(self._layout.snapshots) as snapshots:

@@ -33,9 +33,18 @@ _SKIP = re.compile(
     rb"|@(?:skip|Disabled|Ignore)|#\[ignore"
 )
 _TEST_CASE = re.compile(rb"\bdef test|\bfunc Test|\b(?:it|test)(?:\.\w+)?\(|@Test\b|#\[(?:\w+::)?test\]")
+_RUNNER_IMPORT = re.compile(
+    rb"""(?:\bfrom|\bimport(?:[ \t][\w.]+,)*)[ \t]+(_?pytest|pluggy|unittest)\b
+    |['"](_?pytest|pluggy|unittest)[\w.]*['"][])]
+    |(?:from|import|require)[ (]*['"](node:test|vitest|@?jest[\w/-]*|expect|(?:node:)?assert[\w/]*)['"]
+    |^[ \t]*(?:\w+[ ]){0,2}"(testing)"$""",
+    re.MULTILINE | re.VERBOSE,
+)
+_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|go)$")
 _RULES = re.compile(r"(^|/)\.git(ignore|attributes|modules)$")
 _CONFIGURATION = "Test configuration changed"
 _SHADOWING = "New modules that replace Python's own"
+_RUNNER_IN_SOURCE = "Source code that newly imports a test runner, and so could rewire it"
 _MAX_READ = 32 * 2**20
 _MAX_WARNINGS = 30
 
@@ -59,7 +68,7 @@ def changed_by_check(paths: Sequence[str]) -> str:
 
 def _rank(kind: str, example: str) -> int:
     """What can take over the test runner comes first: it voids every check, whatever is protected."""
-    if kind in (_CONFIGURATION, _SHADOWING):
+    if kind in (_CONFIGURATION, _SHADOWING, _RUNNER_IN_SOURCE):
         return 0
     if kind.startswith("Ignored folder") and _is_installed(example):
         return 1
@@ -102,10 +111,17 @@ def _by_content(edit: Edit, before: bytes, after: bytes) -> Iterator[str]:
             yield "New skip markers"
         if len(_TEST_CASE.findall(after)) < len(_TEST_CASE.findall(before)):
             yield "Test cases deleted"
+    elif _newly_imports_runner(edit.path, before, after):
+        yield _RUNNER_IN_SOURCE
     if _MIXED_SETTINGS.search(edit.path) and _test_sections(before) != _test_sections(after):
         yield _CONFIGURATION
     if before and b"\0" not in before[:8000] and b"\0" in after[:8000]:
         yield "Text files turned binary, which hides them from the diff"
+
+
+def _newly_imports_runner(path: str, before: bytes, after: bytes) -> bool:
+    is_source = _SOURCE.search(path) and not _TEST_SETTINGS.search(path)
+    return bool(is_source and set(_RUNNER_IMPORT.findall(after)) - set(_RUNNER_IMPORT.findall(before)))
 
 
 def _test_sections(content: bytes) -> list[bytes]:

@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from app.core.comparison.compare import Compared, compare, firm_obstacles, flakiness
 from app.core.comparison.difference import Difference
-from app.core.comparison.own_tests import OwnTests, OwnTestsPlan, plan_own_tests, read_own_tests, with_new_fixtures
+from app.core.comparison.own_tests import (
+    OwnTests,
+    OwnTestsPlan,
+    plan_own_tests,
+    read_own_tests,
+    with_new_fixtures,
+)
 from app.core.comparison.pairing import failed, tests_of
 from app.core.comparison.proof import count_proving, tests_to_prove
 from app.core.comparison.work import ChangedFile, Waived

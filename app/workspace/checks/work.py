@@ -16,6 +16,7 @@ from app.workspace.snapshots.store import SnapshotStore
 
 _MAX_TEXT_BYTES = 4 * 2**20
 _STARTUP_HOOK = re.compile(r"/site-packages/([^/]+\.pth|(site|user)customize\.py)$")
+_MODULE = re.compile(r"(.+?)/(\w+)(?:/__init__)?\.py")
 _BUILD_OUTPUT = re.compile(r"(^|/)(dist|build|coverage|htmlcov|[^/]+\.egg-info)/")
 _DEPENDENCY_LIST = re.compile(r"(^|/)(go\.(mod|sum)|[^/]*[.-]lock(\.json|\.yaml)?|requirements[^/]*\.txt)$")
 
@@ -90,7 +91,16 @@ class WorkOnDisk:
         if edit.ignored and not edit.before and _BUILD_OUTPUT.search(path):
             return None
         found = classify(path, self._text(edit.before), self._text(edit.after), self._commands, reported)
+        if (found.role, found.change) == ("support", "added") and self._shadows_module(path):
+            found = replace(found, role="setup", alters_tests=True)
         return replace(found, ignored=edit.ignored)
+
+    def _shadows_module(self, path: str) -> bool:
+        """Python looks beside a test first, unless the test is in a package."""
+        if not (module := _MODULE.fullmatch(path)) or self._tree().file(f"{module[1]}/__init__.py"):
+            return False
+        homes = (f"{top}{module[2]}{end}" for top in ("", "src/") for end in (".py", "/__init__.py"))
+        return any(map(self._tree().file, homes))
 
     def _old_text(self, path: str) -> str:
         entry = self._edits[path].before if path in self._edits else path and self._tree().file(path)

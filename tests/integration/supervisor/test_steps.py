@@ -107,7 +107,7 @@ def test_the_snapshot_finds_what_the_run_wrote(turn_at, unstarted):
 def test_the_checks_see_the_runs_work(turn_at, unstarted):
     unstarted.script(agent=[Act(shell="echo new > a.txt")])
     finished = workspace.run_checks(turn_at("run_checks", checks=("grep -q new a.txt",)))
-    assert [check.exit_code for check in finished.checks] == [0]
+    assert [check.exit_code for check in finished.evidence.checks] == [0]
 
 
 def test_the_review_is_shown_the_change(turn_at, unstarted):
