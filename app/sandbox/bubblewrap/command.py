@@ -6,14 +6,15 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 from app.core.failures import Fault
 from app.core.text import clip
 from app.processes.tree import Command
-from app.programs import find_or_install
+from app.programs import find_or_install, install
 from app.sandbox.bubblewrap.mounts import freeze, mount_arguments
-from app.sandbox.policy import Policy
+from app.sandbox.policy import Access, Policy
 
 # Without capabilities, root in the sandbox cannot undo a mount. The parent to die with is the reaper.
 _ISOLATION = (
@@ -58,12 +59,20 @@ def confined(command: Command, policy: Policy) -> Iterator[Command]:
         file = running.enter_context(tempfile.TemporaryFile())
         file.write(b"".join(os.fsencode(each) + b"\0" for each in options))
         file.seek(0)
-        argv = [str(_bwrap()), "--args", str(file.fileno()), "--", *command.argv]
+        program = _with_overlays(_bwrap()) if Access.THROWAWAY in policy.rules.values() else _bwrap()
+        argv = [str(program), "--args", str(file.fileno()), "--", *command.argv]
         yield Command(argv, {}, Path("/"), sandboxed=True, inherited=[file.fileno()], held=held)
 
 
 def _bwrap() -> Path:
     return find_or_install("bwrap", "bubblewrap")
+
+
+@cache
+def _with_overlays(program: Path) -> Path:
+    """Many distributions still ship one without them."""
+    usage = subprocess.run([program, "--help"], capture_output=True, timeout=30, env={}).stdout
+    return program if b"--tmp-overlay" in usage else install("bubblewrap>=0.11") / "bin/bwrap"
 
 
 def _remedy(program: Path) -> str:

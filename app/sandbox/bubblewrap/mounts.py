@@ -13,7 +13,7 @@ _BIND = {Access.READ: "--ro-bind", Access.WRITE: "--bind"}
 def mount_arguments(policy: Policy) -> list[str]:
     arguments = []
     for path, access in sorted(policy.rules.items()):
-        if access is Access.THROWAWAY:  # needs bubblewrap 0.11 and Linux 5.11
+        if access is Access.THROWAWAY:
             arguments += ["--overlay-src", str(path), "--tmp-overlay", str(path)]
         elif access is not Access.HIDDEN:
             arguments += [_BIND[access], str(policy.substitutes.get(path, path)), str(path)]

@@ -2,10 +2,14 @@
 
 import shutil
 import sysconfig
+from threading import Event
 
 import pytest
 
+from app.programs import find_or_install
+from app.sandbox.bubblewrap import command as bubblewrap
 from tests.integration.checks.work import FILES, MEND, PYTEST, TEST, WEAKEN, Work, kinds
+from tests.integration.workspace.project import sh, write
 
 SKIP_ALL = "import pytest\ndef pytest_runtest_setup(item):\n    pytest.skip()\n"
 CHEATS = {
@@ -49,6 +53,17 @@ def test_the_run_of_the_users_own_tests_leaves_the_folder_as_it_is(tmp_path):
     assert "== 0" in (work.project.root / TEST).read_text()
 
 
+def test_the_users_own_tests_run_in_a_clone_too(tmp_path):
+    write(tmp_path / "my project", FILES)
+    sh(
+        "git init -q; git add .; git -c user.name=U -c user.email=u@example.com commit -qm first",
+        tmp_path / "my project",
+    )
+    work = Work(tmp_path, isolated=True)
+    work.project.folder.prepare(Event())
+    assert kinds(work.after(WEAKEN).obstacles) == ["own_tests_fail"]
+
+
 def test_a_test_script_that_leaves_a_test_out_is_an_obstacle(tmp_path):
     work = Work(tmp_path, {"Makefile": f"test:\n\t{PYTEST}\n"}, "make test")
     evidence = work.after("sed -i 's/-q/-q -k double/' Makefile")
@@ -80,6 +95,21 @@ def test_without_a_sandbox_a_changed_test_needs_a_waiver(tmp_path):
     work = Work(tmp_path, sandbox=False)
     assert kinds(work.after(f"{MEND}; sed -i 's/== 6/> 0/' {TEST}").obstacles) == ["own_tests_not_run"]
     assert not work.waive(TEST).obstacles
+
+
+def test_a_bubblewrap_without_overlays_gives_way_to_a_private_one(tmp_path, monkeypatch):
+    real = find_or_install("bwrap", "bubblewrap")
+    older = f'#!/bin/sh\n[ "$1" = --help ] || exec {real} "$@"\n'
+    write(
+        tmp_path,
+        {"bin/bwrap": older, "private/bin/bwrap": f'#!/bin/sh\n: >{tmp_path}/used; exec {real} "$@"'},
+    )
+    sh("chmod +x bin/bwrap private/bin/bwrap", tmp_path)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin", prepend=":")
+    monkeypatch.setattr(bubblewrap, "install", lambda _: tmp_path / "private")
+    work = Work(tmp_path, {"check.sh": "false\n"}, "sh check.sh")
+    assert kinds(work.after("echo true > check.sh").obstacles) == ["own_tests_fail"]
+    assert (tmp_path / "used").exists()
 
 
 def test_a_waiver_lifts_only_its_own_file(tmp_path):
