@@ -18,7 +18,7 @@ RECORDED = [
 ]
 COMMITTED = [
     *("measure_baseline", "AgentPrompted", "take_snapshot", "submit_plan", "run_checks", "review_plan"),
-    *("settle_plan", "review_work", "Delayed", "put_down", "release", "flush"),
+    *("settle_plan", "review_work", "apply_waivers", "Delayed", "put_down", "release", "flush"),
 ]
 POINTS = [
     *(f"{write} of {case}" for case in RECORDED for write in ("sql", "relay")),
@@ -42,13 +42,13 @@ def rigged(tmp_path_factory):
 
 
 def assert_goal_is_met(service, point=None):
-    """A plan, an outage, a fix, a continuation."""
+    """A plan, an outage, a fix, a continuation, a waiver."""
     outages = [Failure(500, headers={"Retry-After": "0.15"})]
 
     # Replies follow from the request, so that a repeated one gets the same.
     def agent(run):
         if "Add the docs" in run.prompt:
-            return Act(shell="touch docs")
+            return Act(shell="touch docs; echo : > check.sh")
         return (
             Act(shell="touch code")
             if "Implement it" in run.prompt or "Tidy" in run.prompt
@@ -57,14 +57,14 @@ def assert_goal_is_met(service, point=None):
 
     def reviewer(request):
         if len(request.messages) != 3:
-            return "ALL_CLEAR"
+            return "ALL_CLEAR\nWAIVE check.sh: There are docs now."
         return outages.pop() if outages else "PROMPT\nTidy up."
 
     def judge(request):
         return MET if "\ndocs" in request.prompt else verdict(reason="Add the docs.")
 
     script = service.script(agent=[agent], reviewer=[reviewer], judge=[judge])
-    session = service.session(checks=["true"])
+    session = service.session({"check.sh": "! test -f docs"}, checks=["sh check.sh"])
     user = User(service, session, Random(0), 60)
     (service.home.path / "points").write_text("")
     (trigger := service.home.path / "crash-at").write_text(point or "")

@@ -124,9 +124,8 @@ def test_a_protected_file_that_a_check_changes_is_a_warning(guarded):
     guarded.user("touch tests/mine")
     assert guarded.check("true").output == ""
     warning = f"Protected paths changed while a check ran: {TEST}"
-    assert guarded.check(f": > {TEST}; touch other; printf ok").output == f"ok\n[{warning}]"
-    warnings = (warning, f"Test cases deleted: {TEST}")
-    assert guarded.folder.changes(1, 1).warnings == guarded.run("true", run=2).turn.warnings == warnings
+    assert guarded.check(f": > {TEST}; touch other; printf ok").output.startswith(f"ok\n[{warning}. ")
+    assert guarded.folder.changes(1, 1).warnings == guarded.run("true", run=2).turn.warnings == (warning,)
     assert guarded.run("true", turn=2).turn.warnings == ()
 
 

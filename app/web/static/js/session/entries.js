@@ -12,6 +12,7 @@ import {
   SESSION_OUTCOME,
   spent,
 } from "../base/words.js";
+import { detailsOf, findingsOf, standingOf } from "./check-results.js";
 import { notKeptView, snapshotProgress } from "./snapshots.js";
 
 const RUN_PURPOSE = {
@@ -27,13 +28,16 @@ export const mark = (tone, meaning) =>
 
 const note = (tone, heading, text) => el(`div.note.${tone}`, el("p.label", heading), text && prose(text));
 
-export function checkView({ command, exit_code: code, output: text, stage }) {
+export function checkView(check) {
+  const { command, exit_code: code, guard, stage } = check;
   const summary = [
-    code ? mark("bad", "Fails") : mark("good", "Passes"),
+    mark(...standingOf(check)),
     el("code", command),
-    el("span.meta", dotted(code && `exit ${code}`, CHECK_STAGE[stage])),
+    el("span.meta", dotted(guard && "guard", code && `exit ${code}`, CHECK_STAGE[stage])),
   ];
-  return fold("step.check", summary, () => output(text || "No output.")).node;
+  const { node } = fold("step.check", summary, () => detailsOf(check));
+  const findings = findingsOf(check).filter(Boolean);
+  return findings.length ? el("div.checked", node, findings) : node;
 }
 
 export function activityView({ type, data }) {
@@ -110,7 +114,11 @@ const VIEWS = {
     el("p.label", dotted(RUN_PURPOSE[purpose], planning && "read-only", resumed && "resumed")),
   autopilot_review_start: ({ round, limit, subject }) =>
     el("h3.round", `Round ${round} of ${limit} · review of the ${subject}`),
-  autopilot_prompted: ({ body }) => note("busy", "Reviewer asks for changes", body),
+  autopilot_prompted: ({ body, forced }) =>
+    forced
+      ? note("warn", "The reviewer approved, but the evidence sends it back", body)
+      : note("busy", "Reviewer asks for changes", body),
+  doubt: ({ text }) => note("warn", "Doubt", text),
   plan_submitted: ({ text }) => fold("step.submitted", "Plan submitted", () => prose(text)).node,
   plan_resolved: ({ decision, by }) =>
     el("p.event", `Plan ${decision} by ${by === "user" ? "you" : "the reviewer"}`),

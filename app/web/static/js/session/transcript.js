@@ -100,6 +100,7 @@ export class Transcript {
       case "autopilot_prompted":
       case "plan_submitted":
       case "plan_resolved":
+      case "doubt":
       case "not_kept":
       case "turn_waiting":
         append();
