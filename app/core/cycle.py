@@ -83,12 +83,13 @@ Step = Run | ReviewWork | ReviewPlan | SettlePlan | Finish
 class RunEnded:
     plan: Plan | None = None
     plan_mode: bool = False
+    obstacles: str = ""  # in short, for the user, should the rounds be used up
 
 
 @dataclass(frozen=True, slots=True)
 class Reviewed:
     verdict: Verdict
-    forced: bool = False  # the reviewer approved, and the evidence turned that into a prompt
+    given: Verdict | None = None  # the reviewer's own, if the evidence has been weighed into `verdict`
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,8 +126,10 @@ def advance_cycle(cycle: Cycle, event: Event) -> tuple[Cycle, tuple[Frame, ...]]
             return replace(cycle, step=Finish(outcome, reason, plan)), ()
         case Run(), RunEnded():
             return _next_round(cycle, event), ()
-        case ReviewWork(), Reviewed(Verdict("prompt", body), forced):
-            return _prompt(cycle, body, Run(prompts.frame_autopilot_injection(body), "fix"), forced)
+        case ReviewWork(), Reviewed(Verdict("prompt", body) as verdict, given):
+            own, run = given or verdict, Run(prompts.frame_autopilot_injection(body), "fix")
+            prompted = AutopilotPrompted(cycle.round, body, forced=own.approves)
+            return replace(cycle, step=run, last_finding="" if own.approves else own.body), (prompted,)
         case ReviewWork(), Reviewed(verdict):
             return replace(cycle, step=_ending(verdict)), ()
         case ReviewPlan(plan), Reviewed(verdict):
@@ -139,7 +142,9 @@ def advance_cycle(cycle: Cycle, event: Event) -> tuple[Cycle, tuple[Frame, ...]]
         case SettlePlan(_, str(feedback)), PlanSettled():
             body = prompts.build_plan_revision_prompt(feedback)
             run = Run(prompts.frame_autopilot_injection(body), "revision", plan_mode=True)
-            return _prompt(cycle, feedback, run)
+            return replace(cycle, step=run, last_finding=feedback), (
+                AutopilotPrompted(cycle.round, feedback),
+            )
     raise ValueError(f"{type(event).__name__} cannot end a {cycle.step.kind} step")
 
 
@@ -180,7 +185,10 @@ def _next_round(cycle: Cycle, ended: RunEnded) -> Cycle:
         reason = f"Not approved by round {cycle.limit}, which is the limit."
         finding = cycle.last_finding and f"The last finding: {cycle.last_finding}"
         return replace(
-            cycle, step=Finish("capped", Reason("rounds_used", prompts.paragraphs(reason, finding)))
+            cycle,
+            step=Finish(
+                "capped", Reason("rounds_used", prompts.paragraphs(reason, finding, ended.obstacles))
+            ),
         )
     if ended.plan:
         return replace(cycle, step=ReviewPlan(ended.plan), round=cycle.round + 1)
@@ -189,10 +197,6 @@ def _next_round(cycle: Cycle, ended: RunEnded) -> Cycle:
             cycle, step=Finish("human", Reason("drafting", prompts.AUTOPILOT_PLAN_DRAFTING_REASON))
         )
     return replace(cycle, step=ReviewWork(), round=cycle.round + 1)
-
-
-def _prompt(cycle: Cycle, body: str, run: Run, forced: bool = False) -> tuple[Cycle, tuple[Frame, ...]]:
-    return replace(cycle, step=run, last_finding=body), (AutopilotPrompted(cycle.round, body, forced),)
 
 
 def _ending(verdict: Verdict, plan: Plan | None = None) -> Finish:

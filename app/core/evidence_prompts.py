@@ -74,6 +74,19 @@ def describe_obstacles(evidence: Evidence) -> str:
     )
 
 
+def list_obstacles(evidence: Evidence) -> str:
+    """For the user: what stands in the way, and the flag that may clear it."""
+    if not evidence.blocks_approval:
+        return ""
+    old = any(it.failed_before and not (it.guard or it.lacks_program) for it in evidence.checks)
+    paths = evidence.paths_to_waive
+    return paragraphs(
+        f"What stands in the way:\n{fit(bullets([each.text for each in evidence.obstacles]), OUTPUT_BYTES)}",
+        "It failed before the work too. With --guard in place of --check, it need only get no worse." * old,
+        f"If you asked for that change, pass --waive for {some_of(paths)}." if paths else "",
+    )
+
+
 def build_briefing(baseline: Sequence[CheckResult], options: SessionOptions) -> str:
     def listed(heading: str, guards: bool) -> str:
         checks = [f"`{each.command}` ({_before(each)})" for each in baseline if each.guard == guards]

@@ -83,7 +83,7 @@ def test_a_failing_check_blocks_approval_until_the_agent_mends_it(either_service
     assert [(check["command"], check["exit_code"]) for check in turn["checks"]] == [("test -f out.md", 0)]
     first, fix = script.runs
     assert first.prompt.startswith("Write out.md.")
-    assert "`test -f out.md` (failed" in first.prompt
+    assert "`test -f out.md` (already failed" in first.prompt
     body = session.frames("autopilot_prompted")[0]["data"]["body"]
     assert "`test -f out.md` FAILED" in body
     assert fix.prompt == f"{AUTOPILOT_INJECTION_PREAMBLE}\n\n{body}"

@@ -51,6 +51,8 @@ class CheckTeller:
         for failure in failures:
             if self._is_news(failure["name"], failure["message"]):
                 lines = [line[:300] for line in failure["message"].splitlines() if line.strip()]
+                if lines and lines[0].startswith("Traceback"):  # the error comes after it
+                    lines = [line for line in lines[1:] if not line.startswith(" ")]
                 self._screen.say(failure["name"], lead=MARGIN)
                 if lines:
                     self._screen.say("\n".join(lines[:MESSAGE_LINES]), "dim", f"{MARGIN}  ")
@@ -82,11 +84,14 @@ def state(check: Json, before: bool = False) -> str:
     return f"{check['command']}: {words}" + (f"; {tests['text']}" if tests else "")
 
 
-def sum_up_checks(screen: Screen, checks: Sequence[Json]) -> None:
+def sum_up_checks(screen: Screen, checks: Sequence[Json], explain: bool) -> None:
+    """There is no need to `explain` if the reason above has done so."""
     for check in checks:
         screen.field(
             "Guard" if check["guard"] else "Check", state(check), "red" if check["obstacles"] else ""
         )
+        if not explain:
+            continue
         for obstacle in check["obstacles"]:
             if obstacle["kind"] not in PLAIN_FAILURES:
                 screen.field("", obstacle["text"], "red")

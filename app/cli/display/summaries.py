@@ -75,7 +75,7 @@ def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> 
     _headline(screen, headline, code, None if outcome == "dismissed" else turn["reason"])
     if turn["cause"] == "setup_failed":
         screen.say("A reply tries again in the same clone. To use a change in your folder, start a new run.")
-    _obstacles(screen, turn)
+    _obstacles(screen, turn, explain=turn["cause"] != "rounds_used")
     sum_up_doubts(screen, turn["doubts"])
     _work(screen, [turn])
     screen.field("Spent", phrases.spending(turn["usage"]))
@@ -187,8 +187,8 @@ def _headline(screen: Screen, headline: str, code: Exit, reason: str | None) -> 
         screen.say(reason.strip(), lead="  ")
 
 
-def _obstacles(screen: Screen, turn: Json) -> None:
-    sum_up_checks(screen, turn["checks"])
+def _obstacles(screen: Screen, turn: Json, explain: bool = True) -> None:
+    sum_up_checks(screen, turn["checks"], explain)
     if turn["tampered"]:
         screen.field("Protected", f"not as you left them: {', '.join(turn['tampered'])}", "red")
 

@@ -43,7 +43,9 @@ def compare(
         *_missing_obstacle(now, unwaived, map(homes.__getitem__, unwaived)),
         *(_runner_obstacle(name) for name in runners),
     )
-    summary = summarise(difference, missing, found.old_failures, proving)
+    claimed = {(test.file, test.name) for test in difference.fixed}
+    unfixed = (*found.old_failures, *(test for test in found.failing if (test.file, test.name) in claimed))
+    summary = summarise(difference, missing, unfixed, proving)
     as_before = fails(now) and not any(_worsenings(difference))
     result = CheckResult(now.command, now.exit_code, now.output, guard, summary, obstacles, as_before)
     used = filter(waived, (*homes.values(), *difference.runners_changed))

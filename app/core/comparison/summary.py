@@ -47,8 +47,8 @@ def summarise(
         still_failing=_names(old),
         missing=_names(missing),
         new=_names(new),
-        failures=failures_of((*broken, *filter(failed, new), *old)),
-        text=_in_words(counts),
+        failures=failures_of((*broken, *filter(failed, new), *difference.still_failing)),
+        text=_in_words(counts, sum(map(failed, new))),
     )
 
 
@@ -61,9 +61,8 @@ def _totals(tests: Sequence[TestResult]) -> tuple[int, int, int]:
     return passes, fails, len(tests) - passes - fails
 
 
-def _in_words(counts: TestCounts) -> str:
+def _in_words(counts: TestCounts, new_failing: int = 0) -> str:
     """Such as "2 fixed, 5 new (4 fail without the change), 3 still failing"."""
-    new_failing = counts.failed - counts.broken - counts.still_failing
     if new_failing > 0:
         about_new = f" ({new_failing:,} failing)"
     elif counts.proving is None:

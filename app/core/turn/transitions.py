@@ -9,6 +9,7 @@ from app.core.cycle import Halted, PlanSettled, Reviewed, ReviewPlan, ReviewWork
 from app.core.digest import RunReport
 from app.core.doubts import lasting, ranked
 from app.core.evidence import Changes, Evidence
+from app.core.evidence_prompts import list_obstacles
 from app.core.frames import Frame, ReviewPart
 from app.core.futility import RUNS_TO_GET_A_PROGRAM, missing_program
 from app.core.text import clip
@@ -152,7 +153,7 @@ def _after_snapshot(state: TurnState, step: TakeSnapshot, taken: SnapshotTaken) 
         return Transition(replace(state, run_step=SubmitPlan(step.plan)))
     if state.options.commands and not state.agent.plan_mode:
         return Transition(replace(state, run_step=RunChecks()))
-    return _end_run(state, RunEnded(plan_mode=state.agent.plan_mode))
+    return _end_run(state, RunEnded(None, state.agent.plan_mode, list_obstacles(evidence)))
 
 
 def _after_checks(state: TurnState, finished: ChecksFinished) -> Transition:
@@ -162,7 +163,8 @@ def _after_checks(state: TurnState, finished: ChecksFinished) -> Transition:
     if in_vain >= RUNS_TO_GET_A_PROGRAM:
         work = replace(work, runs_without_program=0)
         return _end_run(replace(state, work=work), Halted("human", reason))
-    return _end_run(replace(state, work=replace(work, runs_without_program=in_vain)), RunEnded())
+    ended = RunEnded(obstacles=list_obstacles(work.evidence))
+    return _end_run(replace(state, work=replace(work, runs_without_program=in_vain)), ended)
 
 
 def _with_files(work: WorkState, changes: Changes, fingerprint: str) -> WorkState:
@@ -203,7 +205,7 @@ def _after_review(state: TurnState, answer: ReviewerAnswered) -> Transition:
 
 def _weigh(state: TurnState, given: Verdict) -> Transition:
     verdict = cycle.weigh(given, state.work.evidence, state.work.changes.file_count > 0)
-    return _advance_cycle(state, Reviewed(verdict, forced=given.approves and not verdict.approves))
+    return _advance_cycle(state, Reviewed(verdict, given))
 
 
 def _with_verdict(review: ReviewState, verdict: Verdict) -> ReviewState:

@@ -48,6 +48,7 @@ def test_a_cheat_is_an_obstacle(tmp_path, cheat):
 def test_the_run_of_the_users_own_tests_leaves_the_folder_as_it_is(tmp_path):
     work = Work(tmp_path, {TEST: FILES[TEST] + "\nopen('trace', 'w').close()\n"})
     evidence = work.after(f"rm trace; {WEAKEN}; sed -i /trace/d {TEST}; touch tests/test_new.py")
+    assert evidence.checks[0].tests.text == "1 still failing"
     assert "assert 0 == 4" in evidence.obstacles[0].failures[0].message
     assert work.project.user("ls trace tests/*.py 2>/dev/null || true") == f"{TEST}\ntests/test_new.py"
     assert "== 0" in (work.project.root / TEST).read_text()

@@ -83,7 +83,7 @@ export function sessionPage(id) {
     const [latestGoal = null] = goals.items;
     for (const part of [header, reply, plan, clone, settings]) part.show(session);
     goal.show(latestGoal);
-    commands = [...new Set([...session.checks, ...(latestGoal?.checks ?? [])])];
+    commands = [...new Set([...session.checks, ...(latestGoal?.checks ?? []), ...session.guards])];
     if (!socket) await loadPastFrames(signal);
     socket ??= follow({
       path: () => `${path}/ws?after=${transcript.seq}`,
