@@ -2,11 +2,13 @@
 
 import random
 import subprocess
+from functools import partial
 
 from app.workspace.snapshots.collector import collect
 from tests.benchmarks.real_work import REAL, git
 from tests.benchmarks.systems import ours
 from tests.support.scripts import NOT_YET, Act
+from tests.support.waiting import eventually
 
 MEGABYTE = 10**6
 
@@ -33,7 +35,9 @@ def sessions_disk(postgres, _repeats):
         root, sizes = repository(service), []
         for number in range(50):
             service.script(agent=[Act(shell=f"echo line >> p0/f{number}.txt")])
-            assert service.session(folder=root).run()["files_changed"] == 1
+            (session := service.session(folder=root)).send()
+            ended = eventually(partial(session.frames, "turn_finished"), timeout=600)
+            assert ended[0]["data"]["files_changed"] == 1
             sizes.append(used(service))
     yield (
         "Fifty one-line sessions on 200 MB",
