@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from app.core.prompts import JUDGE_INSTRUCTIONS
+from app.core.prompts import JUDGE_INSTRUCTIONS, REVIEWER_INSTRUCTIONS
 from tests.support.model_server import in_order
 from tests.support.model_wires import Call, Request
 
@@ -74,8 +74,8 @@ def new_script() -> Callable[[Request], object]:
     agent, reviewer = in_order(*AGENT), in_order(*REVIEWER)
 
     def script(request: Request) -> object:
-        if request.tools:
-            return agent(request)
-        return judge(request) if JUDGE_INSTRUCTIONS in request.system else reviewer(request)
+        if JUDGE_INSTRUCTIONS in request.system:
+            return judge(request)
+        return reviewer(request) if REVIEWER_INSTRUCTIONS in request.system else agent(request)
 
     return script
