@@ -18,6 +18,7 @@ Cause = Literal[
     "needs_waiver",
     "too_large",
     BudgetCause,
+    "budget_changed",
     # The work was stopped.
     "rounds_used",
     "cancelled",

@@ -23,11 +23,12 @@ FINISHED = ("satisfied", "impossible", "abandoned")
 CHECKS_JUDGE = "checks"
 
 PAUSED = Reason("goal_paused", "The goal was paused.")
+BUDGET_CHANGED = Reason("budget_changed", "The budget now allows more work. Resume the goal to go on.")
 _PAUSE_CAUSES: dict[Cause, PauseCause] = {
     "goal_paused": "user",
     "cancelled": "cancel",
     "no_progress": "stall",
-    **dict.fromkeys(get_args(BudgetCause), "budget"),
+    **dict.fromkeys((*get_args(BudgetCause), "budget_changed"), "budget"),
     **dict.fromkeys(
         ("setup_failed", "step_failed", "judge_failed", "context_too_small", "not_published"), "error"
     ),
@@ -187,24 +188,24 @@ def judge_by_checks(evidence: Evidence) -> dict[str, Any]:
 
 def spent_budget(goal: Goal, usage: Usage) -> Reason | None:
     """Why no further run may start, given all that the goal has spent."""
-    budgets: tuple[tuple[str, float | None, float | None, Cause, Cause], ...] = (
-        ("token_budget", goal.token_budget, usage.tokens, "token_budget", "tokens_unmeasured"),
-        ("cost_budget_usd", goal.cost_budget_usd, usage.cost_usd, "cost_budget", "cost_unmeasured"),
-        ("time_budget_s", goal.time_budget_s, usage.seconds, "time_budget", "time_budget"),
+    budgets: tuple[tuple[str, str, float | None, float | None, Cause, Cause], ...] = (
+        ("token", "{} tokens", goal.token_budget, usage.tokens, "token_budget", "tokens_unmeasured"),
+        ("cost", "${}", goal.cost_budget_usd, usage.cost_usd, "cost_budget", "cost_unmeasured"),
+        ("time", "{} seconds", goal.time_budget_s, usage.seconds, "time_budget", "time_budget"),
     )
-    for name, budget, spent, reached, unmeasured in budgets:
+    for name, in_units, budget, spent, reached, unmeasured in budgets:
         if budget is None:
             continue
         if spent is None:
             return Reason(
                 unmeasured,
-                f"The {name} cannot be measured: the agent, reviewer or judge reports no usage, "
+                f"The {name} budget cannot be measured: the agent, reviewer or judge reports no usage, "
                 "or its model has no known price. Remove that budget, then resume the goal.",
             )
         if spent >= budget:
             rounded = round(spent, 6 if spent < 1 else 2)
-            text = f"The {name} of {budget:,.12g} is reached ({rounded:,.12g} spent). Raise it, then resume."
-            return Reason(reached, text)
+            limit, used = (in_units.format(f"{each:,.12g}") for each in (budget, rounded))
+            return Reason(reached, f"The budget of {limit} is reached ({used} spent). Raise it, then resume.")
     return None
 
 

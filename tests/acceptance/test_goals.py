@@ -204,7 +204,7 @@ def test_a_token_budget_is_checked_before_every_run_and_can_be_raised(service):
     session = service.session()
     goal = session.pursue(token_budget=2000)
     assert (goal["status"], goal["usage"]["tokens"], len(script.runs)) == ("paused", 2220, 2)
-    assert "token_budget" in goal["paused_reason"]
+    assert goal["cause"] == "token_budget"
     assert session.turns()[0]["outcome"] == "human"
     service.call("PATCH", f"/goals/{goal['id']}", {"token_budget": 9000, "criteria": ["It is fast."]})
     act_on(service, goal, "resume")

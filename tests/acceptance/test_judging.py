@@ -46,7 +46,7 @@ def test_a_goal_whose_budget_is_spent_goes_on_only_once_it_is_raised(service, wa
         else (f"{session.path}/turns", {"prompt": "Go."})
     )
 
-    assert "token_budget" in service.call("POST", *call, 409)["detail"]
+    assert "tokens is reached" in service.call("POST", *call, 409)["detail"]
     assert (len(script.runs), len(script.judgements)) == (1, 1)
 
     service.call("PATCH", f"/goals/{goal['id']}", {"token_budget": 9000})

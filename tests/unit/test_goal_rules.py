@@ -37,9 +37,9 @@ def test_a_judge_may_ask_for_a_wait_of_up_to_an_hour(asked, granted):
     ("budget", "usage", "says"),
     [
         ({"token_budget": 10}, Usage(6, 3), None),
-        ({"token_budget": 10}, Usage(6, 4), "token_budget of 10 is reached"),
-        ({"cost_budget_usd": 1.0}, Usage(cost_usd=1.5), "cost_budget_usd of 1 is reached"),
-        ({"time_budget_s": 5.0}, Usage(seconds=5), "time_budget_s of 5 is reached"),
+        ({"token_budget": 10}, Usage(6, 4), "budget of 10 tokens is reached"),
+        ({"cost_budget_usd": 1.0}, Usage(cost_usd=1.5), "budget of $1 is reached"),
+        ({"time_budget_s": 5.0}, Usage(seconds=5), "budget of 5 seconds is reached"),
         ({"cost_budget_usd": 1.0}, Usage(1, 1) + UNKNOWN_USAGE, "cannot be measured"),
         ({"time_budget_s": 5.0}, UNKNOWN_USAGE, None),
     ],

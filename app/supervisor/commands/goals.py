@@ -9,7 +9,15 @@ from typing import Any
 from app.core import prompts
 from app.core.causes import Reason
 from app.core.failures import Conflict, Invalid
-from app.core.goal import CHECKS_JUDGE, FINISHED, Goal, continuation_prompt, retrying
+from app.core.goal import (
+    BUDGET_CHANGED,
+    CHECKS_JUDGE,
+    FINISHED,
+    Goal,
+    continuation_prompt,
+    retrying,
+    spent_budget,
+)
 from app.store.records import Receipt, Session, new_id
 from app.store.transaction import SessionTransaction
 from app.supervisor.commands import limits
@@ -59,7 +67,8 @@ def change_goal(
         limits.check_count(service.settings, "max_goal_turns", "turn_budget", turn_budget)
         if turn_budget <= goal.turns_used:
             raise Invalid(f"must be above {goal.turns_used}, the turns already used.", "turn_budget")
-        goal = updates.update_goal(tx, goal, replace(goal, criteria=criteria, checks=checks, **budgets))
+        changed = replace(goal, criteria=criteria, checks=checks, **budgets)
+        goal = updates.update_goal(tx, goal, _with_current_pause(service, tx, changed))
         for turn in tx.unfinished_turns():
             if turn.origin == "continuation" and not turn.started_at:
                 tx.update(turn, prompt=continuation_prompt(goal))
@@ -103,6 +112,17 @@ def advance_now(service: Service, goal_id: str) -> Goal:
         tx.set(waiting=False)
         updates.have_checks_run_again(tx)
         return tx.update(goal, wait=None)
+
+
+def _with_current_pause(service: Service, tx: SessionTransaction, goal: Goal) -> Goal:
+    """A pause for a budget tells of the budgets as they are now."""
+    if goal.paused_cause != "budget":
+        return goal
+    measurable = service.roster.measurable(tx.session.options.agent)
+    reason = spent_budget(goal, goal.usage + measurable) or BUDGET_CHANGED
+    if tx.session.attention and tx.session.attention_cause == goal.cause:
+        updates.set_attention(tx, reason)
+    return goal.paused(reason)
 
 
 @contextmanager
