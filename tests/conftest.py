@@ -59,7 +59,10 @@ def running(root, **options):
 
 @pytest.fixture(scope="session")
 def shared_sqlite(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("sqlite"), settings=SHARED_SETTINGS) as service:
+    root = tmp_path_factory.mktemp("sqlite")
+    with running(
+        root, settings=SHARED_SETTINGS, tables=f'[remotes.own]\nprefix = "file://{root}"\n'
+    ) as service:
         yield service
 
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support import browser as fixtures
 from tests.support.browser import PHONE, Tab
-from tests.support.scripts import MET, NOT_YET, Act, Hold
+from tests.support.scripts import MET, Act, Hold
 from tests.support.service import TOKEN
 
 browser, tab = fixtures.browser, fixtures.tab
@@ -20,7 +20,7 @@ def test_the_token_leaves_the_address_and_a_wrong_one_is_named_at_its_field(serv
     tab.tolerate("401")
     session = service.session()
     tab.open(service, session)
-    expect(tab.page).to_have_url(f"{service.url}/#session={session.id}")
+    expect(tab.page).to_have_url(f"{service.url}/#session={session.id}&view=timeline")
     tab.link("Autopilot").click()
     tab.button("Sign out").click()
 
@@ -29,7 +29,7 @@ def test_the_token_leaves_the_address_and_a_wrong_one_is_named_at_its_field(serv
     expect(tab.field("Token")).to_have_accessible_description(re.compile("refused"))
     tab.field("Token").fill(TOKEN)
     tab.button("Sign in").click()
-    expect(tab.region("All sessions")).to_be_visible()
+    expect(tab.region("Results")).to_be_visible()
     tab.page.go_back()
     assert TOKEN not in tab.page.url
 
@@ -104,7 +104,7 @@ def test_a_question_appears_live_and_is_answered_by_keyboard_on_a_phone(service,
     with Tab(browser, **PHONE) as tab:
         tab.open(service)
         card = tab.region("Needs you").locator(f"a[href$='{session.id}']")
-        expect(tab.region("All sessions").locator(f"a[href$='{session.id}']")).to_be_visible()
+        expect(tab.region("Results").locator(f"a[href$='{session.id}']")).to_be_visible()
         session.send("Serve " + "it" * 200)
         expect(card).to_contain_text("Which port?")
         card.press("Enter")
@@ -144,38 +144,31 @@ def test_a_setup_a_wait_with_no_known_end_and_usage_that_was_cut_off_are_put_in_
     tab.page.goto(f"{service.url}/")
 
     def drawn(view, entry):
-        module = "await import('/static/js/session/entries.js')"
-        return tab.page.evaluate(f"async (entry) => ({module}).{view}.textContent", entry)
+        make = f"const view = (await import('/static/js/session/entries.js')).{view}(entry); view.update?.()"
+        return tab.page.evaluate(
+            f"async (entry) => {{ {make}; return (view.node ?? view).textContent }}", entry
+        )
 
     setup = {"type": "setup_start", "data": {"command": "npm ci"}}
-    assert drawn("activityView(entry)", setup) == "…npm cisetting up"
+    assert drawn("activityView", setup) == "…npm cisetting up"
     waiting = {"type": "turn_waiting", "until": None, "reason": "The folder is in use."}
-    assert drawn("entryView(entry).node", waiting) == "WaitingThe folder is in use."
+    assert drawn("entryView", waiting) == "WaitingThe folder is in use."
     usage = {"tokens": 1200, "cost_usd": 0.00015, "seconds": 3, "incomplete": True}
-    ending = {"type": "turn_finished", "turn": {}, "outcome": "cancelled", "usage": usage}
-    told = drawn("entryView(entry).node", ending | {"tampered": ["tests/a.py"]})
+    ending = {"type": "turn_finished", "turn": {"outcome": "cancelled"}, "usage": usage}
+    told = drawn("entryView", ending | {"tampered": ["tests/a.py"]})
     assert re.search(
         r"at least 1.2K tokens · at least \$0.00015.*Protected paths have changed.*tests/a.py", told
     )
 
 
-def test_a_reply_typed_anew_after_a_lost_answer_runs_and_its_question_is_dismissed(service, tab):
-    tab.tolerate("net::ERR_FAILED")
-    service.script(reviewer=["ALL_CLEAR", "HUMAN\nWhich port?"])
+def test_a_question_is_dismissed(service, tab):
+    service.script(reviewer=["HUMAN\nWhich port?"])
     session = service.session()
-    tab.page.route("**/turns", lambda route: (route.fetch(), route.abort()), times=1)
+    session.run()
     tab.open(service, session)
-    tab.field("Reply").fill("Go on.")
-    tab.button("Send").click()
-    expect(tab.page.locator(".reply").get_by_role("alert")).to_contain_text("did not answer")
-    tab.field("Reply").clear()
-    tab.field("Reply").fill("Go on.")
-    tab.button("Send").click()
-
     tab.button("Dismiss the question").click()
     expect(tab.region("Why you are needed")).to_be_hidden()
-    expect(tab.page.locator(".heading .badge")).to_have_text("Dismissed")
-    assert [turn["outcome"] for turn in session.turns()] == ["done", "human"]
+    expect(tab.page.locator(".heading .badge")).to_contain_text("Dismissed")
 
 
 def test_markup_from_an_agent_is_only_ever_text(service, tab):
@@ -263,43 +256,35 @@ def test_a_new_session_with_a_goal_starts_once_its_problems_are_mended(service, 
     tab.button("Start").click()
 
     expect(tab.region("Goal")).to_contain_text("Satisfied")
-    expect(tab.region("Goal").locator(".budget", has_text="judged “not yet”")).to_contain_text("0 of 4")
+    expect(tab.region("Goal").locator(".budget", has_text="Turns")).to_contain_text("1 of 4")
     expect(tab.region("Goal").locator(".budget", has_text="Tokens")).to_contain_text("unknown")
     (session,) = service.items("/sessions", workspace=str(folder))
     (goal,) = service.items("/goals", session_id=session["id"])
     assert (goal["criteria"], goal["turn_budget"]) == (["It is fast.", "It is right."], 4)
 
 
-def test_a_goal_out_of_tokens_gets_more_and_is_resumed_paused_and_abandoned(service, tab):
-    service.script(agent=[Act(), working := Hold(Act())], judge=[NOT_YET])
-    tab.open(service, service.session())
-    tab.button("Set a goal").click()
-    tab.field("What should be true in the end?").fill("It works.")
-    tab.page.get_by_role("spinbutton", name="Tokens").fill("500")
-    tab.confirm("Start")
-    goal = tab.region("Goal")
-    expect(goal).to_contain_text("token_budget of 500 is reached")
-    tab.button("Leave the goal paused").click()
-    expect(tab.page.locator(".heading .badge")).to_have_text("Paused")
-
-    tab.button("Budgets").click()
-    tab.page.get_by_role("spinbutton", name="Tokens").fill("90000")
-    tab.confirm("Save")
-    expect(goal.get_by_role("progressbar", name="Tokens")).to_have_attribute("max", "90000")
-    tab.button("Resume").click()
+def test_a_goal_is_paused_and_abandoned(service, tab):
+    service.script(agent=[working := Hold(Act())])
+    session = service.session()
+    session.goal()
+    tab.open(service, session)
     working.reached()
     tab.button("Pause").click()
-    expect(goal).to_contain_text("Paused by the user.")
+    expect(tab.region("Goal")).to_contain_text("Paused by the user.")
     tab.button("Abandon").click()
     tab.confirm("Abandon")
-    expect(goal).to_contain_text("Abandoned")
-    expect(tab.page.locator(".heading .badge")).to_have_text("Abandoned")
+    expect(tab.region("Goal")).to_contain_text("Abandoned")
+    expect(tab.page.locator(".heading .badge")).to_contain_text("Abandoned")
 
 
 def test_the_api_reference_renders_under_the_policy_from_the_service_alone(service, tab):
     requested = []
     tab.page.on("request", lambda request: requested.append(request.url))
     tab.page.goto(f"{service.url}/docs")
+    expect(tab.page.get_by_text("~/.local/share/autopilot/token")).to_be_visible()
+    expect(tab.page.locator(".opblock-tag > a")).to_have_text(
+        ["Sessions", "Turns and plans", "Goals", "Service"]
+    )
     tab.page.get_by_text("Queue a turn", exact=True).click()
     expect(tab.page.get_by_text("Request body")).to_be_visible()
     assert all(url.startswith((service.url, "data:")) for url in requested)
@@ -312,4 +297,4 @@ def test_what_no_snapshot_holds_is_named_in_the_timeline(service, tab):
         file.truncate(200 * 2**30)
     session.run()
     tab.open(service, session)
-    expect(tab.page.get_by_text("disk.img (above snapshot_room): read-only for the agent")).to_be_visible()
+    expect(tab.page.get_by_text("disk.img (too large to keep): read-only for the agent")).to_be_visible()

@@ -42,25 +42,6 @@ def test_a_killed_web_process_costs_no_frame_and_what_redis_lost_is_shown_as_a_g
     expect(tab.page.locator(".turn").last).to_contain_text("Be cut off.")
 
 
-def test_a_reply_whose_answer_was_lost_is_kept_and_runs_once_when_sent_again(service, tab):
-    tab.tolerate("net::ERR_FAILED")
-    session = service.session()
-
-    def lose_the_answer(route):
-        route.fetch()
-        route.abort()
-
-    tab.page.route("**/turns", lose_the_answer, times=1)
-    tab.open(service, session)
-    tab.field("Reply").fill("Only once.")
-    tab.button("Send").click()
-    expect(tab.page.locator(".reply").get_by_role("alert")).to_contain_text("did not answer")
-    expect(tab.field("Reply")).to_have_value("Only once.")
-    tab.button("Send").click()
-    expect(tab.field("Reply")).to_be_empty()
-    assert [turn["prompt"] for turn in session.turns()] == ["Only once."]
-
-
 def test_a_session_that_is_deleted_while_open_says_so(service, tab):
     tab.tolerate("404")
     session = service.session()

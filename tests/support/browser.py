@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -38,11 +39,17 @@ def chromium():
         browser.close()
 
 
+def link_to(service, session=None, view=None):
+    place = {"token": TOKEN, "session": session and session.id, "view": view}
+    return f"{service.url}/#{urlencode({name: value for name, value in place.items() if value})}"
+
+
 class Tab:
     """Leaving its `with` block fails on any console error, exception or violation of the policy."""
 
     def __init__(self, browser, **options):
         self.page = browser.new_context(**options).new_page()
+        self.notice = self.page.locator("#notice")
         self.errors, self._expected = [], []
         self.page.set_default_timeout(PATIENCE_MS)
         self.page.add_init_script(REPORT_VIOLATIONS)
@@ -54,14 +61,15 @@ class Tab:
 
     def __exit__(self, *_):
         self.page.context.close()
-        assert [text for text in self.errors if not any(part in text for part in self._expected)] == []
+        unexpected = [text for text in self.errors if not any(part in text for part in self._expected)]
+        assert not unexpected, unexpected
 
     def tolerate(self, *parts):
         """Chromium logs every failed request as an error, so a test names those that it causes."""
         self._expected += parts
 
-    def open(self, service, session=None):
-        self.page.goto(f"{service.url}/#token={TOKEN}" + (f"&session={session.id}" if session else ""))
+    def open(self, service, session=None, view="timeline"):
+        self.page.goto(link_to(service, session, view))
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
@@ -74,6 +82,12 @@ class Tab:
 
     def region(self, name):
         return self.page.get_by_role("region", name=name, exact=True)
+
+    def row(self, region, session):
+        return self.region(region).locator(f"li:has(> a[href$='{session.id}'])")
+
+    def budget(self, name):
+        return self.page.get_by_role("textbox", name=name, exact=True)
 
     def confirm(self, name):
         self.page.get_by_role("dialog").get_by_role("button", name=name, exact=True).click()

@@ -1,35 +1,23 @@
 // The fields of a goal, which three forms share.
+import { amountIn, asTyped, COUNT, DOLLARS, SECONDS, TOKENS } from "./base/amounts.js";
 import { el } from "./base/dom.js";
-import { field, lines, numberOrNull } from "./base/form.js";
+import { field, lines } from "./base/form.js";
 
-export function budgetFields(goal = null) {
-  const open = { type: "number", min: 0, placeholder: "No limit" };
-  const turns = {
-    type: "number",
-    min: 0,
-    placeholder: 10,
-    required: Boolean(goal),
-    value: goal?.turn_budget,
-  };
-  return el(
-    "div.columns",
-    field("turn_budget", "Turns", turns),
-    field("token_budget", "Tokens", { ...open, value: goal?.token_budget }),
-    field("cost_budget_usd", "Cost in US dollars", { ...open, step: "any", value: goal?.cost_budget_usd }),
-    field("time_budget_s", "Minutes", {
-      ...open,
-      step: "any",
-      value: goal?.time_budget_s && goal.time_budget_s / 60,
-    }),
-  );
-}
-
-export const budgetsOf = (values) => ({
-  turn_budget: numberOrNull(values.turn_budget),
-  token_budget: numberOrNull(values.token_budget),
-  cost_budget_usd: numberOrNull(values.cost_budget_usd),
-  time_budget_s: values.time_budget_s === "" ? null : Math.round(values.time_budget_s * 60),
+const BUDGETS = Object.entries({
+  turn_budget: { label: "Turns", kind: COUNT, placeholder: 10, inputmode: "numeric" },
+  token_budget: { label: "Tokens", kind: TOKENS, placeholder: "No limit", hint: "Such as 500k" },
+  cost_budget_usd: { label: "US dollars", kind: DOLLARS, placeholder: "No limit", hint: "Such as 2.50" },
+  time_budget_s: { label: "Time", kind: SECONDS, placeholder: "No limit", hint: "Such as 45m or 8h" },
 });
+
+export const budgetFields = () =>
+  el(
+    "div.columns",
+    BUDGETS.map(([name, { label, kind, ...attributes }]) => field(name, label, attributes)),
+  );
+
+export const budgetsOf = (values) =>
+  Object.fromEntries(BUDGETS.map(([name, { kind }]) => [name, amountIn(values, name, kind)]));
 
 export const goalFields = () => [
   field("criteria", "Criteria", { rows: 2, hint: "One a line. The judge wants all of them to hold." }),
@@ -41,4 +29,13 @@ export const goalOf = (values) => ({
   criteria: lines(values.criteria),
   judge: values.judge.trim() || null,
   ...budgetsOf(values),
+});
+
+/** What the fields would hold for this goal. */
+export const valuesOf = (goal) => ({
+  intent: goal.intent,
+  criteria: goal.criteria.join("\n"),
+  checks: goal.checks.join("\n"),
+  judge: goal.judge,
+  ...Object.fromEntries(BUDGETS.map(([name, { kind }]) => [name, asTyped(goal[name], kind)])),
 });

@@ -1,36 +1,30 @@
-// All sessions, kept current. The socket is live only, so a frame or a new connection just means "reload".
+// Hears of changes to any session, and keeps count of those that need the user.
+// The socket is live only, so a frame or a new connection just means "reload".
 import { list } from "./base/api.js";
 import { speak } from "./base/notices.js";
 import { refresher } from "./base/refresher.js";
 import { follow } from "./base/socket.js";
 import { setNeededCount } from "./base/title.js";
+import { titleOf } from "./base/words.js";
 
-const PAGE = 50;
-const RELOAD_GAP_MS = 400;
+export const RELOAD_GAP_MS = 400;
 
+/** A page sets `onChange`, to load what it shows again. */
 export function watchOverview() {
-  const overview = { needed: null, sessions: null, hasMore: false, onChange: null, reload, showMore, close };
-  let wanted = PAGE;
+  const overview = { onChange: null, reload, close };
+  let needed = null;
 
   const refresh = refresher(RELOAD_GAP_MS, async (signal) => {
-    const [needed, all] = await Promise.all([
-      list("/sessions?status=needs_human", Infinity, signal),
-      list("/sessions?", wanted, signal),
-    ]);
-    announceNewlyNeeded(overview.needed, needed.items);
-    Object.assign(overview, { needed: needed.items, sessions: all.items, hasMore: all.hasMore });
-    showCount(needed.items.length);
-    overview.onChange?.();
+    const { items, total } = await list("/sessions", { stage: "needs_you", count: true }, 1, signal);
+    if (needed !== null && total > needed) speak(`Needs you: ${titleOf(items[0])}`);
+    needed = total;
+    showCount(total);
   });
   const socket = follow({ path: () => "/ws", onFrame: reload, onOpen: reload, onDrop: reload });
 
   function reload() {
     refresh.soon();
-  }
-
-  function showMore() {
-    wanted += PAGE;
-    reload();
+    overview.onChange?.();
   }
 
   function close() {
@@ -45,12 +39,6 @@ export function watchOverview() {
 function showCount(count) {
   const link = document.getElementById("needed");
   link.hidden = !count;
-  link.textContent = `${count} ${count === 1 ? "needs" : "need"} you`;
+  link.textContent = `${count.toLocaleString("en")} ${count === 1 ? "needs" : "need"} you`;
   setNeededCount(count);
-}
-
-function announceNewlyNeeded(before, now) {
-  const known = new Set((before ?? now).map((session) => session.id));
-  const added = now.find((session) => !known.has(session.id));
-  if (added) speak(`Needs you: ${added.title}`);
 }

@@ -1,4 +1,5 @@
-// The place in the console lives in the fragment: #session=ID&view=changes&turn=ID, or #view=new.
+// The place in the console lives in the fragment: #session=ID&view=changes&turn=ID, #view=new,
+// or on the home page #search=WORDS&folder=PATH.
 
 export const currentPlace = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
@@ -7,4 +8,9 @@ export const linkTo = (place) =>
 
 export function goTo(place) {
   location.hash = linkTo(place);
+}
+
+/** Adds nothing to the history, and opens no page. */
+export function replacePlace(place) {
+  history.replaceState(null, "", location.pathname + linkTo(place).replace(/^#$/, ""));
 }

@@ -1,8 +1,11 @@
 // The REST API.
-import { signOut, token } from "./token.js";
-import { isSame } from "./values.js";
+import { dropRefusedToken, token } from "./token.js";
 
-const UNREACHABLE = "The service did not answer. Try again in a moment.";
+const UNREACHABLE = "The service did not answer. It is safe to try again.";
+const PATIENCE_MS = 15_000;
+const DOWNLOAD_MS = 120_000;
+/** For a diff, a rollback or a deletion. The service gives the worker five minutes. */
+export const JOB_PATIENCE_MS = 320_000;
 
 export class Problem extends Error {
   /** `status` is 0 if no reply came. */
@@ -15,28 +18,40 @@ export class Problem extends Error {
   get isRefusal() {
     return this.status >= 400 && this.status < 500;
   }
+
+  concerns(field) {
+    return this.errors.some((error) => error.field === field);
+  }
 }
 
-export async function request(method, path, { body, key, signal, bearer = token() } = {}) {
+export async function request(method, path, options = {}) {
+  const { body, key, signal, bearer = token(), patienceMs = PATIENCE_MS } = options;
   const headers = { Authorization: `Bearer ${bearer}`, "Content-Type": "application/json" };
   if (key) headers["Idempotency-Key"] = key;
+  // A connection can die without a word, and the browser would wait on it for good.
+  const patience = new AbortController();
+  let timer = setTimeout(() => patience.abort(), patienceMs);
   let response, content;
   try {
     response = await fetch(`/v1${path}`, {
       method,
       headers,
-      signal,
+      signal: AbortSignal.any([patience.signal, signal].filter(Boolean)),
       body: JSON.stringify(body),
       cache: "no-store",
     });
+    clearTimeout(timer);
+    timer = setTimeout(() => patience.abort(), DOWNLOAD_MS);
     content = await (response.headers.get("Content-Type")?.includes("json")
       ? response.json()
       : response.blob());
   } catch {
     throw new Problem(0, UNREACHABLE);
+  } finally {
+    clearTimeout(timer);
   }
   if (response.ok) return content;
-  if (response.status === 401 && bearer === token()) signOut({ wasRefused: true });
+  if (response.status === 401) dropRefusedToken(bearer);
   throw new Problem(
     response.status,
     content.detail ?? `The service answered ${response.status}.`,
@@ -46,37 +61,20 @@ export async function request(method, path, { body, key, signal, bearer = token(
 
 export const get = (path, signal) => request("GET", path, { signal });
 
-// A POST whose fate is unknown keeps its key, so that sending it again cannot do the work twice.
-const unsettled = new Map();
+/** For what is harmless to repeat. What creates work goes through a `Delivery`. */
+export const post = (path, body = {}) => request("POST", path, { body });
 
-/** The next POST to `path` is new work, even if it reads like the last. */
-export const startAfresh = (path) => unsettled.delete(path);
+/** Empty values are left out. */
+export const query = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
 
-export async function post(path, body = {}) {
-  if (!isSame(unsettled.get(path)?.body, body)) unsettled.set(path, { body, key: newKey() });
-  const { key } = unsettled.get(path);
-  try {
-    const reply = await request("POST", path, { body, key });
-    startAfresh(path);
-    return reply;
-  } catch (problem) {
-    if (problem.isRefusal) startAfresh(path);
-    throw problem;
-  }
-}
-
-/** The first `wanted` items of a list. `path` already holds its "?". */
-export async function list(path, wanted, signal) {
+/** The first `wanted` items of a list. */
+export async function list(path, filters, wanted, signal) {
   const items = [];
-  let next = null;
+  let page;
   do {
     const limit = Math.min(1000, wanted - items.length);
-    const page = await get(`${path}&limit=${limit}${next ? `&cursor=${next}` : ""}`, signal);
+    page = await get(`${path}?${query({ ...filters, limit, cursor: page?.next })}`, signal);
     items.push(...page.items);
-    next = page.next;
-  } while (next && items.length < wanted);
-  return { items, hasMore: next !== null };
+  } while (page.next && items.length < wanted);
+  return { items, hasMore: page.next !== null, total: page.total };
 }
-
-// crypto.randomUUID is missing over plain HTTP, which is how a phone on the same network may connect.
-const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

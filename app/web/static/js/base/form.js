@@ -1,5 +1,6 @@
 // Forms that keep what was typed, and show a problem at the field that it names.
 import { Problem } from "./api.js";
+import { Delivery } from "./delivery.js";
 import { el } from "./dom.js";
 import { tabStorage } from "./storage.js";
 
@@ -35,24 +36,45 @@ export const lines = (text) =>
     .map((line) => line.trim())
     .filter(Boolean);
 
-export const numberOrNull = (text) => (text === "" ? null : Number(text));
+/** Leaves text for a form that is not open yet. */
+export const saveDraft = (name, values) => tabStorage.set(`draft ${name}`, values);
 
 export class Form {
   busy = false;
-  #draftKey;
+  #draft;
+  #delivery;
   #alert = el("p.error", { role: "alert" });
 
-  /** With a `draft` name, what is typed outlives the page. `submit` gets the values and the pressed button's. */
-  constructor({ draft, submit, settled }, ...children) {
+  /**
+   * With a `draft` name, what is typed outlives the page. `submit` gets the values, the form and the pressed
+   * button's value. `delivered` gets the `path` and `body` of what `deliver` sent, once that has arrived.
+   */
+  constructor({ draft, initial, submit, delivered, finished }, ...children) {
     this.node = el("form", ...children, this.#alert);
-    this.#draftKey = draft && `draft ${draft}`;
-    if (draft) this.set(JSON.parse(tabStorage.get(this.#draftKey)) ?? {});
-    this.node.addEventListener("input", () => this.#saveDraft());
+    this.#draft = draft;
+    this.#delivery = new Delivery(draft, (sent) => {
+      this.#clearProblems();
+      delivered(sent);
+    });
+    this.set({ ...initial, ...(draft && tabStorage.get(`draft ${draft}`)) });
+    this.node.addEventListener("input", () => this.#saveDraft(this.values));
     this.node.addEventListener("invalid", ({ target }) => unfold(target), true);
     this.node.addEventListener("submit", (event) => {
       event.preventDefault();
-      if (!this.busy) this.#run(() => submit(this.values, event.submitter?.value)).then(settled);
+      const { values } = this;
+      const send = async () =>
+        (await this.#delivery.settle()) || submit(values, this, event.submitter?.value);
+      if (!this.busy) this.#run(send).then(finished);
     });
+  }
+
+  deliver(path, body, options) {
+    return this.#delivery.send({ path, body }, options);
+  }
+
+  /** Finds out whether a request that got no answer has arrived after all. */
+  async settle() {
+    if (!this.busy) await this.#delivery.settle();
   }
 
   get #controls() {
@@ -74,28 +96,31 @@ export class Form {
       const control = this.control(name);
       if (control) control[valueProperty(control)] = value;
     }
-    this.#saveDraft();
+    this.#saveDraft(this.values);
   }
 
   /** Takes out the text that was sent, and keeps what was typed while the request was under way. */
   removeSent(name, sent) {
-    const now = this.values[name];
-    if (now.startsWith(sent)) this.set({ [name]: now.slice(sent.length).trimStart() });
+    this.set({ [name]: typedSince(sent, this.values[name]) });
   }
 
   reset() {
     this.node.reset();
-    if (this.#draftKey) tabStorage.set(this.#draftKey, null);
+    this.#saveDraft(null);
   }
 
-  #saveDraft() {
-    if (this.#draftKey) tabStorage.set(this.#draftKey, JSON.stringify(this.values));
+  #saveDraft(values) {
+    if (this.#draft) saveDraft(this.#draft, values);
+  }
+
+  #clearProblems() {
+    for (const message of this.node.querySelectorAll(".error")) message.textContent = "";
+    for (const control of this.#controls) control.ariaInvalid = null;
   }
 
   async #run(action) {
     this.#setBusy(true);
-    for (const message of this.node.querySelectorAll(".error")) message.textContent = "";
-    for (const control of this.#controls) control.ariaInvalid = null;
+    this.#clearProblems();
     try {
       await action();
     } catch (error) {
@@ -117,7 +142,7 @@ export class Form {
       const [name, index] = path.split(".");
       const control = this.control(name);
       if (!control || control.closest("[hidden]")) {
-        unplaced.push(`${path}: ${message}`);
+        unplaced.push(`${name.replaceAll("_", " ")}: ${message}`);
         continue;
       }
       const where = /^\d+$/.test(index) ? `Entry ${Number(index) + 1}: ` : "";
@@ -129,6 +154,8 @@ export class Form {
     this.node.querySelector("[aria-invalid]")?.focus();
   }
 }
+
+export const typedSince = (sent, now) => (now.startsWith(sent) ? now.slice(sent.length).trimStart() : now);
 
 const valueProperty = (control) => (control.type === "checkbox" ? "checked" : "value");
 

@@ -1,6 +1,6 @@
 // Web storage that never throws: a browser may forbid it, or have it full.
 
-function guarded(name) {
+function guarded(name, { parse, stringify }) {
   const attempt = (use) => {
     try {
       return use(window[name]);
@@ -9,10 +9,13 @@ function guarded(name) {
     }
   };
   return {
-    get: (key) => attempt((store) => store.getItem(key)),
-    set: (key, value) => attempt((store) => (value ? store.setItem(key, value) : store.removeItem(key))),
+    get: (key) => attempt((store) => parse(store.getItem(key))),
+    set: (key, value) =>
+      attempt((store) => (value ? store.setItem(key, stringify(value)) : store.removeItem(key))),
   };
 }
 
-export const tabStorage = guarded("sessionStorage");
-export const deviceStorage = guarded("localStorage");
+/** Holds any plain value. */
+export const tabStorage = guarded("sessionStorage", JSON);
+/** Holds text. */
+export const deviceStorage = guarded("localStorage", { parse: (text) => text, stringify: String });

@@ -1,14 +1,20 @@
 // A new session, with its first turn or its goal.
 import { goTo } from "../base/address.js";
-import { post, request } from "../base/api.js";
+import { amountIn, COUNT } from "../base/amounts.js";
+import { get, request } from "../base/api.js";
+import { newKey, receiptFor } from "../base/delivery.js";
 import { el, fill } from "../base/dom.js";
-import { Form, field, lines, numberOrNull, submitButton } from "../base/form.js";
+import { Form, field, lines, saveDraft, submitButton, typedSince } from "../base/form.js";
+import { refresher } from "../base/refresher.js";
+import { tabStorage } from "../base/storage.js";
 import { setPageName } from "../base/title.js";
 import { isSame } from "../base/values.js";
 import { goalFields, goalOf } from "../goal-fields.js";
+import { RELOAD_GAP_MS } from "../overview.js";
+import { replyDraft } from "../session/reply.js";
 
-// A session whose first turn may not have arrived. Trying again goes on with it.
-let halfStarted = null;
+// The request for a session that has no turn yet. Trying again goes on with that session.
+const EMPTY_SESSION = "empty session";
 
 export function newSessionPage(overview) {
   setPageName("New session");
@@ -19,7 +25,7 @@ export function newSessionPage(overview) {
     hint: "The agent starts read-only and submits a plan.",
   });
   const form = new Form(
-    { draft: "new session", submit },
+    { draft: "new session", submit: start, delivered, finished: () => refresh.soon() },
     el("h1", { tabindex: -1 }, "New session"),
     field("workspace", "Workspace", {
       code: true,
@@ -34,20 +40,32 @@ export function newSessionPage(overview) {
       code: true,
       hint: "Shell commands that must pass, one a line. Name the project's own tools by path: .venv/bin/pytest",
     }),
+    field("guards", "Guards", {
+      rows: 1,
+      code: true,
+      hint: "Commands that must get no worse, such as a suite in which some tests fail already.",
+    }),
     field("as_goal", "Pursue it as a goal", {
       type: "checkbox",
       hint: "Keep going, turn after turn, until a judge is satisfied.",
     }),
     forGoal,
     planFirst,
+    field("plan_approval", "I approve plans myself", {
+      type: "checkbox",
+      hint: "Otherwise the reviewer may accept a plan, and the work goes on without you.",
+    }),
     moreOptions(),
     el("div.actions", submitButton("Start")),
   );
 
-  async function submit(values) {
-    const id = await start(values);
+  function delivered({ path, body }) {
+    const [, , id] = path.split("/");
+    const unsent = typedSince(body.prompt ?? body.intent, form.values.prompt);
+    if (unsent) saveDraft(replyDraft(id), { prompt: unsent });
+    tabStorage.set(EMPTY_SESSION, null);
     form.reset();
-    if (form.node.isConnected) goTo({ session: id });
+    if (form.node.isConnected) goTo({ session: id, view: "timeline" });
   }
 
   function showFieldsThatApply() {
@@ -55,21 +73,25 @@ export function newSessionPage(overview) {
     forGoal.hidden = forGoal.disabled = !form.values.as_goal;
   }
 
-  overview.onChange = () => {
-    const workspaces = new Set(overview.sessions?.map((session) => session.workspace));
-    if (!known.children.length)
-      fill(
-        known,
-        [...workspaces].map((value) => el("option", { value })),
-      );
-  };
-  overview.onChange();
+  const refresh = refresher(RELOAD_GAP_MS, async (signal) => {
+    await form.settle();
+    if (known.children.length) return;
+    const { items } = await get("/workspaces", signal);
+    fill(
+      known,
+      items.map((value) => el("option", { value })),
+    );
+  });
+
+  function close() {
+    overview.onChange = null;
+    refresh.stop();
+  }
+
+  overview.onChange = refresh.soon;
   form.node.addEventListener("change", showFieldsThatApply);
   showFieldsThatApply();
-  return {
-    node: el("div.scroller", el("div.sheet.medium", el("div.card", form.node))),
-    close: () => (overview.onChange = null),
-  };
+  return { node: el("div.scroller", el("div.sheet.medium", el("div.card", form.node))), close };
 }
 
 function moreOptions() {
@@ -79,14 +101,18 @@ function moreOptions() {
       "div.columns",
       field("agent", "Agent", { code: true, placeholder: "Default" }),
       field("reviewer", "Reviewer", { code: true, placeholder: "Default" }),
-      field("max_rounds", "Rounds a turn", { type: "number", min: 0, placeholder: 3 }),
+      field("max_rounds", "Rounds a turn", { inputmode: "numeric", placeholder: 3 }),
     ),
     field("protect", "Protected paths", {
       rows: 2,
       code: true,
       hint: "Globs that no run may change, one a line.",
     }),
-    field("plan_approval", "I approve plans myself", { type: "checkbox" }),
+    field("waive", "Waived tests", {
+      rows: 2,
+      code: true,
+      hint: "Globs of test files whose expectations the work may change, one a line.",
+    }),
     field("isolated", "Work in a clone", { type: "checkbox" }),
     field("setup", "Setup", {
       rows: 2,
@@ -97,34 +123,49 @@ function moreOptions() {
   return el("details", el("summary", "More options"), fields);
 }
 
+// What is left empty is left out, so that the project's own settings apply.
+const linesOrNull = (text) => (text.trim() ? lines(text) : null);
+
 const sessionOf = (values) => ({
   workspace: values.workspace.trim(),
-  checks: lines(values.checks),
-  protect: lines(values.protect),
+  checks: linesOrNull(values.checks),
+  guards: linesOrNull(values.guards),
+  waive: linesOrNull(values.waive),
+  protect: linesOrNull(values.protect),
   agent: values.agent.trim() || null,
   reviewer: values.reviewer.trim() || null,
-  max_rounds: numberOrNull(values.max_rounds),
+  max_rounds: amountIn(values, "max_rounds", COUNT),
   plan_approval: values.plan_approval ? "human" : null,
   isolated: values.isolated || null,
-  setup: lines(values.setup),
+  setup: linesOrNull(values.setup),
 });
 
-async function start(values) {
-  const options = sessionOf(values);
-  const isRetry = isSame(halfStarted?.options, options);
-  const id = isRetry ? halfStarted.id : (await post("/sessions", options)).id;
-  halfStarted = { options, id };
+async function start(values, form) {
+  const [work, body] = values.as_goal
+    ? ["goals", { intent: values.prompt, ...goalOf(values) }]
+    : ["turns", { prompt: values.prompt, plan: values.plan }];
+  const { id } = await createSession(sessionOf(values));
   try {
-    if (values.as_goal) await post(`/sessions/${id}/goals`, { intent: values.prompt, ...goalOf(values) });
-    else await post(`/sessions/${id}/turns`, { prompt: values.prompt, plan: values.plan });
+    await form.deliver(`/sessions/${id}/${work}`, body);
   } catch (problem) {
-    if (problem.isRefusal) {
-      halfStarted = null;
-      // Leave no empty session behind. After a retry it may not be empty.
-      if (!isRetry) await request("DELETE", `/sessions/${id}`).catch(() => {});
-    }
+    if (problem.isRefusal) await discardEmptySession();
     throw problem;
   }
-  halfStarted = null;
-  return id;
+}
+
+async function createSession(body) {
+  let creation = tabStorage.get(EMPTY_SESSION);
+  if (!isSame(creation?.body, body)) {
+    await discardEmptySession();
+    creation = { path: "/sessions", body, key: newKey() };
+    tabStorage.set(EMPTY_SESSION, creation);
+  }
+  return request("POST", creation.path, creation);
+}
+
+async function discardEmptySession() {
+  const creation = tabStorage.get(EMPTY_SESSION);
+  const id = creation && (await receiptFor(creation)).id;
+  if (id && (await get(`/sessions/${id}`)).last_turn === 0) await request("DELETE", `/sessions/${id}`);
+  tabStorage.set(EMPTY_SESSION, null);
 }

@@ -2,7 +2,7 @@ import { Problem, request } from "../base/api.js";
 import { el } from "../base/dom.js";
 import { Form, field, submitButton } from "../base/form.js";
 import { setPageName } from "../base/title.js";
-import { signIn, tokenWasRefused } from "../base/token.js";
+import { isTokenLike, signIn, tokenWasRefused } from "../base/token.js";
 
 const wrongToken = () =>
   new Problem(401, "", [{ field: "token", message: "The service refused this token." }]);
@@ -33,7 +33,7 @@ export function signInPage() {
 
 async function submit(values) {
   const bearer = values.token.trim();
-  if (/[^ -~]/.test(bearer)) throw wrongToken();
+  if (!isTokenLike(bearer)) throw wrongToken();
   try {
     await request("GET", "/sessions?limit=1", { bearer });
   } catch (problem) {

@@ -1,10 +1,10 @@
 // The diff of one turn or of the whole session, and rolling back.
 import { goTo } from "../base/address.js";
-import { get, Problem, post, startAfresh } from "../base/api.js";
-import { askFirst } from "../base/dialog.js";
+import { get, JOB_PATIENCE_MS, Problem, query, request } from "../base/api.js";
 import { button, el, fill, refill } from "../base/dom.js";
 import { count } from "../base/words.js";
 import { diffView } from "./diff.js";
+import { confirmRollback } from "./rollback.js";
 import { gistOf } from "./timeline.js";
 
 export function changesPanel(sessionId, transcript) {
@@ -18,26 +18,15 @@ export function changesPanel(sessionId, transcript) {
     onchange: () => goTo({ session: sessionId, view: "changes", turn: scope.value }),
   });
   const download = el("a.button", { hidden: true }, "Download");
-  const rollBack = button("Roll back", confirmRollback);
+  const rollBack = button("Roll back", () => confirmRollback(sessionId, rollbackTarget()));
   const stale = button("A turn has ended since. Load the changes again", load, "more");
   const diff = el("div.diff");
   const sheet = el("div.sheet.wide", el("div.toolbar", scope, download, rollBack), stale, diff);
 
-  const rollbackTarget = () =>
-    transcript.turns.find((turn) => (turnId ? turn.id === turnId : turn.filesChanged));
-
-  function confirmRollback() {
-    const { id, number } = rollbackTarget();
-    startAfresh(`${path}/rollback`);
-    askFirst(
-      `Roll back to before turn ${number}?`,
-      `What turn ${number} and every later turn wrote is reverted. The rollback is a turn too, so it can be undone.`,
-      "Roll back",
-      async () => {
-        await post(`${path}/rollback`, { turn_id: id });
-        goTo({ session: sessionId });
-      },
-    );
+  /** None if rolling back would change nothing. */
+  function rollbackTarget() {
+    const target = transcript.turns.find((turn) => (turnId ? turn.id === turnId : turn.filesChanged));
+    return target && transcript.effects.changedSinceStartOf(target.number) ? target : null;
   }
 
   async function load() {
@@ -49,10 +38,8 @@ export function changesPanel(sessionId, transcript) {
     fill(diff, el("p.empty", { role: "status" }, "Loading the changes…"));
     try {
       const ended = await lastEndedTurn(path, signal);
-      const patch = await get(
-        `${path}/diff${turnId ? `?turn_id=${encodeURIComponent(turnId)}` : ""}`,
-        signal,
-      );
+      const options = { signal, patienceMs: JOB_PATIENCE_MS };
+      const patch = await request("GET", `${path}/diff?${query({ turn_id: turnId })}`, options);
       const text = await patch.text();
       if (signal.aborted) return;
       loadedThrough = ended;

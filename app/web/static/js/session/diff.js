@@ -1,6 +1,6 @@
 // A patch in colour. Only what is open is drawn, a batch at a time.
 import { el, fold, inBatches } from "../base/dom.js";
-import { count } from "../base/words.js";
+import { count, dotted } from "../base/words.js";
 import { lineReader, parsePatch } from "./patch.js";
 
 const FILES_A_BATCH = 100;
@@ -16,7 +16,11 @@ export function diffView(patch) {
   const fileView = (file) => {
     const open = file.body !== "" && file.body.length <= room;
     if (open) room -= file.body.length;
-    const summary = [el("code", file.path), el("span.meta", file.remark), tally(file.added, file.removed)];
+    const summary = [
+      el("code", file.path),
+      el("span.meta", dotted(file.remark, file.mixesLineEnds && "line endings differ")),
+      tally(file.added, file.removed),
+    ];
     return fold("file", summary, () => linesView(file), open).node;
   };
   return [
@@ -35,21 +39,23 @@ const tally = (added, removed) =>
     el("span.minus", `−${removed.toLocaleString("en")}`),
   );
 
-function linesView({ body }) {
+function linesView({ body, mixesLineEnds }) {
   if (!body) return el("p.empty", "No text to show.");
   const lines = body.replace(/\n$/, "").split("\n");
   const read = lineReader();
   return inBatches(el("div.lines"), lines.length, LINES_A_BATCH, "lines", (from, to) =>
-    lines.slice(from, to).map(read).map(lineView),
+    lines.slice(from, to).map((line) => lineView(read(line), mixesLineEnds)),
   );
 }
 
-function lineView({ kind, before, after, text }) {
+function lineView({ kind, before, after, text: whole }, showsEnding) {
+  const text = whole.replace(/\r$/, "");
   const excess = text.length - LINE_CHARS;
   const tag = { added: "ins", removed: "del" }[kind] ?? "span";
   const code = el(
     `${tag}.text`,
     text.slice(0, LINE_CHARS),
+    showsEnding && text !== whole && el("em.ending-mark", "CRLF"),
     excess > 0 && el("em", ` … ${count(excess, "more character")}`),
   );
   return el(`div.line.${kind}`, { "data-before": before, "data-after": after }, code);

@@ -1,18 +1,10 @@
 // How each entry of a turn looks.
 import { linkTo } from "../base/address.js";
-import { badge, el, fill, fold } from "../base/dom.js";
-import { output, prose } from "../base/prose.js";
-import {
-  CHECK_STAGE,
-  count,
-  dotted,
-  GOAL_STATUS,
-  moment,
-  OUTCOME,
-  SESSION_OUTCOME,
-  spent,
-} from "../base/words.js";
+import { badge, button, el, fill, fold } from "../base/dom.js";
+import { message, output, prose } from "../base/prose.js";
+import { CHECK_STAGE, count, dotted, goalStatusOf, moment, outcomeOf, spent } from "../base/words.js";
 import { detailsOf, findingsOf, standingOf } from "./check-results.js";
+import { confirmRollback } from "./rollback.js";
 import { notKeptView, snapshotProgress } from "./snapshots.js";
 
 const RUN_PURPOSE = {
@@ -26,7 +18,18 @@ const MARKS = { good: "✓", bad: "✕", quiet: "–", busy: "…" };
 export const mark = (tone, meaning) =>
   el(`span.mark.${tone}`, { role: "img", "aria-label": meaning }, MARKS[tone]);
 
-const note = (tone, heading, text) => el(`div.note.${tone}`, el("p.label", heading), text && prose(text));
+const note = (tone, heading, text) => el(`div.note.${tone}`, el("p.label", heading), text && message(text));
+
+export const doubtsView = (doubts) =>
+  doubts?.length > 0 &&
+  el(
+    "div.note.warn.doubts",
+    el("p.label", count(doubts.length, "doubt")),
+    el(
+      "ul",
+      doubts.map(({ text }) => el("li", text)),
+    ),
+  );
 
 export function checkView(check) {
   const { command, exit_code: code, guard, stage } = check;
@@ -42,6 +45,8 @@ export function checkView(check) {
 
 export function activityView({ type, data }) {
   if (type === "snapshot_progress") return el("p.unrun", mark("busy", "Running"), snapshotProgress(data));
+  if (type === "autopilot_review_part")
+    return el("p.unrun", mark("busy", "Running"), `Reviewing in parts: ${data.done} of ${data.total} read`);
   const what = type === "setup_start" ? "setting up" : dotted("checking", CHECK_STAGE[data.stage]);
   return el("p.unrun", mark("busy", "Running"), el("code", data.command), el("span.meta", what));
 }
@@ -60,47 +65,56 @@ function toolView(entry) {
   return { node, draw };
 }
 
-function goalNote({ goal, before }) {
+function goalNote({ goal, before, isPast, isToldByTurn }) {
   const reason = goal.last_verdict?.reason;
+  const wasJudged = goal.turns_used > before?.turns_used;
   if (!before) return el("p.event", "Goal set");
-  if (goal.status === "paused") return note("warn", "Goal paused", goal.paused_reason);
   if (goal.status === "active") {
     return before.status === "paused"
       ? el("p.event", "Goal resumed")
       : note("busy", "Judge: not yet", reason);
   }
-  const [label, tone] = GOAL_STATUS[goal.status];
-  const byUser = goal.status === "abandoned" && goal.turns_remaining > 0;
+  if (goal.status === "paused") {
+    const why = !isToldByTurn && el("div.reason", message(goal.paused_reason));
+    return [
+      wasJudged && goal.cause !== "no_progress" && note("busy", "Judge: not yet", reason), // that pause quotes it
+      el("div.note.warn", el("p.label", "Goal paused"), why),
+    ];
+  }
+  const [label, tone] = goalStatusOf(goal, isPast);
+  const byUser = goal.status === "abandoned" && !wasJudged;
   return note(tone, `Goal ${label.toLowerCase()}`, !byUser && reason);
 }
 
 function ending(entry, sessionId) {
-  const { turn, outcome, reason, rounds, files_changed: files, tampered, usage, commit, branch } = entry;
+  const { turn, reason, rounds, files_changed: files, tampered, usage, commit, branch } = entry;
   const changes = linkTo({ session: sessionId, view: "changes", turn: turn.id });
   const facts = el(
     "p.facts",
-    badge(outcomeOf({ origin: turn.origin, outcome, cause: entry.cause })),
+    badge(outcomeOf(turn)),
     files > 0 && el("a", { href: changes }, `${count(files, "file")} changed`),
     usage.seconds > 0 && el("span.meta", dotted(rounds && count(rounds, "round"), spent(usage))),
+    turn.canUndo && button("Undo", () => confirmRollback(sessionId, turn)),
   );
-  const committed =
+  return [
+    facts,
+    tampered.length > 0 && note("bad", "Protected paths have changed", tampered.join("\n")),
     commit &&
-    el("p.meta", `Commit ${commit.slice(0, 12)} on ${branch ?? "no branch"} holds the clone's work.`);
-  const warning = tampered.length > 0 && note("bad", "Protected paths have changed", tampered.join("\n"));
-  return el("div.ending", facts, warning, committed, reason && prose(reason));
+      el("p.meta", `Commit ${commit.slice(0, 12)} on ${branch ?? "no branch"} holds the clone's work.`),
+    reason && el("div.reason", message(reason)),
+    !turn.isReverted && doubtsView(turn.doubts),
+  ];
 }
 
-export function outcomeOf({ origin, outcome, cause }) {
-  if (origin !== "rollback" || outcome !== "unreviewed") return OUTCOME[outcome];
-  return cause && cause !== "own_edits" ? SESSION_OUTCOME.partly_rolled_back : SESSION_OUTCOME.rolled_back;
-}
+/** For an entry that later events can change. */
+const redrawn = (selector, build) => (entry, sessionId) => {
+  const node = el(selector);
+  return { node, draw: () => fill(node, build(entry, sessionId)) };
+};
 
 // Each gives a node, or `{ node, draw }` if the entry can still change.
 const VIEWS = {
-  text_delta(entry) {
-    const node = el("div.said");
-    return { node, draw: () => fill(node, prose(entry.text)) };
-  },
+  text_delta: redrawn("div.said", ({ text }) => prose(text)),
   thinking_delta(entry) {
     const { node, redraw } = fold("step.thought", "Thinking", () => prose(entry.text));
     return { node, draw: redraw };
@@ -108,8 +122,8 @@ const VIEWS = {
   tool_call: toolView,
   not_kept: notKeptView,
   check_result: checkView,
-  goal_updated: goalNote,
-  turn_finished: ending,
+  goal_updated: redrawn("div.notes", goalNote),
+  turn_finished: redrawn("div.ending", ending),
   run_start: ({ purpose, plan_mode: planning, resumed }) =>
     el("p.label", dotted(RUN_PURPOSE[purpose], planning && "read-only", resumed && "resumed")),
   autopilot_review_start: ({ round, limit, subject }) =>

@@ -18,11 +18,7 @@ export function sessionHeader(sessionId, onCancelled) {
   });
   cancel.hidden = true;
   const tabs = Object.entries(TABS).map(([view, label]) =>
-    el(
-      "a",
-      { href: linkTo({ session: sessionId, view: view !== "timeline" && view }), "data-view": view },
-      label,
-    ),
+    el("a", { href: linkTo({ session: sessionId, view }), "data-view": view }, label),
   );
   const node = el("header.heading", title, facts, cancel, el("nav.tabs", { "aria-label": "Session" }, tabs));
   let status = null;

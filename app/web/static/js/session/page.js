@@ -31,9 +31,10 @@ export function sessionPage(id) {
   if (!/^[0-9a-f]{20}$/.test(id)) return { node: missing("There is no such session.") };
   const path = `/sessions/${id}`;
   const transcript = new Transcript();
-  let commands = null;
+  let record = null; // the session and its latest goal
   let socket = null;
   let recordIsStale = false;
+  let seqAtLastLoad = null;
   const drawing = pacer(draw);
 
   const reload = () => refresh.soon();
@@ -42,18 +43,20 @@ export function sessionPage(id) {
     reload();
   };
   const header = sessionHeader(id, reload);
-  const turns = timeline(transcript, id);
-  const reply = replyBox(id, afterSending);
+  const turns = timeline(transcript, id, (prompt) => reply.takeOver(prompt, true));
+  const goal = goalCard(id, reload);
+  const reply = replyBox(id, { onSent: afterSending, reload, waysOn: goal.waysOn });
   const plan = planCard(id, {
     onAppeared: () => end.stopAtTopOf(plan.node),
     onOrphaned: reply.takeOver,
+    reload,
     onDecided() {
       scroller.focus();
       afterSending();
     },
   });
   const changes = changesPanel(id, transcript);
-  const [clone, goal, checks, settings] = [cloneCard(), goalCard(id, reload), checksCard(), settingsCard(id)];
+  const [clone, checks, settings] = [cloneCard(), checksCard(), settingsCard(transcript)];
   const scroller = el(
     "section.scroller",
     { "aria-label": "Timeline", tabindex: 0 },
@@ -79,12 +82,16 @@ export function sessionPage(id) {
       get(path, signal),
       get(`/goals?session_id=${id}&limit=1`, signal),
     ]);
+    record = { session, goal: goals.items[0] ?? null };
+    showGoal();
+    await Promise.all([header, reply, plan, clone, settings].map((part) => part.show(session)));
+    // A socket that has been silent may be dead.
+    if (!socket || seqAtLastLoad === transcript.seq) await loadPastFrames(signal);
+    seqAtLastLoad = transcript.seq;
     if (transcript.hasGap) transcript.mend((await get(`${path}/turns?order=newest`, signal)).items);
-    const [latestGoal = null] = goals.items;
-    for (const part of [header, reply, plan, clone, settings]) part.show(session);
-    goal.show(latestGoal);
-    commands = [...new Set([...session.checks, ...(latestGoal?.checks ?? []), ...session.guards])];
-    if (!socket) await loadPastFrames(signal);
+    transcript.mend(
+      await Promise.all(transcript.sketchyTurns.map((turn) => get(`/turns/${turn.id}`, signal))),
+    );
     socket ??= follow({
       path: () => `${path}/ws?after=${transcript.seq}`,
       onFrame,
@@ -113,9 +120,17 @@ export function sessionPage(id) {
   function draw() {
     if (recordIsStale) reload();
     recordIsStale = false;
+    transcript.markWhatIsPast();
     end.around(turns.update);
-    checks.show(commands, transcript.checks);
+    showGoal();
+    const commands = [record.session.checks, record.goal?.checks ?? [], record.session.guards].flat();
+    checks.show([...new Set(commands)], transcript.checks);
     changes.update();
+  }
+
+  function showGoal() {
+    const isExplained = record.session.stage === "needs_you";
+    goal.show(record.goal, { isPast: transcript.isPast(record.goal), isExplained });
   }
 
   function gone() {

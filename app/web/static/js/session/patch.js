@@ -1,6 +1,8 @@
 // Reads a git patch. A file's lines are split only when asked for, since a patch can be 16 MiB.
 
 const FILE_START = "diff --git ";
+// One that a backslash follows has no ending at all.
+const LINE_WITHOUT_CR = /\n[-+ ][^\r\n]*(\n(?!\\)|$)/;
 
 export function parsePatch(patch) {
   const [notes, ...parts] = `\n${patch}`.split(`\n${FILE_START}`);
@@ -17,16 +19,19 @@ function parseFile(part) {
   const firstHunk = part.indexOf("\n@@ ");
   const head = firstHunk < 0 ? part : part.slice(0, firstHunk);
   const body = firstHunk < 0 ? "" : part.slice(firstHunk + 1);
+  const [from, to] = ["from", "to"].map((side) => head.match(`\nrename ${side} "?(.*?)"?(\n|$)`)?.[1]);
+  const mixesLineEnds = body.includes("\r") && LINE_WITHOUT_CR.test(body);
   return {
-    path: pathOf(head.split("\n", 1)[0]),
+    path: to ? `${from} → ${to}` : pathOf(head.split("\n", 1)[0]),
     remark: remarkOn(head),
     added: occurrences(body, "\n+"),
     removed: occurrences(body, "\n-"),
+    mixesLineEnds,
     body,
   };
 }
 
-/** The service detects no renames, so the line is "a/PATH b/PATH", perhaps with each half in quotes. */
+/** Unless the file was renamed, the line is "a/PATH b/PATH", perhaps with each half in quotes. */
 function pathOf(names) {
   const second = names.slice((names.length + 1) / 2);
   return second.startsWith('"') ? second.slice(3, -1) : second.slice(2);
@@ -36,6 +41,7 @@ function remarkOn(head) {
   const remarks = {
     "new file mode": "new",
     "deleted file mode": "deleted",
+    "rename from": "renamed",
     "new mode": "mode changed",
     "GIT binary patch": "binary",
   };

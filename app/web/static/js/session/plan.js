@@ -1,26 +1,28 @@
 // The pending plan, to accept or send back.
-import { post } from "../base/api.js";
-import { el, fill } from "../base/dom.js";
+import { el, fill, refill } from "../base/dom.js";
 import { Form, field, submitButton } from "../base/form.js";
 import { notify, speak } from "../base/notices.js";
-import { prose } from "../base/prose.js";
+import { message, prose } from "../base/prose.js";
+import { planVerdict } from "../base/words.js";
 
 const REPLACED = "A newer plan has replaced the one that you were reading.";
 const OLD_FEEDBACK = " Your feedback is still in the box, unsent.";
+const MAY_ACCEPT = "It may accept the plan before you answer.";
 
-/** Feedback whose plan has gone is handed to `onOrphaned`. */
-export function planCard(sessionId, { onAppeared, onDecided, onOrphaned }) {
-  let plan = null;
-  let latest = null;
-  let settledGeneration = 0;
+/** Feedback whose plan has gone is handed to `onOrphaned`, with whether it was being typed. */
+export function planCard(sessionId, { onAppeared, onDecided, onOrphaned, reload }) {
+  let shown = null;
+  let answeredGeneration = 0;
   const text = el("div");
+  const verdict = el("div");
   const reject = submitButton("Reject", "plain", "reject");
   const form = new Form(
-    { draft: `plan ${sessionId}`, submit, settled: draw },
+    { draft: `plan ${sessionId}`, submit, delivered, finished: reload },
     field("feedback", "Feedback", {
       rows: 2,
       placeholder: "Optional. The agent gets it with either answer.",
     }),
+    verdict,
     el("div.actions", reject, submitButton("Accept plan", "primary", "accept")),
   );
   const node = el(
@@ -30,44 +32,59 @@ export function planCard(sessionId, { onAppeared, onDecided, onOrphaned }) {
     text,
     form.node,
   );
-  form.node.addEventListener("input", draw);
+  form.node.addEventListener("input", nameRejection);
 
-  async function submit({ feedback }, decision) {
-    const { generation } = plan;
+  async function submit({ feedback }, _, decision) {
+    const { generation } = shown;
     try {
-      await post(`/sessions/${sessionId}/plan/${decision}`, { generation, feedback });
-      form.removeSent("feedback", feedback);
-      speak(`Plan ${decision}ed`);
+      await form.deliver(`/sessions/${sessionId}/plan/${decision}`, { generation, feedback });
     } catch (problem) {
-      if (problem.status !== 409) throw problem;
+      if (!problem.concerns?.("generation")) throw problem;
       notify("That plan was already decided, so your answer was not applied.");
+      answeredGeneration = generation;
     }
-    settledGeneration = generation;
+  }
+
+  function delivered({ body }) {
+    form.removeSent("feedback", body.feedback);
+    answeredGeneration = body.generation;
+    node.hidden = true;
+    speak("Your answer to the plan has arrived.");
     onDecided();
   }
 
-  function draw() {
+  function nameRejection() {
+    reject.textContent = form.values.feedback.trim() ? "Send back" : "Reject";
+  }
+
+  async function show(session) {
+    await form.settle(); // the plan may have gone because of an answer of ours
     if (form.busy) return;
-    const before = plan?.generation;
-    plan = latest?.generation > settledGeneration ? latest : null;
+    const before = shown?.generation;
     const { feedback } = form.values;
-    node.hidden = !plan;
-    if (plan && plan.generation !== before) {
-      fill(text, prose(plan.text));
+    const isTyping = node.contains(document.activeElement);
+    shown = session.pending_plan?.generation > answeredGeneration ? session.pending_plan : null;
+    node.hidden = !shown;
+    if (shown) showVerdict(shown, session.plan_approval);
+    if (shown && shown.generation !== before) {
+      fill(text, prose(shown.text));
       onAppeared();
-      if (before > settledGeneration) notify(REPLACED + (feedback.trim() ? OLD_FEEDBACK : ""));
+      if (before > answeredGeneration) notify(REPLACED + (feedback.trim() ? OLD_FEEDBACK : ""));
     }
-    reject.textContent = feedback.trim() ? "Send back" : "Reject";
-    if (!plan && feedback.trim()) {
-      onOrphaned(feedback);
+    if (!shown && feedback.trim()) {
+      onOrphaned(feedback, isTyping);
       form.reset();
       notify("That plan was already decided. Your feedback is now in the reply box, unsent.");
     }
+    nameRejection();
   }
 
-  function show(session) {
-    latest = session.pending_plan;
-    draw();
+  function showVerdict(plan, approval) {
+    const { heading, tone, text: words } = planVerdict(plan);
+    const remark = !plan.outcome && approval === "auto" ? MAY_ACCEPT : words;
+    refill(verdict, [heading, remark], () =>
+      el(`div.note.${tone}`, el("p.label", heading), remark && message(remark)),
+    );
   }
 
   return { node, show };

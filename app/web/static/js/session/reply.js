@@ -1,61 +1,90 @@
 // The box that sends a turn, under the question if there is one.
-import { post, startAfresh } from "../base/api.js";
+import { request } from "../base/api.js";
 import { el, refill } from "../base/dom.js";
 import { Form, field, submitButton } from "../base/form.js";
-import { actionButton } from "../base/notices.js";
-import { prose } from "../base/prose.js";
+import { notify } from "../base/notices.js";
+import { message } from "../base/prose.js";
+import { statusOf } from "../base/words.js";
+import { dismissButton } from "../dismissal.js";
 
-export function replyBox(sessionId, onSent) {
-  const turns = `/sessions/${sessionId}/turns`;
-  let lastSent = "";
+export const replyDraft = (sessionId) => `reply ${sessionId}`;
+
+/** `waysOn(session)` gives more buttons for the question. */
+export function replyBox(sessionId, { onSent, reload, waysOn }) {
+  const path = `/sessions/${sessionId}`;
   let drafting = false;
-  const dismiss = actionButton("Dismiss the question", async () => {
-    await post(`/sessions/${sessionId}/cancel`);
-    box.focus();
-    onSent();
-  });
+  let approval = null;
   const question = el("section.question", { "aria-label": "Why you are needed", tabindex: 0, hidden: true });
+  const ownApproval = field("plan_approval", "I approve plans myself", { type: "checkbox" });
   const form = new Form(
-    { draft: `reply ${sessionId}`, submit },
+    { draft: replyDraft(sessionId), submit, delivered, finished: reload },
     field("prompt", "Reply", {
       rows: 1,
       required: true,
       hideLabel: true,
       "aria-keyshortcuts": "Control+Enter",
     }),
-    el("div.actions", field("plan", "Plan first", { type: "checkbox" }), submitButton("Send")),
+    el("div.actions", field("plan", "Plan first", { type: "checkbox" }), ownApproval, submitButton("Send")),
   );
   const box = form.control("prompt");
   if (!box.value) form.set({ plan: false }); // a saved tick alone may be from planning that has ended
   box.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.node.requestSubmit();
   });
-  // Once a reply is taken out of the box, typing it again is no retry.
-  box.addEventListener("input", () => box.value.startsWith(lastSent) || startAfresh(turns));
+  form.node.addEventListener("change", offerApproval);
+  offerApproval();
 
-  async function submit({ prompt, plan }) {
-    lastSent = prompt;
-    await post(turns, { prompt, plan });
-    form.removeSent("prompt", prompt);
-    drafting = plan;
+  function offerApproval() {
+    ownApproval.hidden = !form.values.plan;
+  }
+
+  async function submit({ prompt, plan, plan_approval: isOwn }) {
+    const chosen = isOwn ? "human" : "auto";
+    if (plan && chosen !== approval) await request("PATCH", path, { body: { plan_approval: chosen } });
+    await form.deliver(`${path}/turns`, { prompt, plan });
+  }
+
+  function delivered({ body }) {
+    form.removeSent("prompt", body.prompt);
+    if (box.value) notify("Your message has arrived. What is in the box now has not been sent.");
+    drafting = body.plan;
     onSent();
   }
 
-  function show(session) {
-    const reason = session.pending_plan ? null : session.attention;
-    question.hidden = !reason;
+  async function show(session) {
+    const isNeeded = session.stage === "needs_you" && !session.pending_plan;
+    question.hidden = !isNeeded;
+    refill(question, isNeeded && session, () => isNeeded && describeNeed(session));
     // An answer must not end plan mode unasked.
     if (session.drafting !== drafting) form.set({ plan: session.drafting });
-    drafting = session.drafting;
-    refill(question, reason, () => reason && [el("p.label", "Needs you"), prose(reason), dismiss]);
-    dismiss.textContent = session.goal_id ? "Leave the goal paused" : "Dismiss the question";
-    dismiss.hidden = session.status !== "needs_human"; // or it would cancel the answer
+    if (session.plan_approval !== approval) form.set({ plan_approval: session.plan_approval === "human" });
+    [drafting, approval] = [session.drafting, session.plan_approval];
+    offerApproval();
     if (session.pending_plan) box.placeholder = "Drop the plan and reply…";
     else box.placeholder = session.turn_id ? "Queue the next turn…" : "Reply to the agent…";
+    await form.settle();
   }
 
-  function takeOver(text) {
+  function describeNeed(session) {
+    const onDismissed = () => {
+      box.focus();
+      reload();
+    };
+    const label = session.cause === "question" ? "Dismiss the question" : "Dismiss";
+    return [
+      el("div.reason", el("p.label", statusOf(session)[0]), session.attention && message(session.attention)),
+      el(
+        "div.buttons",
+        waysOn(session),
+        dismissButton(session.goal_id ? "Leave the goal paused" : label, session, onDismissed),
+      ),
+    ];
+  }
+
+  /** Adds text to the box. With the focus, typing goes on at its end. */
+  function takeOver(text, withFocus) {
     form.set({ prompt: [box.value, text].filter(Boolean).join("\n\n") });
+    if (withFocus) box.focus();
   }
 
   return { node: el("div.reply", question, form.node), show, takeOver };

@@ -1,21 +1,11 @@
 // What the session was created with, and the way to delete it.
-import { goTo } from "../base/address.js";
-import { request } from "../base/api.js";
-import { askFirst } from "../base/dialog.js";
 import { button, el, refill } from "../base/dom.js";
+import { confirmDeletion } from "./deletion.js";
 
-export function settingsCard(sessionId) {
+export function settingsCard(transcript) {
+  let shown = null;
   const facts = el("dl");
-  const remove = () =>
-    askFirst(
-      "Delete this session?",
-      "Its timeline, snapshots and clone are deleted. Your own folder stays as it is.",
-      "Delete",
-      async () => {
-        await request("DELETE", `/sessions/${sessionId}`);
-        goTo({});
-      },
-    );
+  const remove = () => confirmDeletion(shown, transcript.branch);
   const node = el(
     "details",
     el("summary", el("h2", "Settings")),
@@ -23,6 +13,7 @@ export function settingsCard(sessionId) {
   );
 
   function show(session) {
+    shown = session;
     const rows = [
       ["Id", session.id],
       ["Workspace", session.workspace],
@@ -31,6 +22,8 @@ export function settingsCard(sessionId) {
       ["Reviewer", session.autopilot ? session.reviewer : "none"],
       ["Rounds", session.max_rounds],
       ["Plans", `approved by ${session.plan_approval === "human" ? "you" : "the reviewer"}`],
+      ["Guards", session.guards.join("\n") || "none"],
+      ["Waived", session.waive.join("\n") || "nothing"],
       ["Protected", session.protect.join("\n") || "nothing"],
       ["Sandbox", session.sandbox ? "on" : "off"],
       ...Object.entries(session.metadata),

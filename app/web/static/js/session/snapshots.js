@@ -1,7 +1,7 @@
 // What the timeline says of snapshots.
 import { el } from "../base/dom.js";
 
-const WHY = { large: "above snapshot_room", unreadable: "unreadable", changing: "changes as it is read" };
+const WHY = { large: "too large to keep", unreadable: "unreadable", changing: "changes as it is read" };
 
 export function notKeptView({ paths, count }) {
   const line = ({ path, why, read_only: readOnly }) =>

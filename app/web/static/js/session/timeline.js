@@ -1,8 +1,8 @@
 // The turns of a session, in order, and those that are queued.
-import { badge, el, fold, refill } from "../base/dom.js";
+import { badge, button, el, fold, refill } from "../base/dom.js";
 import { prose } from "../base/prose.js";
-import { count, moment } from "../base/words.js";
-import { activityView, entryView, outcomeOf } from "./entries.js";
+import { count, moment, outcomeOf } from "../base/words.js";
+import { activityView, entryView } from "./entries.js";
 import { Tail } from "./tail.js";
 
 const SECTIONS_SHOWN = 40;
@@ -26,7 +26,8 @@ export const gistOf = (turn) =>
     ? ORIGINS[turn.origin]
     : turn.prompt.slice(0, 120);
 
-export function timeline(transcript, sessionId) {
+/** `onResend` gets the prompt of a turn that never ran. */
+export function timeline(transcript, sessionId, onResend) {
   const entriesOf = (section) =>
     new Tail(section.entries, {
       size: ENTRIES_SHOWN,
@@ -36,7 +37,12 @@ export function timeline(transcript, sessionId) {
     });
   const view = (section) =>
     section.id
-      ? turnView(section, entriesOf, () => transcript.sections.slice(-SECTIONS_OPEN).includes(section))
+      ? turnView(
+          section,
+          entriesOf,
+          () => transcript.sections.slice(-SECTIONS_OPEN).includes(section),
+          onResend,
+        )
       : interludeView(entriesOf(section));
   const sections = new Tail(transcript.sections, { size: SECTIONS_SHOWN, noun: "turns", view });
   const activity = el("div.activity");
@@ -61,7 +67,7 @@ function interludeView(entries) {
   return { node: el("div.interlude", entries.nodes), update: (following) => entries.update(following) };
 }
 
-function turnView(turn, entriesOf, isRecent) {
+function turnView(turn, entriesOf, isRecent, onResend) {
   const summary = el("summary");
   const body = el("div.body");
   const node = el("details.turn", { open: isRecent() }, summary, body);
@@ -88,7 +94,11 @@ function turnView(turn, entriesOf, isRecent) {
       [request, entries] = [el("div.request"), entriesOf(turn)];
       body.append(request, ...entries.nodes);
     }
-    refill(request, turn.prompt.length, () => turn.prompt && requestView(turn));
+    const canResend = turn.origin === "user" && turn.isFromRecord && !turn.hasRun;
+    refill(request, [turn.prompt, canResend], () => [
+      turn.prompt && requestView(turn),
+      canResend && button("Edit and send again", () => onResend(turn.prompt), "link"),
+    ]);
     entries.update(following);
   }
 

@@ -1,4 +1,6 @@
 // A session's frames, folded into turns and their entries. It never touches the page.
+import { isLive } from "../base/words.js";
+import { traceEffects } from "./effects.js";
 
 const TEXT_ENTRY_CHARS = 16_000; // so that a delta never redraws more than this
 
@@ -12,6 +14,14 @@ export class Transcript {
   checks = new Map();
   /** The start frame of the setup command or check that is running. */
   activity = null;
+  /** Where a clone's latest commit went. */
+  branch = null;
+  effects = traceEffects([]);
+  #effectsAreStale = false;
+  /** The entries that tell of a goal's end. */
+  #goalEndings = [];
+  #checksSinceRun = new Set();
+  #lastStarted = null;
   #turns = new Map();
   #running = null;
   #openCalls = new Map();
@@ -43,14 +53,19 @@ export class Transcript {
         break;
       case "turn_started":
         this.#running = Object.assign(this.#sectionOf(turn), data, { at: frame.at });
-        if (data.origin === "rollback") this.checks.clear(); // they were about files that are gone
+        this.#lastStarted = turn;
+        this.#checksSinceRun.clear();
         break;
       case "turn_finished":
         this.#finish(turn, data);
-        append({ type, ...data, turn });
+        turn.ending = append({ type, ...data, turn });
+        this.branch = data.branch ?? this.branch;
+        if (data.files_changed) this.#dropOutdatedChecks();
         break;
       case "run_start":
         if (data.purpose === "request") turn.prompt = data.prompt;
+        turn.hasRun = true;
+        this.#checksSinceRun.clear();
         this.#openCalls.clear();
         append();
         break;
@@ -76,22 +91,18 @@ export class Transcript {
         break;
       }
       case "snapshot_progress":
+      case "autopilot_review_part":
       case "setup_start":
       case "check_start":
         this.activity = frame;
         break;
       case "check_result":
         this.checks.set(data.command, append());
+        this.#checksSinceRun.add(data.command);
         break;
-      case "goal_updated": {
-        const before = this.#goal?.id === data.id ? this.#goal : null;
-        const isNews = ["status", "turns_used", "paused_reason"].some(
-          (name) => data[name] !== before?.[name],
-        );
-        if (isNews) append({ type, goal: data, before });
-        this.#goal = data;
+      case "goal_updated":
+        this.#noteGoal(data, append);
         break;
-      }
       case "stream_gap":
         this.hasGap = this.#sectionOf(turn).hasGap = true;
         append();
@@ -107,17 +118,63 @@ export class Transcript {
     }
   }
 
-  /** Fills in from the record what a gap took from the turns that are known. */
+  /** Turns of which the frames tell too little: a prompt that no run got, or what a rollback reverted. */
+  get sketchyTurns() {
+    const isSketchy = ({ origin, outcome, hasRun }) =>
+      outcome && !hasRun && (origin === "user" || origin === "rollback");
+    return this.turns.filter((turn) => isSketchy(turn) && !turn.isFromRecord);
+  }
+
+  /** Fills in from the record what the frames lack, for the turns that are known. */
   mend(records) {
-    for (const { id, number, origin, prompt, ...ending } of records) {
+    for (const { id, number, origin, prompt, reverts_from: revertsFrom, ...ending } of records) {
       const turn = this.#turns.get(id);
-      if (turn) Object.assign(turn, { number, origin, prompt });
-      if (turn && ending.outcome) this.#finish(turn, ending);
+      if (turn) Object.assign(turn, { number, origin, prompt, revertsFrom });
+      if (turn && ending.outcome) this.#finish(Object.assign(turn, { isFromRecord: true }), ending);
     }
   }
 
-  #finish(turn, { outcome, reason, cause, files_changed: filesChanged }) {
-    Object.assign(this.#sectionOf(turn), { outcome, reason, cause, filesChanged });
+  /** Marks the results that later turns and rollbacks have overtaken. */
+  markWhatIsPast() {
+    if (!this.#effectsAreStale) return;
+    const { turns } = this;
+    [this.effects, this.#effectsAreStale] = [traceEffects(turns), false];
+    const lastToChange = turns.findLast((turn) => turn.filesChanged);
+    for (const turn of turns) {
+      const isReverted = this.effects.isReverted(turn);
+      const canUndo = turn.origin === "rollback" && turn === lastToChange;
+      if (turn.ending && (isReverted !== turn.isReverted || canUndo !== turn.canUndo)) revise(turn.ending);
+      Object.assign(turn, { isReverted, canUndo });
+    }
+    for (const entry of this.#goalEndings) {
+      const isPast = this.effects.changedSinceEndOf(entry.lastTurn);
+      if (isPast !== entry.isPast) revise(entry, { isPast });
+    }
+  }
+
+  isPast(goal) {
+    return this.#goalEndings.some((entry) => entry.goal.id === goal?.id && entry.isPast);
+  }
+
+  #noteGoal(goal, append) {
+    const before = this.#goal?.id === goal.id ? this.#goal : null;
+    this.#goal = goal;
+    if (["status", "turns_used", "paused_reason"].every((name) => goal[name] === before?.[name])) return;
+    const turn = this.#lastStarted;
+    const isToldByTurn = goal.cause && goal.cause === turn?.cause && goal.turns_used === before?.turns_used;
+    const entry = append({ type: "goal_updated", goal, before, isToldByTurn, lastTurn: turn?.number });
+    if (!isLive(goal)) this.#goalEndings.push(entry);
+  }
+
+  /** Results from before the files last changed say nothing of them now. */
+  #dropOutdatedChecks() {
+    for (const command of this.checks.keys())
+      if (!this.#checksSinceRun.has(command)) this.checks.delete(command);
+  }
+
+  #finish(turn, { outcome, reason, cause, doubts, files_changed: filesChanged }) {
+    Object.assign(this.#sectionOf(turn), { outcome, reason, cause, doubts, filesChanged });
+    this.#effectsAreStale = true;
     if (this.#running === turn) this.#running = null;
   }
 
