@@ -13,6 +13,7 @@ from app.cli.display import phrases
 from app.core.failures import Fault
 from app.core.goal import CHECKS_JUDGE
 from app.core.options import SessionOptions
+from app.core.text import count
 from app.disk import disk_usage, full_disk_problem
 from app.home import Home
 from app.live.connection import refuse_old_redis
@@ -59,7 +60,7 @@ def _service(settings: Settings) -> str:
         raise Fault(f"{api.url()} has no worker. `autopilot worker` starts one.{log}")
     if advice := restart_advice(settings):
         raise Fault(advice)
-    return f"{api.url()}, with {phrases.count(parts['workers'], 'worker')}"
+    return f"{api.url()}, with {count(parts['workers'], 'worker')}"
 
 
 def _redis(settings: Settings) -> str:

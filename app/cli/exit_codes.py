@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any
 
+from app.core.next_commands import standing
 from app.core.outcomes import rollback_result
 
 
@@ -17,13 +18,6 @@ class Exit(IntEnum):
 
 
 _ROLLBACK_EXITS = {"rolled_back": Exit.DONE, "partly_rolled_back": Exit.NOT_ACHIEVED, "error": Exit.ERROR}
-
-
-def standing(turn: Mapping[str, Any], session: Mapping[str, Any]) -> str:
-    """A turn's outcome as it stands now: a person may no longer be needed."""
-    if (turn["outcome"], session["status"]) != ("human", "idle"):
-        return str(turn["outcome"])
-    return "dismissed" if session["last_outcome"] == "dismissed" else "attended"
 
 
 def turn_exit(turn: Mapping[str, Any], session: Mapping[str, Any]) -> Exit:

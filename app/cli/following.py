@@ -171,5 +171,5 @@ class Follower:
             screen.say(advice, "yellow")
         recent = api.get(f"{self._path}/turns", order="newest", limit=10)["items"]
         changed = any(turn["files_changed"] for turn in (*turns, *recent))
-        screen.commands(*summaries.next_commands(session, latest_turn(api, session, recent), goal, changed))
+        summaries.show_next(screen, session, latest_turn(api, session, recent), goal, changed)
         return code

@@ -15,7 +15,14 @@ from app.core.failures import Fault, Refusal
 GC_THRESHOLDS = (20_000, 1, 1)
 SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Start work": (turns.run, goals.goal, turns.reply, plans.plan, turns.cancel),
-    "Look at it": (sessions.ls, sessions.show, turns.watch, changes.diff, service.open_console),
+    "Look at it": (
+        sessions.ls,
+        sessions.report,
+        sessions.show,
+        turns.watch,
+        changes.diff,
+        service.open_console,
+    ),
     "Keep it or undo it": (changes.take, changes.rollback, sessions.rm, prune.prune),
     "Find a problem": (doctor.doctor, check.check),
     "Run the service": (service.start, service.down, *COMMANDS),

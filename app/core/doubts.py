@@ -1,10 +1,10 @@
 """What is known against a result without blocking it. The user always hears of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from app.core.text import clean, clip, some_of
+from app.core.text import clean, clip, count, some_of
 
 # Worst first.
 DoubtKind = Literal[
@@ -41,6 +41,11 @@ def doubt_about(kind: DoubtKind, text: str, paths: Iterable[str]) -> Doubt:
     """A doubt whose text ends by naming some of its paths."""
     ordered = sorted(set(map(clean, paths)))
     return Doubt(kind, f"{text}: {some_of(ordered)}", tuple(ordered))
+
+
+def with_doubts(headline: str, doubts: Sized) -> str:
+    """A result never stands alone when something is known against it."""
+    return f"{headline}, with {count(len(doubts), 'doubt')}" if doubts else headline
 
 
 def ranked(doubts: Iterable[Doubt]) -> tuple[Doubt, ...]:

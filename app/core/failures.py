@@ -47,6 +47,10 @@ class Unreachable(Outage):
     """A refused connection: more often a wrong address than an outage, so it is given up on early."""
 
 
+class TaskFailed(Exception):
+    """Raised once a failure is on the record, so that Flower shows it too. It holds a code, and no text."""
+
+
 class Stopped(Exception):
     """The step's stop event was set, and its processes are gone."""
 

@@ -82,6 +82,10 @@ def on_one_line(text: str, limit: int) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in clean(short))
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def some_of(names: Sequence[str], total: int = 0, most: int = 5) -> str:
     """The first few of `total` names, which may be more than are given."""
     more = max(total, len(names)) - len(names[:most])

@@ -14,13 +14,16 @@ local function push(id, pool, task, message_id, root_id, parent_id)
   local name, rest = string.match(task, '^(%S+)(.*)')
   for word in string.gmatch(rest, '%S+') do arguments[#arguments + 1] = word end
   local listed = cjson.encode(arguments)
+  -- Flower shows this in place of the arguments. A turn's first task is round 0.
+  local round = name == RUN_TURN and 0 or string.match(task, '^run_round %S+ (%d+)')
+  local shown = (fields(id, 'title').title or '') .. (round and ' (round ' .. round .. ') ' or ' ') .. listed
   redis.call('LPUSH', queue, cjson.encode({
     body = '[' .. listed .. ', {}, {}]',
     ['content-type'] = 'application/json',
     ['content-encoding'] = 'utf-8',
     headers = {
       lang = 'py', task = PREFIX .. name, id = message_id, root_id = root_id, parent_id = parent_id,
-      argsrepr = listed, kwargsrepr = '{}',
+      argsrepr = shown, kwargsrepr = '{}',
     },
     properties = {delivery_tag = message_id, delivery_info = {exchange = '', routing_key = queue}},
   }))

@@ -12,6 +12,7 @@ from app.core.goal import GoalStatus
 from app.core.judgement import Judgement
 from app.core.options import SessionOptions
 from app.core.outcomes import Origin, Outcome
+from app.core.tally import Tally
 from app.core.tasks import goal_task, turn_task
 from app.core.turn.memory import Memory
 from app.core.usage import Usage
@@ -56,6 +57,7 @@ class Session:
     stage: Stage = "finished"
     waiting: bool = False
     memory: Memory = field(default_factory=Memory)
+    tally: Tally | None = field(default_factory=Tally)  # None until a session of format 1 works again
     last_turn: int = 0  # the highest number accepted
     unfinished_turns: int = 0
     turn_id: str | None = None  # the oldest unfinished turn

@@ -24,6 +24,7 @@ from app.core.evidence import CheckResult
 from app.core.judgement import Judgement
 from app.core.options import SessionOptions
 from app.core.review.coverage import GoalCoverage
+from app.core.tally import Tally
 from app.core.turn.memory import Memory
 from app.core.usage import Usage
 from app.core.waiting import Wait
@@ -93,6 +94,7 @@ sessions = Table(
     _required("stage", Text),
     _required("waiting", Boolean),
     _required("memory", Json(Memory)),
+    Column("tally", Json(Tally)),
     _required("last_turn", Integer),
     _required("unfinished_turns", Integer),
     Column("turn_id", Text),

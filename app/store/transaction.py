@@ -108,6 +108,10 @@ class SessionTransaction:
         row = self._connection.execute(newest.limit(1)).first()
         return Goal(*row) if row else None
 
+    def turns(self) -> list[Turn]:
+        ordered = SELECT[Turn].filter_by(session_id=self.session.id).order_by(tables.turns.c.number)
+        return [Turn(*row) for row in self._connection.execute(ordered)]
+
     def unfinished_turns(self) -> list[Turn]:
         if not self.session.turn_id:
             return []

@@ -19,6 +19,7 @@ GAVE_UP = Reason(
     f"A worker died {MAX_ATTEMPTS} times at the same step, so it is not tried again. "
     "See the service's log, and whether the machine ran out of memory.",
 )
+NOTHING_TO_DO = "nothing to do"
 
 log = structlog.get_logger()
 
@@ -27,18 +28,21 @@ def lease_on(service: Service, session_id: str, task: str) -> AbstractContextMan
     return service.heartbeats.keep(session_id, task, partial(reserve, service, session_id))
 
 
-def leased(service: Service, session_id: str, task: str, work: Callable[[Lease], None]) -> None:
-    """A message that is doubled, late or early fails to claim, and does nothing."""
+def leased(service: Service, session_id: str, task: str, work: Callable[[Lease], str]) -> str:
+    """A message that is doubled, late or early fails to claim, and does nothing. Returns a result."""
     with structlog.contextvars.bound_contextvars(session_id=session_id):
         try:
             with lease_on(service, session_id, task) as lease:
                 answer = lease.claim()
                 if answer == "ok":
-                    work(lease)
-                elif answer == "folder_busy":
+                    return work(lease)
+                if answer == "folder_busy":
                     _show_queued_for_folder(service, session_id, task)
+                    return "waits for the folder"
+                return NOTHING_TO_DO
         except (LeaseLost, Unavailable, NotFound) as cause:
             log.warning("left_to_the_rescuer", task=task, cause=repr(cause))
+            return "left to the rescuer"
 
 
 def _show_queued_for_folder(service: Service, session_id: str, task: str) -> None:

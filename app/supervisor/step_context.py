@@ -1,37 +1,31 @@
 """What turns and goal advances both do under a lease: use the workspace, and count what that costs."""
 
-import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 
 from app.core.evidence import Evidence
 from app.core.failures import Outage
 from app.core.frames import CheckEnd, CheckStage, CheckStart, SetupStart
 from app.core.options import SessionOptions
 from app.core.review.changes import FileChange, Versions
-from app.core.text import clean, redact, secret_values
+from app.core.text import clean, redact
 from app.core.usage import Usage
 from app.core.waiting import Wait, wait_out
 from app.core.waivers import Waiver
 from app.live.lease import Lease
+from app.supervisor.record.secrets import secrets_of
 from app.supervisor.service import Service
 from app.workspace.interface import Checks
-
-
-@cache
-def _service_secrets() -> list[str]:
-    return secret_values(os.environ)
 
 
 class StepContext(ABC):
     def __init__(self, service: Service, lease: Lease, options: SessionOptions) -> None:
         self.service, self.lease = service, lease
         self.workspace = service.workspace(lease.session_id, options)
-        self.secrets = [*secret_values(options.env), *_service_secrets()]
+        self.secrets = secrets_of(options)
 
     @abstractmethod
     def spend(self, usage: Usage) -> None: ...

@@ -14,6 +14,8 @@ from app.supervisor.commands import sessions, turns, workspace_jobs
 from app.supervisor.record.archive import frames_after
 from app.supervisor.record.outbox import relay
 from app.supervisor.record.views import SessionView, TurnView
+from app.supervisor.report.facts import gather
+from app.supervisor.report.report import render
 from app.web import bodies, tags
 from app.web.bodies import ById
 from app.web.exchange import Page, json_page, receipt, reply, service
@@ -21,6 +23,7 @@ from app.web.frame_schema import AnyFrame
 
 api = APIBlueprint("sessions", __name__, url_prefix="/v1/sessions", abp_tags=[tags.SESSIONS])
 
+REPORT_REPLY = {"description": "Markdown", "content": {"text/markdown": {"schema": {"type": "string"}}}}
 PATCH_REPLY = {"description": "A patch", "content": {"text/x-diff": {"schema": {"type": "string"}}}}
 
 
@@ -98,6 +101,12 @@ def list_frames(path: ById, query: bodies.FrameFilter) -> Response:
     return json_page(
         lines[: query.limit], seq_of(lines[query.limit - 1]) if len(lines) > query.limit else None
     )
+
+
+@api.get("/<id>/report", responses={200: REPORT_REPLY})
+def get_report(path: ById) -> Response:
+    """Get what was proven, and what to look at"""
+    return Response(render(gather(service().store, path.id)), mimetype="text/markdown")
 
 
 @api.get("/<id>/diff", responses={200: PATCH_REPLY})

@@ -2,9 +2,10 @@
 
 import pytest
 
-from app.cli.display import phrases, summaries
+from app.cli.display import summaries
 from app.cli.display.narrator import Narrator
 from app.cli.display.screen import Screen
+from app.core import amounts
 
 RUN = {"run": 1, "purpose": "request", "plan_mode": True, "resumed": False, "prompt": "Paint\nit."}
 PLAN = {"generation": 1, "text": "1. Sand it.\n2. Paint it."}
@@ -90,10 +91,10 @@ def test_a_wait_with_no_known_end_gives_only_its_reason(tell):
 def test_usage_of_a_run_that_was_cut_off_is_a_lower_bound():
     cut_off = USAGE | {"incomplete": True}
 
-    assert phrases.spending(USAGE) == "tokens 1,200, cost unknown, time 3 s"
-    assert phrases.spending(cut_off) == "at least: tokens 1,200, cost unknown, time 3 s"
-    assert phrases.spending(cut_off | {"tokens": None, "cost_usd": 2}).startswith("at least: ")
-    assert phrases.spending(cut_off | {"tokens": None}) == "tokens unknown, cost unknown, time 3 s"
+    assert amounts.spending(USAGE) == "tokens 1,200, cost unknown, time 3 s"
+    assert amounts.spending(cut_off) == "at least: tokens 1,200, cost unknown, time 3 s"
+    assert amounts.spending(cut_off | {"tokens": None, "cost_usd": 2}).startswith("at least: ")
+    assert amounts.spending(cut_off | {"tokens": None}) == "tokens unknown, cost unknown, time 3 s"
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ lazy from app.cli.client.lookup import find_session, numbered_turn
 lazy from app.cli.display import phrases
 lazy from app.cli.display.screen import Screen
 lazy from app.cli.display.summaries import sum_up_rollback
+lazy from app.workspace.git.command import git
 lazy from app.workspace.git.take import CloneBranch
 lazy from app.workspace.layout import is_git_url
 
@@ -24,7 +25,8 @@ LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.command()
 @options.session_argument
 @click.option("--turn", type=click.IntRange(1), metavar="N", help="Only that turn.")
-def diff(session: str | None, turn: int | None) -> None:
+@click.option("--stat", is_flag=True, help="Only each file's count of changed lines.")
+def diff(session: str | None, turn: int | None, stat: bool) -> None:
     """Print what the agent changed, as a patch."""
 
     api = Api.connect()
@@ -33,6 +35,8 @@ def diff(session: str | None, turn: int | None) -> None:
     patch = api.fetch("GET", f"/sessions/{found['id']}/diff", query={"turn_id": turn_id})
     if not patch:
         click.echo("No changes.", err=True)
+    elif stat:
+        click.echo(_statistics(patch), nl=False)
     elif sys.stdout.isatty():
         _print_coloured(patch)
     else:
@@ -106,6 +110,18 @@ def rollback(session: str | None, turn: int | None, conflicts: str | None) -> No
         command = f"autopilot rollback {phrases.short_id(found)} --turn {target['number']} --conflicts"
         raise Fault(f"{refusal.by_field['conflicts']}\n  {command} keep\n  {command} overwrite") from None
     raise SystemExit(sum_up_rollback(screen, found, target, result))
+
+
+def _statistics(patch: bytes) -> str:
+    """The notes before the first file name what the patch leaves out."""
+    notes, start, files = (b"\n" + patch).partition(b"\ndiff --git ")
+    # Inside a repository, git would count only the files below the present folder.
+    counts = (
+        git("-c", "core.quotePath=false", "apply", "--stat", cwd=Path("/"), feed=[start, files])
+        if start
+        else b""
+    )
+    return escaped((counts + notes[1:] + b"\n" * bool(notes and start)).decode(errors="backslashreplace"))
 
 
 def _print_coloured(patch: bytes) -> None:

@@ -53,7 +53,7 @@ def _decide(verb: str, session: str | None, meant: int | None, feedback: str | N
         screen.say("The plan has changed since you saw it, so nothing was decided.", "yellow")
         summaries.show_plan(screen, pending)
         note_shown(api.home, found["id"], pending["generation"])
-        screen.commands(*summaries.next_commands(found, None, None, changed=False))
+        summaries.show_next(screen, found, None, None, changed=False)
         raise SystemExit(Exit.NEEDS_PERSON)
     path = f"/sessions/{found['id']}/plan/{verb}"
 

@@ -3,6 +3,7 @@
 import click
 
 from app.cli.exit_codes import Exit
+from app.core.text import count
 
 
 @click.command()
@@ -28,7 +29,7 @@ def prune(idle_days: float | None) -> None:
         if pool["snapshot_bytes"]:
             freed.append(f"{phrases.size(pool['snapshot_bytes'])} of snapshots that no session needs")
         if pool["package_bytes"]:
-            clones = phrases.count(pool["clones"], "idle clone")
+            clones = count(pool["clones"], "idle clone")
             freed.append(f"{phrases.size(pool['package_bytes'])} of packages and caches in {clones}")
         if freed or not pool["problems"]:
             screen.say(f"Freed {', and '.join(freed)}." if freed else "There was nothing to free.", lead=lead)

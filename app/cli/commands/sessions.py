@@ -1,4 +1,4 @@
-"""`ls`, `show` and `rm`."""
+"""`ls`, `report`, `show` and `rm`."""
 
 from itertools import islice
 from pathlib import Path
@@ -42,6 +42,15 @@ def ls(here: bool, status: str | None, meta: tuple[str, ...], limit: int, as_jso
         click.echo('No sessions. `autopilot run "PROMPT"` starts one.', err=True)
     if len(found) > limit:
         click.echo("There are more. --limit shows them.", err=True)
+
+
+@click.command()
+@options.session_argument
+def report(session: str | None) -> None:
+    """Print what was proven and what to look at, as Markdown."""
+
+    api = Api.connect()
+    click.echo(api.fetch("GET", f"/sessions/{find_session(api, session)['id']}/report"), nl=False)
 
 
 @click.command()

@@ -6,8 +6,11 @@ from rich.text import Text
 
 from app.cli.client.api import Json
 from app.cli.display import phrases, summaries
+from app.cli.display.checks import sum_up_doubts
 from app.cli.display.inert import one_line
 from app.cli.display.screen import Screen
+from app.core import amounts
+from app.core.text import count
 
 STATES = {"needs_human": "needs you", "rolled_back": "rolled back", "partly_rolled_back": "part undone"}
 STYLES = {
@@ -30,6 +33,7 @@ def list_sessions(screen: Screen, sessions: Sequence[Json]) -> None:
             _session_state(session),
             (f"{phrases.age(session['created_at']):8}{folder}  {one_line(session['title'])}", ""),
         )
+        _row(screen, (f"{'':10}{one_line(session['result'])}", "yellow" if session["doubts"] else "dim"))
 
 
 def describe_session(
@@ -37,6 +41,7 @@ def describe_session(
 ) -> None:
     summaries.introduce(screen, session)
     screen.field("Status", *_session_state(session))
+    screen.field("Result", session["result"], "yellow" if session["doubts"] else "")
     if session["metadata"]:
         screen.field("Labels", ", ".join(f"{name}={value}" for name, value in session["metadata"].items()))
     if goal and last and goal["id"] not in (session["goal_id"], last["goal_id"]):
@@ -48,13 +53,15 @@ def describe_session(
             summaries.sum_up_turn(screen, session, last, f"Turn {last['number']}: ")
     if goal:
         _describe_goal(screen, goal, last)
+    shown = [doubt for each in (last, goal) if each for doubt in each["doubts"]]
+    sum_up_doubts(screen, [doubt for doubt in session["doubts"] if doubt not in shown])
     told = (last and last["reason"], goal and goal["paused_reason"])
     if session["attention"] and session["attention"] not in told:
         screen.field("Needs you", session["attention"], "yellow")
     if session["pending_plan"]:
         summaries.show_plan(screen, session["pending_plan"])
     changed = any(turn["files_changed"] for turn in turns)
-    screen.commands(*summaries.next_commands(session, last, goal, changed))
+    summaries.show_next(screen, session, last, goal, changed)
 
 
 def _describe_goal(screen: Screen, goal: Json, last_turn: Json | None) -> None:
@@ -63,14 +70,17 @@ def _describe_goal(screen: Screen, goal: Json, last_turn: Json | None) -> None:
     for label, lines in (("Criteria", goal["criteria"]), ("Checks", goal["checks"])):
         if lines:
             screen.field(label, "\n".join(lines))
-    taken = f"{goal['turns_taken']} of {phrases.count(goal['turn_budget'], 'turn')} taken"
+    taken = f"{goal['turns_taken']} of {count(goal['turn_budget'], 'turn')} taken"
     screen.field("Progress", f"{goal['status']}, {taken}", STYLES[goal["status"]])
     if goal["paused_reason"] not in (None, last_turn and last_turn["reason"]):  # the turn tells its own
         screen.field("Because", goal["paused_reason"])
     screen.field("Judge", goal["judge"])
     if goal["last_verdict"] and goal["paused_cause"] != "stall":  # that pause quotes it
         screen.field("Verdict", goal["last_verdict"]["reason"].strip())
-    screen.field("In all", phrases.spending(goal["usage"], goal))
+    sum_up_doubts(
+        screen, [each for each in goal["doubts"] if not last_turn or each not in last_turn["doubts"]]
+    )
+    screen.field("In all", amounts.spending(goal["usage"], goal))
 
 
 def _list_turns(screen: Screen, turns: Sequence[Json]) -> None:

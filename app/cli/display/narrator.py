@@ -17,6 +17,8 @@ from app.cli.display.checks import CheckTeller
 from app.cli.display.inert import inert, one_line
 from app.cli.display.screen import Screen
 from app.cli.display.unkept import unkept_lines
+from app.core import amounts
+from app.core.text import count
 
 INDENT = "  "
 LONGEST_LINE = 4000
@@ -178,17 +180,18 @@ class Narrator:
         if not (known and goal["last_verdict"] and goal["status"] == "active"):
             return  # the closing summary has the last one
         if (goal["turns_used"], goal["last_verdict"]) != (known["turns_used"], known["last_verdict"]):
-            self._head(f"Judge, after {goal['turns_used']} of {phrases.count(goal['turn_budget'], 'turn')}")
+            self._head(f"Judge, after {goal['turns_used']} of {count(goal['turn_budget'], 'turn')}")
             reason = "\n".join(goal["last_verdict"]["reason"].strip().splitlines()[:OUTPUT_LINES])
             self._screen.say(reason, "", f"{INDENT}Not yet: ", "yellow")
-            self._screen.say(phrases.spending(goal["usage"], goal), "dim", INDENT)
+            self._screen.say(amounts.spending(goal["usage"], goal), "dim", INDENT)
 
     def _tell_ending(self) -> None:
         """Put off until the story goes on. If it does not, the closing summary tells it."""
         ending, self._ending = self._ending, None
         if ending:
-            changed = phrases.count(ending["files_changed"], "file")
-            self._head(f"The turn ended as {ending['outcome']}, with {changed} changed", "dim")
+            changed = count(ending["files_changed"], "file")
+            doubts = f" and {count(len(ending['doubts']), 'doubt')}" if ending.get("doubts") else ""
+            self._head(f"The turn ended as {ending['outcome']}, with {changed} changed{doubts}", "dim")
             if ending["reason"]:
                 self._screen.say(ending["reason"].strip(), lead=INDENT)
 

@@ -1,10 +1,11 @@
-"""Amounts, times and states in words."""
+"""Sizes, times and states in words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from app.cli.client.api import Json
+from app.core.text import count
 
 NAMED_FILES = 8
 ORIGINS = {
@@ -24,23 +25,12 @@ def rolled_back(turn: Json) -> bool:
     return bool(turn["origin"] == "rollback" and turn["outcome"] == "unreviewed")
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def size(count_bytes: float) -> str:
     for unit in ("bytes", "KiB", "MiB", "GiB"):
         if count_bytes < 999.5:
             return f"{count_bytes:.3g} {unit}"
         count_bytes /= 1024
     return f"{count_bytes:.1f} TiB"
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
-    return f"{minutes} min {rest} s".removesuffix(" 0 s") if minutes else f"{round(seconds, 1):g} s"
 
 
 def age(moment: str) -> str:
@@ -54,22 +44,6 @@ def age(moment: str) -> str:
 def clock(moment: str) -> str:
     local = datetime.fromisoformat(moment).astimezone()
     return local.strftime("%H:%M:%S" if local.date() == datetime.now().date() else "%a %d %b %H:%M")
-
-
-def dollars(amount: float) -> str:
-    return f"${amount:.2g}" if 0 < amount < 0.01 else f"${amount:,.2f}"
-
-
-def spending(usage: Json, goal: Json | None = None) -> str:
-    budgets = goal or {}
-    lower_bound = "at least: " if usage["incomplete"] and (usage["tokens"] or usage["cost_usd"]) else ""
-    return lower_bound + ", ".join(
-        (
-            "tokens " + _share(usage["tokens"], budgets.get("token_budget"), "{:,}".format),
-            "cost " + _share(usage["cost_usd"], budgets.get("cost_budget_usd"), dollars),
-            "time " + _share(usage["seconds"], budgets.get("time_budget_s"), duration),
-        )
-    )
 
 
 def files(names: Sequence[str], total: int) -> str:
@@ -89,9 +63,3 @@ def check_state(exit_code: int, baseline: bool = False) -> str:
         return "passes"
     state = "cannot run" if exit_code in (126, 127) else "already fails" if baseline else "fails"
     return f"{state} (exit {exit_code})"
-
-
-def _share(spent: float | None, budget: float | None, words: Callable[[float], str]) -> str:
-    if spent is None:
-        return f"unknown (budget {words(budget)})" if budget else "unknown"
-    return f"{words(spent)} of {words(budget)}" if budget else words(spent)

@@ -4,26 +4,23 @@ import os
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from decimal import Decimal
 from pathlib import Path
 
 from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.checks import sum_up_checks, sum_up_doubts
 from app.cli.display.screen import Screen
-from app.cli.exit_codes import Exit, goal_exit, standing, turn_exit
+from app.cli.exit_codes import Exit, goal_exit, turn_exit
+from app.core import amounts
+from app.core.doubts import with_doubts
 from app.core.failures import Fault
+from app.core.next_commands import next_commands, standing
 from app.core.outcomes import rollback_result
+from app.core.text import count
 from app.workspace.git.take import CloneBranch
 from app.workspace.layout import is_git_url
 
 STYLES = {Exit.DONE: "bold green", Exit.NEEDS_PERSON: "bold yellow", Exit.CANCELLED: "bold yellow"}
-BUDGETS = {
-    "token_budget": ("token_budget", "tokens", "--tokens", ""),
-    "cost_budget": ("cost_budget_usd", "cost_usd", "--cost", ""),
-    "time_budget": ("time_budget_s", "seconds", "--time", "s"),
-}
-UNMEASURED = {"tokens_unmeasured": "token_budget", "cost_unmeasured": "cost_budget"}
 TURN_HEADLINES = {
     "done": "Done",
     "ignored": "Finished, with nothing to review",
@@ -58,7 +55,7 @@ def introduce(screen: Screen, session: Json, goal: Json | None = None) -> None:
     if session["protect"]:
         screen.field("Protected", ", ".join(session["protect"]))
     if goal:
-        screen.field("Judge", f"{goal['judge']}, for at most {phrases.count(goal['turn_budget'], 'turn')}")
+        screen.field("Judge", f"{goal['judge']}, for at most {count(goal['turn_budget'], 'turn')}")
 
 
 def show_plan(screen: Screen, plan: Json) -> None:
@@ -72,28 +69,28 @@ def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> 
     headline = prefix + (_rolled_back(turn) if phrases.rolled_back(turn) else TURN_HEADLINES[outcome])
     if outcome in ("ignored", "unreviewed") and (failing or turn["tampered"]):
         headline += ", and a check fails" if failing else ", and a protected path has changed"
-    _headline(screen, headline, code, None if outcome == "dismissed" else turn["reason"])
+    _headline(screen, headline, code, None if outcome == "dismissed" else turn["reason"], turn["doubts"])
     if turn["cause"] == "setup_failed":
         screen.say("A reply tries again in the same clone. To use a change in your folder, start a new run.")
     _obstacles(screen, turn, explain=turn["cause"] != "rounds_used")
     sum_up_doubts(screen, turn["doubts"])
     _work(screen, [turn])
-    screen.field("Spent", phrases.spending(turn["usage"]))
+    screen.field("Spent", amounts.spending(turn["usage"]))
 
 
 def sum_up_goal(screen: Screen, goal: Json, turns: Sequence[Json]) -> None:
     status, reason = goal["status"], (goal["last_verdict"] or {}).get("reason")
-    headline = f"Goal {status} after {phrases.count(len(turns), 'turn')}"
+    headline = f"Goal {status} after {count(len(turns), 'turn')}"
     if status == "abandoned" and not goal["turns_remaining"]:
         headline += ": its turn budget is used up"
-    _headline(screen, headline, goal_exit(goal), goal["paused_reason"] or reason)
+    _headline(screen, headline, goal_exit(goal), goal["paused_reason"] or reason, goal["doubts"])
     if turns and status != "satisfied":  # else the judge has since found none
         _obstacles(screen, turns[-1])
     elif turns and turns[-1]["cause"] == "not_published":
         screen.say(turns[-1]["reason"], "yellow")
     sum_up_doubts(screen, goal["doubts"])
     _work(screen, turns)
-    screen.field("Spent", phrases.spending(goal["usage"], goal))
+    screen.field("Spent", amounts.spending(goal["usage"], goal))
     if status == "abandoned":
         screen.say("It stays abandoned. A retry starts a new goal in the same conversation.")
 
@@ -116,34 +113,8 @@ def sum_up_rollback(screen: Screen, session: Json, target: Json, turn: Json) -> 
     return turn_exit(turn, session)
 
 
-def next_commands(session: Json, turn: Json | None, goal: Json | None, changed: bool) -> list[str]:
-    name = phrases.short_id(session)
-    diff = [f"autopilot diff {name}"] if changed else []
-    if plan := session["pending_plan"]:
-        which = f"-s {name} --generation {plan['generation']}"
-        return [f"autopilot plan accept {which}", f'autopilot plan reject {which} "FEEDBACK"']
-    if session["turn_id"] or (goal and goal["status"] == "active"):
-        return [f"autopilot watch {name}"]
-    if goal and goal["status"] == "paused":
-        anew = f"autopilot goal abandon {name} && autopilot goal retry {name} --judge NAME"
-        return [_resumption(name, goal), *([anew] if goal["cause"] == "judge_failed" else [])]
-    if goal and goal["status"] in ("abandoned", "impossible"):
-        return [*diff, f"autopilot goal retry {name}"]
-    outcome = standing(turn, session) if turn else None
-    if outcome == "human":
-        answer = f'autopilot reply -s {name} "ANSWER"'
-        return [answer, f"{answer} --no-plan"] if session["drafting"] else [answer]
-    reply = f'autopilot reply -s {name} "MESSAGE"'
-    if outcome == "error" and turn and turn["cause"] == "not_published":
-        return [*diff, reply]
-    if goal or outcome == "done":
-        return [*diff, *_take_commands(session, turn)] or [reply]
-    if outcome == "error" and turn and turn["cause"] == "setup_failed":
-        return ['autopilot check --isolated --setup "COMMAND" true', reply, f"autopilot rm {name}"]
-    if outcome == "error":
-        return ["autopilot doctor", reply]
-    is_sound = outcome == "unreviewed" and session["last_outcome"] != "failing"
-    return [*diff, *(_take_commands(session, turn) if is_sound else []), reply]
+def show_next(screen: Screen, session: Json, turn: Json | None, goal: Json | None, changed: bool) -> None:
+    screen.commands(*next_commands(session, turn, goal, changed, _take_commands(session, turn)))
 
 
 def _rolled_back(rollback: Json) -> str:
@@ -163,26 +134,9 @@ def _take_commands(session: Json, turn: Json | None) -> list[str]:
     return [shlex.join(["git", *elsewhere, "merge", turn["branch"]])]
 
 
-def _resumption(name: str, goal: Json) -> str:
-    if (cause := UNMEASURED.get(goal["cause"], goal["cause"])) in BUDGETS:
-        budget, measure, flag, unit = BUDGETS[cause]
-        if goal[budget]:
-            spent = None if goal["cause"] in UNMEASURED else goal["usage"][measure]
-            raised = "none" if spent is None else f"{_about(2 * max(spent, goal[budget]))}{unit}"
-            return f"autopilot goal resume {name} {flag} {raised}"
-    if goal["cause"] == "needs_waiver":
-        return f"autopilot goal resume {name} --waive PATH"
-    if goal["paused_cause"] == "question":
-        return f'autopilot reply -s {name} "ANSWER"'
-    return f"autopilot goal resume {name}"
-
-
-def _about(amount: float) -> str:
-    return f"{Decimal(f'{amount:.2g}'):f}"
-
-
-def _headline(screen: Screen, headline: str, code: Exit, reason: str | None) -> None:
-    screen.say(f"\n{headline}", STYLES.get(code, "bold red"))
+def _headline(screen: Screen, headline: str, code: Exit, reason: str | None, doubts: Sequence[Json]) -> None:
+    style = "bold yellow" if doubts and code == Exit.DONE else STYLES.get(code, "bold red")
+    screen.say(f"\n{with_doubts(headline, doubts)}", style)
     if reason:
         screen.say(reason.strip(), lead="  ")
 

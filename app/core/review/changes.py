@@ -33,9 +33,13 @@ class FileChange:
 
     @property
     def outline(self) -> str:
+        return f"{self.path} ({self.extent})"
+
+    @property
+    def extent(self) -> str:
         status = f"renamed from {self.renamed_from}" if self.renamed_from else self.status
         lines = f", +{self.added} -{self.removed}" if self.added or self.removed else ""
-        return f"{self.path} ({status}{lines}{f', not shown: {self.summary}' if self.summary else ''})"
+        return f"{status}{lines}{f', not shown: {self.summary}' if self.summary else ''}"
 
     @property
     def text(self) -> str:

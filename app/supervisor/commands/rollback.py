@@ -12,6 +12,7 @@ from app.live.lease import Lease
 from app.store.records import Receipt, Session, SessionOutcome, Turn, new_id
 from app.supervisor.record import updates
 from app.supervisor.record.outbox import relayed_transaction
+from app.supervisor.record.tallying import count_rollback, file_totals
 from app.supervisor.service import Service
 from app.workspace.interface import OnConflict
 
@@ -63,10 +64,12 @@ def roll_back_under(
             if tx.session.last_turn == number > tx.session.cancelled_through:
                 tx.set(last_turn=number - 1)
         raise
+    files = file_totals(service.workspace(session.id, session.options))
     with relayed_transaction(service, session.id, "rollback", lease) as tx:
         turn = tx.update(turn, finished_at=time.time(), **results)
         tx.set(memory=_remember(tx.session.memory, target, turn), attention=None)
         updates.note_outcome(tx, _outcome(target, turn))
+        count_rollback(tx, turn, files)
         updates.keep_receipt(tx, receipt, turn.id)
         updates.announce_queued(tx, turn)
         updates.announce_started(tx, turn)

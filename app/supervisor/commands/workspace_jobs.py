@@ -8,7 +8,7 @@ from typing import cast
 
 import structlog
 
-from app.core.failures import Conflict, Fault, Invalid, NotFound, Refusal, Unavailable
+from app.core.failures import Conflict, Fault, Invalid, NotFound, Refusal, TaskFailed, Unavailable
 from app.core.text import clean
 from app.live import jobs
 from app.live.lease import Lease
@@ -16,7 +16,7 @@ from app.live.pools import announced_pools
 from app.store.records import Receipt, Session, Turn, new_id
 from app.supervisor.commands.rollback import BUSY, roll_back_under
 from app.supervisor.commands.turns import cancel
-from app.supervisor.leasing import lease_on
+from app.supervisor.leasing import NOTHING_TO_DO, lease_on
 from app.supervisor.maintenance.pruning import IDLE_DAYS, Pruned, prune
 from app.supervisor.record.outbox import relay
 from app.supervisor.service import Service
@@ -68,31 +68,38 @@ def prune_pools(service: Service, idle_days: float = IDLE_DAYS) -> dict[str, Pru
     return results
 
 
-def run_pruning(service: Service, job_id: str, idle_days: float) -> None:
-    _run(service, job_id, lambda: json.dumps(vars(prune(service, idle_days))).encode(), job="prune")
+def run_pruning(service: Service, job_id: str, idle_days: float) -> str:
+    return _run(service, job_id, lambda: json.dumps(vars(prune(service, idle_days))).encode(), job="prune")
 
 
-def run_workspace_job(service: Service, session_id: str, job_id: str, name: str, argument: str) -> None:
+def run_workspace_job(service: Service, session_id: str, job_id: str, name: str, argument: str) -> str:
     def work() -> bytes:
         return _JOBS[name](service, service.store.get(Session, session_id), argument)
 
-    _run(service, job_id, work, session_id=session_id, job=name)
+    return _run(service, job_id, work, session_id=session_id, job=name)
 
 
-def _run(service: Service, job_id: str, work: Callable[[], bytes], **logged: str) -> None:
+def _run(service: Service, job_id: str, work: Callable[[], bytes], **logged: str) -> str:
     if not jobs.take(service.redis, job_id):
-        return
+        return NOTHING_TO_DO
+    failed = False
     try:
         reply = b"ok " + work()
     except Refusal as refusal:
         reply = f"{type(refusal).__name__}:{refusal.field or ''} {clean(str(refusal))}".encode()
     except Fault as fault:
-        reply = f"Conflict {clean(str(fault))}".encode()
+        failed, reply = True, f"Conflict {clean(str(fault))}".encode()
     except Exception as error:
         log.exception("job_failed", **logged)
         # Not Unavailable: a client would repeat that, and with it a half-done rollback.
-        reply = f"Fault The worker failed with {type(error).__name__}. Its log has the details.".encode()
+        failed, reply = (
+            True,
+            f"Fault The worker failed with {type(error).__name__}. Its log has the details.".encode(),
+        )
     jobs.answer(service.redis, job_id, reply)
+    if failed:
+        raise TaskFailed(logged["job"])
+    return "done" if reply.startswith(b"ok ") else "refused"
 
 
 def _ask(service: Service, session: Session, name: str, argument: str) -> bytes:

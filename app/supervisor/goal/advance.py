@@ -8,9 +8,9 @@ import structlog
 
 from app.core import digest, prompts
 from app.core import goal as rules
-from app.core.doubts import Doubt, ranked
+from app.core.doubts import Doubt, ranked, with_doubts
 from app.core.evidence import Evidence
-from app.core.failures import Fault, Outage, Stopped, Unavailable
+from app.core.failures import Fault, Outage, Stopped, TaskFailed, Unavailable
 from app.core.goal import CHECKS_JUDGE, FINISHED, Advance, Goal
 from app.core.judgement import weigh_criteria, weigh_findings
 from app.core.review.changes import FileChange
@@ -26,10 +26,11 @@ from app.store.records import Session, StoredAdvance, Turn
 from app.store.transaction import SessionTransaction
 from app.supervisor.consulting import Brief, Consultant
 from app.supervisor.goal.evidence import GoalEvidence
-from app.supervisor.leasing import GAVE_UP, leased
+from app.supervisor.leasing import GAVE_UP, NOTHING_TO_DO, leased
 from app.supervisor.maintenance.notifications import notify_of_goal
 from app.supervisor.record import updates
 from app.supervisor.record.outbox import relay, relayed_transaction
+from app.supervisor.record.tallying import count_advance, count_usage
 from app.supervisor.service import Service
 from app.supervisor.step_context import StepContext
 
@@ -38,20 +39,31 @@ BRIEF = Brief(prompts.JUDGE_INSTRUCTIONS, prompts.JUDGE_RETRY, parse_judgement)
 log = structlog.get_logger()
 
 
-def advance_goal(service: Service, session_id: str, goal_id: str) -> None:
-    def work(lease: Lease) -> None:
+def advance_goal(service: Service, session_id: str, goal_id: str) -> str:
+    def work(lease: Lease) -> str:
         session = lease.persist(lambda: service.store.get(Session, session_id))
         goal = lease.persist(lambda: service.store.get(Goal, goal_id))
         if session.next_task != lease.task:
             lease.persist(lambda: relay(service, session, "catch_up", lease.token))
             lease.release()
-        elif goal.wait and goal.wait.until > time.time():
+            return NOTHING_TO_DO
+        if goal.wait and goal.wait.until > time.time():
             lease.release(goal.wait.until)
-        else:
-            lease.release(GoalAdvance(service, lease, session, goal).carry_out())
+            return "waits"
+        advance = GoalAdvance(service, lease, session, goal)
+        due = advance.carry_out()
+        lease.release(due)
+        return _told(advance.advanced) if advance.advanced else "waits" if due else NOTHING_TO_DO
 
     with structlog.contextvars.bound_contextvars(goal_id=goal_id):
-        leased(service, session_id, goal_task(goal_id), work)
+        return leased(service, session_id, goal_task(goal_id), work)
+
+
+def _told(goal: Goal) -> str:
+    if goal.cause == "judge_failed":
+        raise TaskFailed(f"goal {goal.status} ({goal.cause})")
+    status = "not yet met" if goal.status == "active" else goal.status
+    return with_doubts(f"goal {status}" + (f" ({goal.cause})" if goal.cause else ""), goal.doubts)
 
 
 class GoalAdvance(StepContext):
@@ -59,6 +71,7 @@ class GoalAdvance(StepContext):
         self._options = rules.with_goal_checks(session.options, goal)
         super().__init__(service, lease, self._options)
         self._session, self._goal = session, goal
+        self.advanced: Goal | None = None  # set once the advance is on the record
         self._usage = Usage()
         self._evidence = Evidence()
         self._coverage = goal.coverage
@@ -150,6 +163,7 @@ class GoalAdvance(StepContext):
             if goal.status in FINISHED:
                 return
             goal = tx.update(goal, usage=goal.usage + self._usage)
+            count_usage(tx, self._usage)
             if tx.session.version != self._session.version:
                 return  # the user acted meanwhile, or another worker got here first
             if isinstance(result, Advance):
@@ -167,7 +181,8 @@ class GoalAdvance(StepContext):
         goal, memory = after_judgement(goal, tx.session.memory, self._evidence, self._options.autopilot)
         tx.set(waiting=False, memory=memory)
         updates.set_attention(tx, goal.pause)
-        updates.update_goal(tx, before, goal)
+        self.advanced = updates.update_goal(tx, before, goal)
+        count_advance(tx, goal, self._evidence.checks)
         turn = _continue(tx, goal) if goal.status == "active" else None
         told = (goal.status, advance.verdict, goal.paused_reason, goal.turns_used, self._evidence.checks)
         tx.add(StoredAdvance(goal.id, goal.advances, *told, self._usage, turn.id if turn else None))

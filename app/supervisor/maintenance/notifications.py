@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -12,16 +13,19 @@ lazy import apprise
 lazy import httpx
 lazy from standardwebhooks import Webhook
 
+from app.core.doubts import Doubt, with_doubts
 from app.core.failures import Fault
 from app.core.goal import Goal
-from app.core.prompts import paragraphs
-from app.core.text import clip
+from app.core.prompts import bullets, paragraphs
+from app.core.text import clip, on_one_line
 from app.settings import NotifyTable
 from app.store.records import Notification, Turn, new_id
 from app.store.transaction import SessionTransaction
 from app.supervisor.record.views import GoalView
 from app.supervisor.service import Service
 
+TOLD_OF_A_TURN = ("id", "outcome", "reason", "doubts", "files_changed", "branch", "commit")
+TOLD_DOUBTS = 5
 TIMEOUT_S = 10
 RETRY_AFTER_S = (2, 5, 15, 60, 300, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
 
@@ -30,9 +34,7 @@ log = structlog.get_logger()
 
 def notify_of_turn(service: Service, tx: SessionTransaction, turn: Turn) -> None:
     needed = turn.outcome == "human" or tx.session.plan_pending
-    about = {
-        name: getattr(turn, name) for name in ("id", "outcome", "reason", "files_changed", "branch", "commit")
-    }
+    about = {name: getattr(turn, name) for name in TOLD_OF_A_TURN}
     headline = "needs you" if needed else f"turn ended as {turn.outcome}"
     _store(
         service,
@@ -40,6 +42,7 @@ def notify_of_turn(service: Service, tx: SessionTransaction, turn: Turn) -> None
         "session.needs_human" if needed else "turn.finished",
         headline,
         turn.reason,
+        turn.doubts,
         turn=about,
     )
 
@@ -48,18 +51,25 @@ def notify_of_goal(service: Service, tx: SessionTransaction, goal: Goal) -> None
     paused = goal.status == "paused"
     reason = goal.paused_reason or (goal.last_verdict.reason if goal.last_verdict else None)
     kind = "session.needs_human" if paused else "goal.finished"
-    _store(service, tx, kind, f"goal {goal.status}", reason, goal=GoalView.model_validate(goal))
+    _store(service, tx, kind, f"goal {goal.status}", reason, goal.doubts, goal=GoalView.model_validate(goal))
 
 
 def _store(
-    service: Service, tx: SessionTransaction, kind: str, headline: str, reason: str | None, **about: object
+    service: Service,
+    tx: SessionTransaction,
+    kind: str,
+    headline: str,
+    reason: str | None,
+    doubts: Sequence[Doubt],
+    **about: object,
 ) -> None:
     session = tx.session
     for target in service.settings.notify:
+        worst = bullets([on_one_line(each.text, 300) for each in doubts[:TOLD_DOUBTS]])
         data = {
-            "title": f"Autopilot: {headline}",
+            "title": f"Autopilot: {with_doubts(headline, doubts)}",
             "text": paragraphs(
-                session.title, clip(reason or "", 1500), f"Session {session.id} in {session.workspace}"
+                session.title, clip(reason or "", 1500), worst, f"Session {session.id} in {session.workspace}"
             ),
             "session_id": session.id,
             "metadata": session.options.metadata,

@@ -7,15 +7,18 @@ from dataclasses import replace
 
 from app.core.failures import Unavailable
 from app.core.frames import Frame
+from app.core.text import redact, undecided_tail
 from app.failpoints import failpoint
 from app.live import stream
 from app.live.lease import Lease, LeaseLost
 from app.store.records import Session, SessionStatus, Stage, Turn
 from app.store.transaction import SessionTransaction
+from app.supervisor.record.secrets import secrets_of
 from app.supervisor.record.views import StreamGap
 from app.supervisor.service import Service
 
 RESERVED_FRAMES = 1000
+TELLING_CHARS = 4  # a shorter start of a secret gives nothing away
 
 
 @contextmanager
@@ -65,6 +68,7 @@ def relay(
             session.archived_seq,
             session.cancelled_through,
             session.plan_generation,
+            _label(session),
             *session.outbox,
         )
         failpoint(f"relay of {purpose}")
@@ -111,6 +115,14 @@ def restore(service: Service, session_id: str) -> Session:
             tx.set(frame_ceiling=RESERVED_FRAMES)
     failpoint("sql of restore")
     return tx.session
+
+
+def _label(session: Session) -> str:
+    """What Flower calls the session. A title is cut short, perhaps in the middle of a secret."""
+    secrets = secrets_of(session.options)
+    title = redact(session.title, secrets)
+    tail = undecided_tail(title, secrets)
+    return f"{title[:-tail]}…" if tail >= TELLING_CHARS else title
 
 
 def _stage(session: Session) -> Stage:

@@ -13,8 +13,10 @@ from app.core.goal import GoalStatus, PauseCause
 from app.core.judgement import CriterionVerdict
 from app.core.options import OPTIONS, SessionOptions
 from app.core.outcomes import Origin, Outcome
+from app.core.tally import Tally
 from app.core.usage import ShownUsage, Usage
 from app.store.records import Failure, PendingPlan, Session, SessionOutcome, SessionStatus, Stage, TurnStatus
+from app.supervisor.record.result import result_line
 
 Time = Annotated[datetime, BeforeValidator(lambda seconds: datetime.fromtimestamp(seconds, UTC))]
 
@@ -68,6 +70,8 @@ class SessionView(_options_view()):  # type: ignore[misc]
     status: SessionStatus
     stage: Stage = Field(description="`needs_you` also covers a failure that nobody has dismissed.")
     title: str = Field(description="The start of the first prompt.")
+    result: str = Field(description="How it stands, in one line of plain text.")
+    doubts: list[Doubt] = Field(description="What is known against the work in its files, worst first.")
     attention: str | None = Field(description="Why a person is needed.")
     cause: Cause | None = Field(description="A code for `attention`.")
     failure: Failure | None = Field(description="How its latest work went wrong, if it did.")
@@ -88,6 +92,8 @@ class SessionView(_options_view()):  # type: ignore[misc]
             name: getattr(record, name) for record in (session.options, session) for name in record.__slots__
         }
         cause = session.attention_cause if session.attention else None
+        tally = session.tally or Tally()
+        fields |= {"result": result_line(session, tally), "doubts": tally.doubts}
         view: SessionView = cls.model_validate(
             fields | {"pending_plan": plan, "drafting": session.memory.planning, "cause": cause}
         )

@@ -6,7 +6,9 @@ import structlog
 
 from app.core.causes import Reason
 from app.core.cycle import Finish, Halted, ReviewPlan, ReviewWork, SettlePlan
-from app.core.failures import Fault, Outage, Stopped, Unavailable
+from app.core.doubts import with_doubts
+from app.core.failures import Fault, Outage, Stopped, TaskFailed, Unavailable
+from app.core.frames import AutopilotPlanAccepted, AutopilotPrompted
 from app.core.tasks import turn_task
 from app.core.turn.events import Delayed, StepResult
 from app.core.turn.state import (
@@ -21,7 +23,7 @@ from app.core.turn.state import (
 from app.core.waiting import Wait
 from app.disk import outage_while_full
 from app.live.lease import MAX_ATTEMPTS, Lease, LeaseLost
-from app.supervisor.leasing import GAVE_UP, leased
+from app.supervisor.leasing import GAVE_UP, NOTHING_TO_DO, leased
 from app.supervisor.record.outbox import relayed_transaction
 from app.supervisor.record.updates import mark_waiting
 from app.supervisor.service import Service
@@ -31,24 +33,40 @@ from app.supervisor.turn.running import RunningTurn
 from app.supervisor.turn.start import start_turn
 from app.supervisor.turn.steps import agent, plans, review, workspace
 
+VERDICTS: dict[type, str] = {AutopilotPrompted: "sent back; ", AutopilotPlanAccepted: "plan accepted; "}
+
 log = structlog.get_logger()
 
 
-def run_turn(service: Service, session_id: str, turn_id: str, round_: int = 0) -> None:
-    def work(lease: Lease) -> None:
+def run_turn(service: Service, session_id: str, turn_id: str, round_: int = 0) -> str:
+    def work(lease: Lease) -> str:
         # If even giving up has failed, the saved state may be the cause.
         saved = saved_state.load(lease.state) if lease.state and lease.crashes <= MAX_ATTEMPTS else None
         # Until its state is first saved, a turn has done nothing that it cannot do again.
         state = saved or lease.persist(lambda: start_turn(service, lease, turn_id))
         if state is None:
-            return
+            return NOTHING_TO_DO
         lease.serve_turn(state.id, state.number)
         turn = RunningTurn(service, lease, state)
         while lease.held:
             lease.persist(lambda: take_step(turn))
+        return _result(turn, round_)
 
     with structlog.contextvars.bound_contextvars(turn_id=turn_id):
-        leased(service, session_id, turn_task(turn_id, round_), work)
+        return leased(service, session_id, turn_task(turn_id, round_), work)
+
+
+def _result(turn: RunningTurn, round_: int) -> str:
+    """Codes and counts only: no text of an agent's or a user's goes to Flower."""
+    if ended := turn.ended:
+        cause = f" ({ended.cause})" if ended.cause else ""
+        if ended.outcome == "error" or ended.cause == GAVE_UP.cause:
+            raise TaskFailed(f"turn {ended.number} ended as {ended.outcome}{cause}")
+        return with_doubts(f"turn {ended.number} ended as {ended.outcome}{cause}", ended.doubts)
+    if turn.state.cycle.round == round_:
+        return "waits" if turn.state.wait else "handed over"
+    verdict = next((VERDICTS[type(frame)] for frame in turn.told if type(frame) in VERDICTS), "")
+    return f"{verdict}the agent ran"
 
 
 def take_step(turn: RunningTurn) -> None:

@@ -6,13 +6,16 @@ from app.core.causes import Reason
 from app.core.cycle import Finish, closing_frames
 from app.core.failures import Fault, Unavailable
 from app.core.goal import Goal
+from app.core.tally import FileTotals
 from app.core.turn import ending
 from app.core.turn.state import TurnState
 from app.disk import full_disk_problem
+from app.store.records import Turn
 from app.store.transaction import SessionTransaction
 from app.supervisor.maintenance.notifications import notify_of_goal, notify_of_turn
 from app.supervisor.record import archive, updates
 from app.supervisor.record.outbox import relayed_transaction
+from app.supervisor.record.tallying import count_turn, file_totals
 from app.supervisor.service import Service
 from app.supervisor.turn.running import RunningTurn
 from app.workspace.interface import Published, PublishStopped
@@ -37,6 +40,7 @@ def finish_turn(turn: RunningTurn, finish: Finish) -> None:
             finish = ending.unpublished(finish, turn.safe(str(fault)))
     if published and published.note:
         finish = ending.with_note(finish, Reason("commit_differs", published.note))
+    files = file_totals(turn.workspace) if state.work.changes.file_count else None
     frames = archive.unarchived(service, lease.session_id, 0)
     with relayed_transaction(service, lease.session_id, "finish_turn", lease, ending=True) as tx:
         if tx.session.turn_id == state.id:
@@ -44,7 +48,7 @@ def finish_turn(turn: RunningTurn, finish: Finish) -> None:
             cancelled = tx.session.cancelled_through >= state.number
             finish = ending.after_user_actions(finish, cancelled, tx.session.plan_generation)
             finish = ending.with_note(finish, stopped_note) if stopped_note else finish
-            _record_end(service, tx, state, finish, published)
+            turn.ended = _record_end(service, tx, state, finish, published, files)
 
 
 def _wait_while_disk_is_full(turn: RunningTurn) -> None:
@@ -73,8 +77,13 @@ def _with_last_changes(turn: RunningTurn) -> TurnState:
 
 
 def _record_end(
-    service: Service, tx: SessionTransaction, state: TurnState, finish: Finish, published: Published | None
-) -> None:
+    service: Service,
+    tx: SessionTransaction,
+    state: TurnState,
+    finish: Finish,
+    published: Published | None,
+    files: FileTotals | None,
+) -> Turn:
     work = state.work
     turn = updates.end_turn(
         tx,
@@ -99,11 +108,15 @@ def _record_end(
     updates.set_attention(tx, ending.attention_after(tx.session.memory, finish, last_turn))
     if ending.still_planning(state, finish):
         updates.note_planning(tx, turn.id, True)
+    own = None
     if not turn.goal_id:
         updates.note_outcome(tx, "failing" if ending.ends_failing(state, finish) else finish.outcome)
     else:
         own = tx.get(Goal, turn.goal_id)
-        tx.save(own, ending.charge_goal(own, state, finish, judge_asked_to_wait=turn.not_before is not None))
+        own = tx.save(
+            own, ending.charge_goal(own, state, finish, judge_asked_to_wait=turn.not_before is not None)
+        )
+    count_turn(tx, turn, own, files)
     goal = tx.live_goal() if tx.session.goal_active else None
     if goal is None:
         if finish.outcome not in ("cancelled", "superseded"):
@@ -112,3 +125,4 @@ def _record_end(
         goal = updates.pause_goal(tx, goal, reason)
         updates.set_attention(tx, reason)
         notify_of_goal(service, tx, goal)
+    return turn

@@ -5,6 +5,7 @@ from threading import RLock
 
 from app.core.cycle import Halted, ReviewPlan
 from app.core.failures import Unavailable
+from app.core.frames import Frame
 from app.core.goal import Goal, reason_not_to_run
 from app.core.turn.events import Delayed, Event, PartReviewed, Spent
 from app.core.turn.state import TurnState
@@ -12,6 +13,7 @@ from app.core.turn.transitions import Transition, advance_turn, overruled
 from app.core.usage import Usage
 from app.failpoints import failpoint
 from app.live.lease import Lease
+from app.store.records import Turn
 from app.supervisor.service import Service
 from app.supervisor.step_context import StepContext
 from app.supervisor.turn import saved_state
@@ -21,6 +23,8 @@ class RunningTurn(StepContext):
     def __init__(self, service: Service, lease: Lease, state: TurnState) -> None:
         super().__init__(service, lease, state.options)
         self.state = state
+        self.told: list[Frame] = []  # the frames of the transitions that this worker made
+        self.ended: Turn | None = None  # set once this worker has recorded the end
         self._applying = RLock()  # an agent reports from any thread
 
     def apply(self, event: Event) -> None:
@@ -30,6 +34,7 @@ class RunningTurn(StepContext):
                 transition = overruled(before, transition.state, halt)
                 self._save(transition, halt)
             self.state = transition.state
+            self.told += transition.frames
 
     def spend(self, usage: Usage) -> None:
         self.apply(Spent(usage, charged=usage.is_paid and self._charge_goal(usage)))

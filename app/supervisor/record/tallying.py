@@ -1,0 +1,90 @@
+"""Keeps a session's tally up as its turns end, its goal advances and its work is rolled back."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from app.core.doubts import lasting
+from app.core.evidence import CheckResult
+from app.core.failures import Fault
+from app.core.goal import Goal
+from app.core.outcomes import SETTLED, rollback_result
+from app.core.tally import Ending, FileTotals, Known, Tally
+from app.core.usage import Usage
+from app.store.records import Turn
+from app.store.transaction import SessionTransaction
+from app.workspace.interface import Workspace
+
+
+def file_totals(workspace: Workspace) -> FileTotals | None:
+    """Of the session's whole change."""
+    try:
+        return FileTotals.of(workspace.file_changes(1, {}))
+    except Fault:
+        return None
+
+
+def count_turn(tx: SessionTransaction, turn: Turn, goal: Goal | None, files: FileTotals | None) -> None:
+    """`files` are needed only if the turn changed any."""
+    tally = tx.session.tally or tally_of_released(each for each in tx.turns() if each.id != turn.id)
+    tally = replace(tally.after_turn(_ending(turn, goal)), usage=tally.usage + turn.usage)
+    tx.set(tally=replace(tally, files=files) if turn.files_changed else tally)
+
+
+def count_advance(tx: SessionTransaction, goal: Goal, checks: tuple[CheckResult, ...]) -> None:
+    tally = tx.session.tally or tally_of_released(tx.turns())
+    tally = tally.with_evidence(checks or tally.checks, _known_of(goal))
+    tx.set(tally=tally.settled() if goal.status == "satisfied" else tally)
+
+
+def count_usage(tx: SessionTransaction, usage: Usage) -> None:
+    """Of a judge. A turn's is counted with the turn."""
+    tally = tx.session.tally or tally_of_released(tx.turns())
+    tx.set(tally=replace(tally, usage=tally.usage + usage))
+
+
+def count_rollback(tx: SessionTransaction, rollback: Turn, files: FileTotals | None) -> None:
+    turns = tx.turns()
+    before = tx.session.tally or tally_of_released(turns)
+    if _is_whole(rollback):
+        tx.set(tally=_recount(Tally(before.usage, files), turns))
+    else:  # any of the work may be left, so all that is known against it stays
+        tx.set(tally=replace(before, files=files, checks=()))
+
+
+def tally_of_released(turns: Iterable[Turn]) -> Tally:
+    """For a session of format 1. The sizes of its changes and what its judge spent are not at hand."""
+    ended = [turn for turn in turns if turn.finished_at]
+    usage = sum((turn.usage for turn in ended), Usage(incomplete=any(turn.goal_id for turn in ended)))
+    return _recount(Tally(usage, None if any(turn.files_changed for turn in ended) else FileTotals()), ended)
+
+
+def _recount(tally: Tally, turns: Sequence[Turn]) -> Tally:
+    """Counts the turns whose work is in the files. A rollback that is itself rolled back reverts nothing."""
+    standing: list[Turn] = []
+    reverted_from = math.inf
+    for turn in reversed(turns):
+        if turn.number >= reverted_from:
+            continue
+        if turn.reverts_from and _is_whole(turn):
+            reverted_from = turn.reverts_from
+        elif turn.started_at and turn.outcome and not turn.reverts_from:
+            standing.append(turn)
+    for turn in reversed(standing):
+        tally = tally.after_turn(_ending(turn, None))
+    return tally
+
+
+def _is_whole(rollback: Turn) -> bool:
+    return rollback_result(rollback.outcome or "error", rollback.cause) == "rolled_back"
+
+
+def _ending(turn: Turn, goal: Goal | None) -> Ending:
+    settled = turn.outcome in SETTLED and not (turn.tampered or any(check.blockers for check in turn.checks))
+    known = _known_of(goal) if goal else Known(turn.id, turn.doubts, lasting(turn.doubts, settled))
+    return Ending(turn.id, settled, bool(turn.files_changed), turn.checks, known, turn.reason)
+
+
+def _known_of(goal: Goal) -> Known:
+    is_met = goal.status == "satisfied"
+    return Known(goal.id, goal.doubts, lasting(goal.doubts, approved=True) if is_met else goal.lasting_doubts)

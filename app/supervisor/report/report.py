@@ -1,0 +1,182 @@
+"""A session's report, as Markdown: from the record, with no model call, and a screen or two long.
+
+Whatever is not the service's own words goes through `code` or `prose`.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import chain, groupby, zip_longest
+
+from app.core import amounts
+from app.core.doubts import KINDS, Doubt
+from app.core.evidence import CheckResult
+from app.core.markdown import code, prose
+from app.core.next_commands import next_commands
+from app.core.prompts import bullets, fence, paragraphs
+from app.core.tally import Tests
+from app.core.text import count
+from app.supervisor.record.result import sentence
+from app.supervisor.record.views import GoalView, SessionView, TurnView
+from app.supervisor.report.facts import Facts
+from app.workspace.layout import is_git_url
+
+MOST_DOUBTS = len(KINDS)  # so that each kind has a line
+MOST_CRITERIA = 10
+MOST_CHECKS = 5
+MOST_FAILURES = 5
+LINE_CHARS = 240
+PARAGRAPH_CHARS = 700
+
+
+def render(facts: Facts) -> str:
+    sections = (
+        ("Needs you", _needs(facts)),
+        ("Doubts", bullets(_doubts(facts.tally.doubts))),
+        ("Goal", _goal(facts)),
+        ("Tests", bullets(list(_tests(facts)))),
+        ("Last words", _last_words(facts)),
+        ("Files", _files(facts)),
+        ("Spend", _spend(facts)),
+        ("Next", fence("\n".join(_next_commands(facts)))),
+    )
+    request = facts.session.title and f"Asked: {prose(facts.session.title, LINE_CHARS)}"
+    written = (f"### {heading}\n\n{body}" for heading, body in sections if body)
+    return paragraphs(f"**{sentence(facts.session, facts.tally)}**", request, *written) + "\n"
+
+
+def _needs(facts: Facts) -> str:
+    session, latest, goal = facts.session, facts.latest, facts.goal
+    items = []
+    if facts.plan:
+        items.append(f"A plan waits for your decision: {prose(facts.plan.text, PARAGRAPH_CHARS)}")
+    if session.attention:
+        items.append(f"It stopped: {prose(session.attention, PARAGRAPH_CHARS)}")
+    elif goal and goal.paused_reason:
+        items.append(f"The goal is paused: {prose(goal.paused_reason, PARAGRAPH_CHARS)}")
+    elif latest and latest.reason and latest.outcome != "human" and session.status == "idle":
+        items.append(
+            f"Turn {latest.number} ended as {latest.outcome}: {prose(latest.reason, PARAGRAPH_CHARS)}"
+        )
+    if latest and latest.tampered:
+        items.append(
+            f"Protected paths are not as you left them: {_names(latest.tampered, len(latest.tampered))}"
+        )
+    return bullets(items)
+
+
+def _doubts(doubts: Sequence[Doubt]) -> list[str]:
+    """The first of each kind is shown before the second of any."""
+    by_kind = [list(alike) for _, alike in groupby(doubts, lambda each: each.kind)]
+    shown = [each for each in chain.from_iterable(zip_longest(*by_kind)) if each][:MOST_DOUBTS]
+    lines = [f"{code(each.kind)} {prose(each.text, LINE_CHARS * 2)}" for each in doubts if each in shown]
+    rest = Counter(each.kind for each in doubts if each not in shown)
+    more = ", ".join(f"{number} more of {code(kind)}" for kind, number in rest.items())
+    return [*lines, *([f"And {more}. {code('autopilot show')} lists them."] if rest else [])]
+
+
+def _goal(facts: Facts) -> str:
+    if (goal := facts.goal) is None:
+        return ""
+    if facts.goal_is_past:
+        return f"An earlier goal ended as {goal.status}. The work has changed since, so its verdict is past."
+    verdict = goal.last_verdict
+    found = {each.number: each for each in (verdict.criteria if verdict else ())}
+    lines = []
+    for number, criterion in enumerate(goal.criteria, 1):
+        judged = found.get(number)
+        met = judged.met if judged else goal.status == "satisfied" or None
+        evidence = (
+            prose(judged.evidence, LINE_CHARS) if judged else "The judge gave no evidence of its own for it."
+        )
+        state = {True: "Met", False: "Not met", None: "Not judged"}[met]
+        lines.append(
+            (bool(met), f"**{state}:** {prose(criterion, LINE_CHARS).rstrip('.')}. {evidence}".rstrip())
+        )
+    hidden = {line for _, line in sorted(lines, key=lambda each: each[0])[MOST_CRITERIA:]}
+    shown = [line for _, line in lines if line not in hidden]
+    if hidden:
+        shown.append(
+            f"And {len(hidden)} more, of which {sum(met for met, it in lines if it in hidden)} are met."
+        )
+    return paragraphs(
+        f"The judge: {prose(verdict.reason, PARAGRAPH_CHARS)}" if verdict else "", bullets(shown)
+    )
+
+
+def _tests(facts: Facts) -> Iterator[str]:
+    checks, gains = sorted(facts.tally.checks, key=lambda check: not check.blockers), facts.tally.gains
+    yield from map(_check, checks[:MOST_CHECKS])
+    if rest := checks[MOST_CHECKS:]:
+        yield f"And {count(len(rest), 'more check')}, of which {sum(each.passed for each in rest)} pass."
+    results = [check.tests for check in checks if check.tests]
+    still_failing = sum((Tests(it.counts.still_failing, it.still_failing) for it in results), Tests())
+    for label, tests in (("Fixed", gains.fixed), ("New", gains.new), ("Still failing", still_failing)):
+        if tests.count:
+            yield f"{label} ({tests.count:,}): {_names(tests.names, tests.count)}"
+    failures = [each for it in results for each in it.failures if each.name not in it.still_failing]
+    for failure in failures[:MOST_FAILURES]:
+        yield f"Fails: {code(failure.name)} {prose(failure.message, LINE_CHARS)}".rstrip()
+
+
+def _check(check: CheckResult) -> str:
+    if check.blockers:
+        state = f"**is in the way.** {prose(' '.join(each.text for each in check.blockers), LINE_CHARS * 2)}"
+    else:
+        state = "passes." if check.passed else "fails as it did before the work, and in nothing new."
+    tests = (
+        check.tests
+        and f" {check.tests.counts.passed:,} passed; in its last turn: {prose(check.tests.text, LINE_CHARS)}."
+    )
+    return f"{'The guard' if check.guard else 'The check'} {code(check.command)} {state}{tests or ''}"
+
+
+def _last_words(facts: Facts) -> str:
+    if (turn := facts.working or facts.latest) is None:
+        return ""
+    told = facts.session.attention or turn.reason or ""
+    said = (
+        ("The agent", turn.summary),
+        ("The reviewer", turn.review not in told and turn.review if turn.review else None),
+    )
+    return paragraphs(*(f"**{who}:** {prose(words, PARAGRAPH_CHARS)}" for who, words in said if words))
+
+
+def _files(facts: Facts) -> str:
+    totals, turn = facts.tally.files, facts.working
+    if totals is None:
+        return f"Turn {turn.number} changed {_names(turn.files, turn.files_changed)}." if turn else ""
+    if not totals.count:
+        return "No file differs, ignored ones aside." if facts.session.last_turn else ""
+    lines = [f"{code(each.path)} {prose(each.extent, LINE_CHARS)}" for each in totals.largest]
+    if rest := totals.count - len(lines):
+        lines.append(f"And {rest:,} more.")
+    whole = f"{count(totals.count, 'file')}: {count(totals.added, 'line')} added, {totals.removed:,} removed."
+    commit = (
+        turn
+        and turn.commit
+        and f" The commit is {code(turn.commit[:12])}, on {code(turn.branch or 'no branch')}."
+    )
+    return paragraphs(whole + (commit or ""), bullets(lines))
+
+
+def _spend(facts: Facts) -> str:
+    turns = facts.session.last_turn
+    spent = amounts.spending(asdict(facts.tally.usage.shown())).replace(
+        "$", "\\$"
+    )  # two would make a formula
+    return f"{count(turns, 'turn')}: {spent}." if turns else ""
+
+
+def _next_commands(facts: Facts) -> list[str]:
+    session = SessionView.of(facts.session, facts.plan).model_dump(by_alias=True)
+    turn = TurnView.model_validate(facts.latest).model_dump() if facts.latest else None
+    goal = GoalView.model_validate(facts.goal).model_dump() if facts.goal and not facts.goal_is_past else None
+    is_takeable = facts.working and facts.working.branch and not is_git_url(facts.session.workspace)
+    take = [f"autopilot take {facts.session.id[:8]}"] if is_takeable else []
+    return next_commands(session, turn, goal, facts.working is not None, take)
+
+
+def _names(names: Sequence[str], total: int) -> str:
+    shown = names[:MOST_FAILURES]
+    return ", ".join(map(code, shown)) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
