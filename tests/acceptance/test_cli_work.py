@@ -19,7 +19,14 @@ def test_run_shows_what_already_fails_then_the_fix_and_ends_with_the_next_comman
 
     story = (
         *("scripted, in the sandbox", "test -f made: already fails", "First try.", "round 1 of 3"),
-        *("Sent back", "Mended.", "test -f made: passes", "Done", "1 file: made", "cost unknown"),
+        *(
+            "The reviewer approved, but",
+            "Mended.",
+            "test -f made: passes",
+            "Done",
+            "1 file: made",
+            "cost unknown",
+        ),
     )
     places = [output.index(words) for words in story]
     assert places == sorted(places)
@@ -69,7 +76,7 @@ def test_a_question_exits_3_and_a_piped_reply_continues_the_conversation(service
 
     assert "Fine." in output
     assert "Which?" not in output
-    assert script.runs[1].prompt == "Blue."
+    assert script.runs[1].prompt.startswith("Blue.\n\n---")
     assert script.runs[1].conversation == script.runs[0].conversation
     story = ("> Paint it.", "ended as human", "Red or blue?", "> Blue.", "Done")
     places = list(map(shell("watch", "--all").index, story))

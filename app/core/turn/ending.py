@@ -163,7 +163,7 @@ def after_judgement(goal: Goal, memory: Memory, evidence: Evidence, reviewed: bo
         return goal, replace(memory, baseline_turn=0, told_of_waiver=False)
     only_user_waives = goal.judge == CHECKS_JUDGE and not reviewed and goal.status not in FINISHED
     reason = missing_waiver(evidence) if only_user_waives else None
-    if reason and memory.told_of_waiver and goal.cause in (None, "no_progress"):
+    if reason and memory.told_of_waiver and goal.advances > 1 and goal.cause in (None, "no_progress"):
         goal = goal.paused(reason)
     return goal, replace(memory, told_of_waiver=bool(reason))
 
