@@ -32,6 +32,39 @@ def test_a_question_with_a_turn_queued_behind_it_still_needs_the_user(service, t
     expect(tab.page.locator(".heading .badge")).to_have_text("Question")
 
 
+def test_an_open_question_is_said_once(service, tab):
+    service.script(reviewer=["HUMAN\nWhich port?"])
+    session = service.session()
+    session.pursue()
+    tab.open(service, session)
+    expect(tab.region("Timeline")).to_contain_text("Goal paused")
+    expect(tab.page.get_by_text("Which port?").filter(visible=True)).to_have_count(1)
+
+
+def test_a_finished_session_opens_on_its_report(service, tab):
+    name = "![a](b) *c* | @d"
+    service.script(agent=[Act(say="I added it.", shell=f"echo x > '{name}'")])
+    session = service.session()
+    session.run()
+    tab.open(service)
+    expect(tab.row("Results", session)).to_contain_text(
+        re.compile("Done, 1 doubt.*1 file changed.*No check ran")
+    )
+    tab.row("Results", session).click()
+    expect(tab.region("Report")).to_contain_text(re.compile("No check ran.*I added it", re.DOTALL))
+    expect(tab.region("Report").get_by_role("cell", name=name, exact=True)).to_be_visible()
+    expect(tab.page.locator(".heading .badge")).to_have_text("Done, 1 doubt")
+
+
+def test_a_reply_under_the_report_leads_to_the_timeline(service, tab):
+    session = service.session()
+    session.run()
+    tab.open(service, session, view="report")
+    tab.field("Reply").fill("One more thing.")
+    tab.button("Send").click()
+    expect(tab.region("Timeline")).to_contain_text("One more thing.")
+
+
 def test_done_does_not_stand_alone_when_there_is_a_doubt(service, tab):
     service.script(agent=[Act(shell="touch a")])
     session = service.session()

@@ -59,7 +59,7 @@ export function sessionList({ stage, title, empty, count: isCounted }, wanted, r
 const newItem = (id) => el("li", el("a", { href: linkTo({ session: id }) }), el("span.action"));
 
 function describe(session, about) {
-  const [doubt, ...others] = session.stage === "working" ? [] : (session.doubts ?? []);
+  const [doubt, ...others] = session.stage === "working" ? [] : session.doubts;
   const news = newsOf(session);
   return [
     el("span.title", titleOf(session)),

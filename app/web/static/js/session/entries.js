@@ -20,6 +20,8 @@ export const mark = (tone, meaning) =>
 
 const note = (tone, heading, text) => el(`div.note.${tone}`, el("p.label", heading), text && message(text));
 
+const reasonView = (text, cause) => el("div.reason", { "data-cause": cause }, message(text));
+
 export const doubtsView = (doubts) =>
   doubts?.length > 0 &&
   el(
@@ -75,7 +77,7 @@ function goalNote({ goal, before, isPast, isToldByTurn }) {
       : note("busy", "Judge: not yet", reason);
   }
   if (goal.status === "paused") {
-    const why = !isToldByTurn && el("div.reason", message(goal.paused_reason));
+    const why = !isToldByTurn && reasonView(goal.paused_reason, goal.cause);
     return [
       wasJudged && goal.cause !== "no_progress" && note("busy", "Judge: not yet", reason), // that pause quotes it
       el("div.note.warn", el("p.label", "Goal paused"), why),
@@ -101,7 +103,7 @@ function ending(entry, sessionId) {
     tampered.length > 0 && note("bad", "Protected paths have changed", tampered.join("\n")),
     commit &&
       el("p.meta", `Commit ${commit.slice(0, 12)} on ${branch ?? "no branch"} holds the clone's work.`),
-    reason && el("div.reason", message(reason)),
+    reason && reasonView(reason, turn.cause),
     !turn.isReverted && doubtsView(turn.doubts),
   ];
 }

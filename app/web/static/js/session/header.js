@@ -6,7 +6,12 @@ import { actionButton, speak } from "../base/notices.js";
 import { setPageName } from "../base/title.js";
 import { dotted, folderOf, statusOf, titleOf } from "../base/words.js";
 
-export const TABS = { timeline: "Timeline", changes: "Changes", details: "Goal and checks" };
+export const TABS = {
+  report: "Report",
+  timeline: "Timeline",
+  changes: "Changes",
+  details: "Goal and checks",
+};
 
 export function sessionHeader(sessionId, onCancelled) {
   const title = el("h1", { tabindex: -1 }, "Session");

@@ -1,4 +1,5 @@
 // One session. Frames make the timeline; REST says how things stand, and is asked again when frames hint at a change.
+import { currentPlace, goTo } from "../base/address.js";
 import { get } from "../base/api.js";
 import { el, fill } from "../base/dom.js";
 import { refresher } from "../base/refresher.js";
@@ -12,6 +13,7 @@ import { sessionHeader, TABS } from "./header.js";
 import { pacer } from "./pacer.js";
 import { planCard } from "./plan.js";
 import { replyBox } from "./reply.js";
+import { reportPanel } from "./report.js";
 import { settingsCard } from "./settings.js";
 import { timeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
@@ -32,6 +34,7 @@ export function sessionPage(id) {
   const path = `/sessions/${id}`;
   const transcript = new Transcript();
   let record = null; // the session and its latest goal
+  let firstView = null; // for an address that names none
   let socket = null;
   let recordIsStale = false;
   let seqAtLastLoad = null;
@@ -39,6 +42,7 @@ export function sessionPage(id) {
 
   const reload = () => refresh.soon();
   const afterSending = () => {
+    if (node.dataset.view === "report" && node.isConnected) goTo({ session: id, view: "timeline" });
     end.resume();
     reload();
   };
@@ -55,6 +59,7 @@ export function sessionPage(id) {
       afterSending();
     },
   });
+  const report = reportPanel(id);
   const changes = changesPanel(id, transcript);
   const [clone, checks, settings] = [cloneCard(), checksCard(), settingsCard(transcript)];
   const scroller = el(
@@ -66,7 +71,7 @@ export function sessionPage(id) {
   const node = el(
     "div.session",
     header.node,
-    el("div.conversation", scroller, el("div.dock", end.jump, reply.node)),
+    el("div.conversation", report.node, scroller, el("div.dock", end.jump, reply.node)),
     changes.node,
     el("aside.scroller", { "aria-label": TABS.details }, goal.node, checks.node, clone.node, settings.node),
   );
@@ -85,6 +90,11 @@ export function sessionPage(id) {
     record = { session, goal: goals.items[0] ?? null };
     showGoal();
     await Promise.all([header, reply, plan, clone, settings].map((part) => part.show(session)));
+    if (!firstView) {
+      firstView = session.status === "idle" && session.last_turn > 0 ? "report" : "timeline";
+      select(currentPlace().view);
+    }
+    if (node.dataset.view === "report") await report.load(signal); // before the frames, which may be many
     // A socket that has been silent may be dead.
     if (!socket || seqAtLastLoad === transcript.seq) await loadPastFrames(signal);
     seqAtLastLoad = transcript.seq;
@@ -121,7 +131,10 @@ export function sessionPage(id) {
     if (recordIsStale) reload();
     recordIsStale = false;
     transcript.markWhatIsPast();
-    end.around(turns.update);
+    end.around((following) => {
+      turns.update(following);
+      turns.leaveOutReason(record.session.status === "needs_human" ? record.session.cause : null);
+    });
     showGoal();
     const commands = [record.session.checks, record.goal?.checks ?? [], record.session.guards].flat();
     checks.show([...new Set(commands)], transcript.checks);
@@ -140,10 +153,15 @@ export function sessionPage(id) {
     node.querySelector("h1").focus();
   }
 
-  function visit({ view, turn = "" }) {
-    node.dataset.view = Object.hasOwn(TABS, view) ? view : "timeline";
+  function select(view) {
+    node.dataset.view = Object.hasOwn(TABS, view) ? view : (firstView ?? "");
     header.select(node.dataset.view);
+  }
+
+  function visit({ view, turn = "" }) {
+    select(view);
     changes.show(view === "changes" ? turn : null);
+    if (record && node.dataset.view === "report") reload();
   }
 
   function close() {

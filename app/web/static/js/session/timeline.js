@@ -47,6 +47,7 @@ export function timeline(transcript, sessionId, onResend) {
   const sections = new Tail(transcript.sections, { size: SECTIONS_SHOWN, noun: "turns", view });
   const activity = el("div.activity");
   const queue = el("div.queue");
+  const node = el("div.timeline", sections.nodes, activity, queue);
 
   function update(following) {
     sections.update(following);
@@ -60,7 +61,13 @@ export function timeline(transcript, sessionId, onResend) {
     ]);
   }
 
-  return { node: el("div.timeline", sections.nodes, activity, queue), update };
+  /** While a reason stands above the reply box, the timeline does not end by giving it too. */
+  function leaveOutReason(cause) {
+    const reasons = [...node.querySelectorAll(".reason")];
+    for (const each of reasons) each.hidden = each === reasons.at(-1) && each.dataset.cause === cause;
+  }
+
+  return { node, update, leaveOutReason };
 }
 
 function interludeView(entries) {
