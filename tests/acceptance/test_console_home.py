@@ -16,8 +16,8 @@ def test_failures_need_the_user_until_dismissed(service, tab):
     failed.run()
     capped.run()
     tab.open(service)
-    expect(tab.row("Needs you", failed)).to_contain_text("Failed")
-    expect(tab.row("Needs you", capped)).to_contain_text("Out of rounds")
+    expect(tab.row("Needs you", failed)).to_contain_text(re.compile("Failed.*Out of memory"))
+    expect(tab.row("Needs you", capped)).to_contain_text(re.compile("Out of rounds.*Add a test"))
     tab.row("Needs you", failed).get_by_role("button", name="Dismiss").click()
     expect(tab.row("Results", failed)).to_contain_text("Failed")
 

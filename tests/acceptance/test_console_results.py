@@ -52,7 +52,7 @@ def test_a_finished_session_opens_on_its_report(service, tab):
     )
     tab.row("Results", session).click()
     expect(tab.region("Report")).to_contain_text(re.compile("No check ran.*I added it", re.DOTALL))
-    expect(tab.region("Report").get_by_role("cell", name=name, exact=True)).to_be_visible()
+    expect(tab.region("Report").get_by_text(name, exact=True)).to_be_visible()
     expect(tab.page.locator(".heading .badge")).to_have_text("Done, 1 doubt")
 
 

@@ -23,6 +23,7 @@ def test_a_goal_out_of_turns_needs_the_user_unlike_one_that_they_abandoned(servi
     service.post(f"/goals/{dropped.pursue(token_budget=1)['id']}/abandon")
     stages = [(view["stage"], view["failure"]) for view in (spent.view(), dropped.view())]
     assert stages == [("needs_you", "out_of_turns"), ("finished", None)]
+    assert spent.view()["detail"] == "Not there yet."
 
 
 def test_dismissing_an_old_question_leaves_a_newer_one(service):

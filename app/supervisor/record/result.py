@@ -46,8 +46,17 @@ def sentence(session: Session, tally: Tally) -> str:
         headline = {"running": "Still working", "waiting": "Waiting", "needs_human": "Needs you"}[
             session.status
         ]
+    return f"{with_doubts(headline, tally.doubts)}. {_facts(tally)}".rstrip()
+
+
+def detail(session: Session, tally: Tally) -> str:
+    """What to show beside a headline of one's own: why the work failed, or else what it did."""
+    return tally.reason if session.failure and tally.reason else _facts(tally)
+
+
+def _facts(tally: Tally) -> str:
     facts = "; ".join(filter(None, (_tests(tally), _files(tally)))) if tally.turn_id else ""
-    return ". ".join(filter(None, (with_doubts(headline, tally.doubts), facts[:1].upper() + facts[1:]))) + "."
+    return facts and f"{facts[:1].upper()}{facts[1:]}."
 
 
 def _tests(tally: Tally) -> str:

@@ -9,7 +9,8 @@ from app.core.evidence import CheckResult
 from app.core.failures import Fault
 from app.core.goal import Goal
 from app.core.outcomes import SETTLED, rollback_result
-from app.core.tally import Ending, FileTotals, Known, Tally
+from app.core.tally import REASON_CHARS, Ending, FileTotals, Known, Tally
+from app.core.text import clip
 from app.core.usage import Usage
 from app.store.records import Turn
 from app.store.transaction import SessionTransaction
@@ -34,6 +35,8 @@ def count_turn(tx: SessionTransaction, turn: Turn, goal: Goal | None, files: Fil
 def count_advance(tx: SessionTransaction, goal: Goal, checks: tuple[CheckResult, ...]) -> None:
     tally = tx.session.tally or tally_of_released(tx.turns())
     tally = tally.with_evidence(checks or tally.checks, _known_of(goal))
+    if goal.status in ("abandoned", "impossible") and goal.last_verdict:
+        tally = replace(tally, reason=clip(goal.last_verdict.reason, REASON_CHARS))
     tx.set(tally=tally.settled() if goal.status == "satisfied" else tally)
 
 

@@ -16,7 +16,7 @@ from app.core.outcomes import Origin, Outcome
 from app.core.tally import Tally
 from app.core.usage import ShownUsage, Usage
 from app.store.records import Failure, PendingPlan, Session, SessionOutcome, SessionStatus, Stage, TurnStatus
-from app.supervisor.record.result import result_line
+from app.supervisor.record.result import detail, result_line
 
 Time = Annotated[datetime, BeforeValidator(lambda seconds: datetime.fromtimestamp(seconds, UTC))]
 
@@ -71,6 +71,7 @@ class SessionView(_options_view()):  # type: ignore[misc]
     stage: Stage = Field(description="`needs_you` also covers a failure that nobody has dismissed.")
     title: str = Field(description="The start of the first prompt.")
     result: str = Field(description="How it stands, in one line of plain text.")
+    detail: str = Field(description="Why its work failed, or else what it did. It may hold Markdown.")
     doubts: list[Doubt] = Field(description="What is known against the work in its files, worst first.")
     attention: str | None = Field(description="Why a person is needed.")
     cause: Cause | None = Field(description="A code for `attention`.")
@@ -93,7 +94,11 @@ class SessionView(_options_view()):  # type: ignore[misc]
         }
         cause = session.attention_cause if session.attention else None
         tally = session.tally or Tally()
-        fields |= {"result": result_line(session, tally), "doubts": tally.doubts}
+        fields |= {
+            "result": result_line(session, tally),
+            "detail": detail(session, tally),
+            "doubts": tally.doubts,
+        }
         view: SessionView = cls.model_validate(
             fields | {"pending_plan": plan, "drafting": session.memory.planning, "cause": cause}
         )

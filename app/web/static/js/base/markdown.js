@@ -1,7 +1,7 @@
 // Reads the little Markdown that plans, reports and agents' text use, as a list of blocks.
 
 const FENCE = /^( {0,8})(`{3,}(?=[^`]*$)|~{3,})/;
-const HEADING = /^(#{1,6}) +/;
+const HEADING = /^#{1,6} +/;
 const ITEM = /^( *)([-*+]|\d{1,3}[.)]) +/;
 const RULE_CELL = /^:?-+:?$/;
 
@@ -54,8 +54,8 @@ const cells = (line) =>
     .map((cell) => cell.trim().replaceAll("\\|", "|"));
 
 function heading(line) {
-  const [lead, marks] = line.match(HEADING) ?? [];
-  return lead && { kind: "heading", level: marks.length, text: line.slice(lead.length) };
+  const [lead] = line.match(HEADING) ?? [];
+  return lead && { kind: "heading", text: line.slice(lead.length) };
 }
 
 function item(line) {

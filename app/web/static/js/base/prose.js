@@ -32,7 +32,7 @@ function render(text, { foldsOutput, isOwn }) {
   const inline = (source) => spansView(readSpans(source, isOwn));
   const views = {
     paragraph: (block) => el("p", inline(block.text)),
-    heading: (block) => el(isOwn ? `h${Math.min(block.level + 1, 6)}` : "p.heading", inline(block.text)),
+    heading: (block) => el(isOwn ? "h2" : "p.heading", inline(block.text)),
     item: ({ isNested, marker, text: words }) =>
       el(
         isNested ? "p.item.nested" : "p.item",

@@ -75,9 +75,9 @@ function describe(session, about) {
   ];
 }
 
-function newsOf({ stage, pending_plan: plan, attention, result }) {
+function newsOf({ stage, pending_plan: plan, attention, detail }) {
   if (stage === "working") return null;
-  if (!plan) return attention ? excerpt(attention) : result;
+  if (!plan) return excerpt(attention ?? detail);
   const { heading, text } = planVerdict(plan);
   return `${heading}. ${excerpt(text ?? plan.text)}`;
 }

@@ -10,7 +10,7 @@ export const TABS = {
   report: "Report",
   timeline: "Timeline",
   changes: "Changes",
-  details: "Goal and checks",
+  details: "Details",
 };
 
 export function sessionHeader(sessionId, onCancelled) {
