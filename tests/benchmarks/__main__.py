@@ -9,6 +9,7 @@ from tests.benchmarks.calls import every_call
 from tests.benchmarks.disk import goal_disk, sessions_disk
 from tests.benchmarks.home_page import home_page
 from tests.benchmarks.readers import readers
+from tests.benchmarks.real_commits import real_commits
 from tests.benchmarks.real_work import at_rest, cancel, large_repository, long_goal, recovery, start_up
 from tests.benchmarks.scale import endurance, fan_out, in_flight, replay
 from tests.benchmarks.side_by_side import peers
@@ -18,7 +19,8 @@ SCALE = (in_flight, fan_out, replay, endurance)
 DISK = (sessions_disk, goal_disk)
 REAL_WORK = (cancel, at_rest, large_repository, long_goal, recovery, start_up)
 BENCHMARKS = {
-    each.__name__: each for each in (peers, *SCALE, *REAL_WORK, *DISK, home_page, every_call, readers)
+    each.__name__: each
+    for each in (peers, *SCALE, *REAL_WORK, *DISK, home_page, every_call, readers, real_commits)
 }
 
 
