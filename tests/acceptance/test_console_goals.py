@@ -58,7 +58,7 @@ def test_a_goal_out_of_turns_shows_each_criterion_and_goes_on(service, tab):
         {"number": 2, "met": False, "evidence": "No docs"},
     ]
     service.script(judge=[verdict(criteria=found), MET])
-    session = service.session()
+    session = service.session(checks=["true"])
     session.pursue("Finish it.", criteria=["It is fast.", "It is documented."], turn_budget=1)
     tab.open(service, session)
     goal = tab.region("Goal")

@@ -133,6 +133,11 @@ def test_the_rollback_of_old_turns_can_be_undone(upgrade):
     assert files_in(old.session.folder) == old.states[-1]
 
 
+def test_an_old_rollback_names_the_first_turn_that_it_reverted(upgrade):
+    rollback = upgrade.opened["rolled back"].turns[-1]
+    assert rollback["prompt"] == f"Roll back to before turn {rollback['reverts_from']}."
+
+
 def test_an_old_rollback_can_be_undone(upgrade):
     old = upgrade.before["rolled back"]
     roll_back(old.session, old.turns[-1])

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -166,3 +167,25 @@ def test_a_notification_is_claimed_once_and_is_due_again_until_it_is_removed(sto
     assert store.due_notifications() == [replace(due, due_at=2, tries=1)]
     store.remove_notification(due)
     assert store.due_notifications() == []
+
+
+def test_sessions_from_before_stages_get_theirs(store):
+    """The migration's statements, on rows that hold only what the release wrote."""
+    olds = [("running", None, 0), ("needs_human", "human", 0), ("idle", "error", 0), ("idle", "done", 0)]
+    olds += [("idle", "abandoned", 10), ("idle", "abandoned", 3)]
+    made = [add_session(store) for _ in olds]
+    for session, (status, outcome, turns_used) in zip(made, olds, strict=True):
+        with store.transaction(session.id) as tx:
+            tx.set(status=status, last_outcome=outcome)
+            tx.add(Goal(new_id(), session.id, turn_budget=10, turns_used=turns_used))
+    with store.database.transaction(select(1)) as (connection, _):
+        for statement in import_module("migrations.versions.0005_stages").STATEMENTS:
+            connection.exec_driver_sql(statement)
+    assert [(now.stage, now.failure) for now in (store.get(Session, each.id) for each in made)] == [
+        ("working", None),
+        ("needs_you", None),
+        ("needs_you", "error"),
+        ("finished", None),
+        ("needs_you", "out_of_turns"),
+        ("finished", None),
+    ]
