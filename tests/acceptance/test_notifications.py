@@ -65,3 +65,9 @@ def test_people_hear_when_they_are_needed_or_work_ends_even_across_a_restart(tmp
         assert ids[0] < ids[1]
         message = next(json.loads(body) for path, _, body in receiver.taken if path == "/apprise")
         assert (message["title"], "ticket: A-1" in message["message"]) == ("Autopilot: needs you", True)
+
+        service.script(agent=[Act(shell="touch unchecked")])
+        service.session().run()
+        told = eventually(lambda: signed()[2:])[0]["data"]
+        assert told["title"] == "Autopilot: turn ended as done, with 1 doubt"
+        assert ("No check ran." in told["text"], told["turn"]["doubts"][0]["kind"]) == (True, "unchecked")

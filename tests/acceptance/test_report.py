@@ -6,6 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.acceptance.test_evidence import MEND, PROJECT
+from tests.support.cli import Shell
 from tests.support.scripts import MET, NOT_YET, Act, verdict
 
 CHECKED = {"checks": ["python -m unittest"]}
@@ -123,3 +124,15 @@ def test_text_from_agents_and_paths_stays_text(service, decision):
 def test_a_session_without_work_has_a_report_and_an_unknown_one_has_none(service):
     assert report_of(service, service.session()).startswith("**New.**")
     assert service.http.get("/v1/sessions/0123/report").status_code == 404
+
+
+def test_the_command_line_never_says_done_alone_over_a_doubt(service):
+    service.script(agent=[Act(shell="mkdir docs; seq 3 > docs/naïve.txt; mkfifo pipe")])
+    shell = Shell(service)
+    assert "\nDone, with 2 doubts\n" in shell("run", "Write.")
+    assert "Done, with 2 doubts. 2 files changed." in shell("ls", "--here")
+    assert "No check ran." in shell("show")
+    assert shell("report") == service.get(f"/sessions/{shell.sessions()[0]['id']}/report")
+    counts = shell("diff", "--stat")
+    assert re.search(r"docs/naïve.txt \| +3 \+\+\+\n 1 file changed", counts)
+    assert "left out: pipe" in counts

@@ -8,6 +8,8 @@ from pathlib import Path
 from tests.benchmarks.calls import every_call
 from tests.benchmarks.disk import goal_disk, sessions_disk
 from tests.benchmarks.home_page import home_page
+from tests.benchmarks.large_review import large_review
+from tests.benchmarks.report import report
 from tests.benchmarks.readers import readers
 from tests.benchmarks.real_commits import real_commits
 from tests.benchmarks.real_work import at_rest, cancel, large_repository, long_goal, recovery, start_up
@@ -20,7 +22,7 @@ DISK = (sessions_disk, goal_disk)
 REAL_WORK = (cancel, at_rest, large_repository, long_goal, recovery, start_up)
 BENCHMARKS = {
     each.__name__: each
-    for each in (peers, *SCALE, *REAL_WORK, *DISK, home_page, every_call, readers, real_commits)
+    for each in (peers, *SCALE, *REAL_WORK, *DISK, home_page, report, large_review, every_call, readers, real_commits)
 }
 
 
