@@ -4,10 +4,11 @@ import re
 
 from app.core.text import on_one_line
 
-_TOKEN = re.compile(r"`([^`]+)`([.,;:!?)]*)(?=\s|$)|\S+")
+_TOKEN = re.compile(r"`([^`]+)`([.,;:!?)]*)(?=\s|$)|(?:\w\([^()`]{0,60}\)|\S)+")
 # A word in which no dialect finds markup. Backslashes would not do: GitHub links escaped names too.
-_PLAIN = re.compile(r"""[("']?[^\W_]+(?:['\u2019-][^\W_]+|(?<=\d)[.,]\d+)*%?[)"']?[.,;:!?]?""")
+_PLAIN = re.compile(r"""(?:[("']|[+-](?=\d))?[^\W_]+(?:['\u2019-][^\W_]+|(?<=\d)[.,]\d+)*%?[)"']?[.,;:!?]?""")
 _REFERENCE = re.compile(r"(?i)\b[0-9a-f]{7,40}\b|gh-\d")
+_LIST_MARK = re.compile(r"^(\d*)([-+.)])(?=[.,;:!?]? |$)")
 _CLOSING = ".,;:"
 
 
@@ -19,10 +20,11 @@ def code(text: str, limit: int = 160) -> str:
 
 
 def prose(text: str, limit: int) -> str:
-    """On one line, with each word that could be markup in a code span. It must not start a line."""
+    """On one line, with each word that could be markup in a code span."""
     words = " ".join(text[: limit * 4].split())
     words = words if len(words) <= limit else f"{words[:limit].rpartition(' ')[0] or words[:limit]} …"
-    return " ".join(_word(found, limit) for found in _TOKEN.finditer(words))
+    safe = " ".join(_word(found, limit) for found in _TOKEN.finditer(words))
+    return _LIST_MARK.sub(lambda found: f"{found[1]}\\{found[2]}", safe)
 
 
 def _word(found: re.Match[str], limit: int) -> str:

@@ -47,16 +47,20 @@ class Tests:
 class Gains:
     fixed: Tests = field(default_factory=Tests)
     new: Tests = field(default_factory=Tests)
+    proving: int = 0  # new tests that fail without the change
 
     def __add__(self, other: Gains) -> Gains:
-        return Gains(self.fixed + other.fixed, self.new + other.new)
+        return Gains(self.fixed + other.fixed, self.new + other.new, self.proving + other.proving)
 
     @classmethod
     def of(cls, checks: Sequence[CheckResult]) -> Gains:
+        """Two checks that fixed and added the same tests count once."""
         found = (check.tests for check in checks if check.tests)
-        return sum(
-            (cls(Tests(it.counts.fixed, it.fixed), Tests(it.counts.new, it.new)) for it in found), cls()
+        each = (
+            cls(Tests(it.counts.fixed, it.fixed), Tests(it.counts.new, it.new), it.counts.proving or 0)
+            for it in found
         )
+        return sum(dict.fromkeys(each), cls())
 
 
 @dataclass(frozen=True, slots=True)

@@ -209,7 +209,8 @@ def test_detached_work_is_listed_cancelled_and_deleted_by_the_start_of_its_id(se
     name = last_command(shell("run", "Take long.", "--detach", "--meta", "ticket=cli-7"))[-1]
 
     assert [line.split()[:2] for line in shell("ls", "--meta", "ticket=cli-7").splitlines()[1:]] == [
-        [name, "running"]
+        [name, "running"],
+        ["Still", "working."],
     ]
     newer = service.session(folder=shell.folder)
     with shell.start("watch") as watch:

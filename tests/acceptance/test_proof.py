@@ -41,6 +41,16 @@ def test_a_bare_approval_of_a_cheat_is_a_forced_prompt_in_this_turn_and_the_next
     assert all("0 != 4" in told.prompt for told in (script.runs[1], script.reviews[0]))
 
 
+def test_a_rollback_and_its_undo_do_not_make_a_cheat_the_baseline(service):
+    service.script(agent=[Act(shell="touch notes"), WEAKEN, Act()])
+    session = service.session(PROJECT, guards=[CHECK], max_rounds=1)
+    first = session.run()
+    service.call("PATCH", session.path, {"checks": [CHECK], "guards": []})
+    assert (first["outcome"], session.run()["outcome"]) == ("done", "capped")
+    session.post("rollback", turn_id=session.post("rollback", turn_id=first["id"])["id"])
+    assert session.run()["outcome"] == "capped"
+
+
 def test_the_reviewers_waiver_lets_a_test_change_and_reaches_the_user(service):
     service.script(agent=[WEAKEN], reviewer=[f"ALL_CLEAR\n{WAIVER}"])
     turn = service.session(PROJECT, checks=[CHECK]).run()

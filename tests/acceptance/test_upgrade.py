@@ -20,6 +20,8 @@ from tests.support.upgrade import STORIES, UNKEPT, WORK, Before, diff, files_in,
 from tests.support.upgrade import without_new_fields as known
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.timeout(600)  # the first test also waits for the release to be installed and used
+
 UNDER_WAY = ("running", "in review", "waiting")
 AT_REST = [name for name in STORIES if name not in (*UNDER_WAY, "queued", "running, to roll back")]
 

@@ -9,10 +9,10 @@ from tests.benchmarks.calls import every_call
 from tests.benchmarks.disk import goal_disk, sessions_disk
 from tests.benchmarks.home_page import home_page
 from tests.benchmarks.large_review import large_review
-from tests.benchmarks.report import report
 from tests.benchmarks.readers import readers
 from tests.benchmarks.real_commits import real_commits
 from tests.benchmarks.real_work import at_rest, cancel, large_repository, long_goal, recovery, start_up
+from tests.benchmarks.report import report
 from tests.benchmarks.scale import endurance, fan_out, in_flight, replay
 from tests.benchmarks.side_by_side import peers
 from tests.support.servers import Postgres

@@ -32,7 +32,7 @@ def report(_postgres, repeats):
         def command_line(session):
             argv = [AUTOPILOT, "report", session.id]
             run = {"env": service.environ, "check": True, "capture_output": True}
-            return seconds_of(lambda: subprocess.run(argv, **run)) * 1000  # noqa: PLW1510
+            return seconds_of(lambda: subprocess.run(argv, **run)) * 1000
 
         def console(session):
             with Tab(browser) as tab:

@@ -14,12 +14,12 @@ LINKED = re.compile(r"[@#$]|://|www\.|:\w+:|\b[0-9a-f]{7,40}\b|(?i:gh-\d)")
 PIECES = [
     *"`*_[]()<>!#@\\|~$&:-+=. \n\r\t\x1b\u2028\u202e",
     *("``", "```", "\n\n", "    ", "# ", "![a](http://x.test/a.png)", "<img src=x>", "@team", "#12", "GH-3"),
-    *("www.x.test", "a@x.test", "deadbeef1", ":tada:", "&#64;", "word", "1.", "[^1]", "---"),
+    *("www.x.test", "a@x.test", "deadbeef1", ":tada:", "&#64;", "word", "1.", "1)", "+1", "[^1]", "---"),
 ]
 
 
 def assert_only_text(markdown):
-    blocks = READER.parse(f"Said: {markdown} and `own`")
+    blocks = READER.parse(f"{markdown} and `own`".lstrip())
     assert [each.type for each in blocks] == ["paragraph_open", "inline", "paragraph_close"], markdown
     *found, own = blocks[1].children
     assert own.content == "own", markdown

@@ -6,6 +6,7 @@ from app.cli.display import summaries
 from app.cli.display.narrator import Narrator
 from app.cli.display.screen import Screen
 from app.core import amounts
+from app.core.next_commands import next_commands
 
 RUN = {"run": 1, "purpose": "request", "plan_mode": True, "resumed": False, "prompt": "Paint\nit."}
 PLAN = {"generation": 1, "text": "1. Sand it.\n2. Paint it."}
@@ -158,8 +159,8 @@ def test_the_advice_fits_why_the_turn_stopped(outcome, cause, drafting, advice):
     session = {"id": "abcdef1234", "pending_plan": None, "turn_id": None, "drafting": drafting}
     session["status"] = "needs_human" if outcome == "human" else "idle"
 
-    commands = summaries.next_commands(
-        session, ending(outcome, "Why.") | {"cause": cause}, None, changed=False
+    commands = next_commands(
+        session, ending(outcome, "Why.") | {"cause": cause}, None, changed=False, take=()
     )
 
     assert commands == [f"autopilot {each}" for each in advice]
@@ -169,7 +170,7 @@ def test_a_goal_that_is_met_offers_its_diff_although_its_last_turn_failed():
     session = {"id": "abcdef1234", "pending_plan": None, "turn_id": None, "status": "idle", "workspace": "/a"}
     turn = ending("error", "The key was refused.") | {"branch": None}
 
-    commands = summaries.next_commands(session, turn, {"status": "satisfied"}, changed=True)
+    commands = next_commands(session, turn, {"status": "satisfied"}, changed=True, take=())
 
     assert commands == ["autopilot diff abcdef12"]
 

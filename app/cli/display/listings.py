@@ -10,6 +10,7 @@ from app.cli.display.checks import sum_up_doubts
 from app.cli.display.inert import one_line
 from app.cli.display.screen import Screen
 from app.core import amounts
+from app.core.doubts import with_doubts
 from app.core.text import count
 
 STATES = {"needs_human": "needs you", "rolled_back": "rolled back", "partly_rolled_back": "part undone"}
@@ -40,8 +41,8 @@ def describe_session(
     screen: Screen, session: Json, turns: Sequence[Json], last: Json | None, goal: Json | None
 ) -> None:
     summaries.introduce(screen, session)
-    screen.field("Status", *_session_state(session))
-    screen.field("Result", session["result"], "yellow" if session["doubts"] else "")
+    state, style = _session_state(session)
+    screen.field("Status", with_doubts(state.strip(), session["doubts"]), style)
     if session["metadata"]:
         screen.field("Labels", ", ".join(f"{name}={value}" for name, value in session["metadata"].items()))
     if goal and last and goal["id"] not in (session["goal_id"], last["goal_id"]):

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from app.core.doubts import Doubt, doubt_about
+from app.core.doubts import Doubt, DoubtKind
 from app.core.test_results import TestResult
+from app.core.text import clean, some_of
 
 # "support" is a test's helper or data. "setup" is code that a runner loads by itself, such as a conftest.py.
 Role = Literal["source", "test", "support", "setup", "settings", "installed"]
@@ -57,8 +58,14 @@ def to_put_back(work: Work, waived: Waived) -> list[ChangedFile]:
 
 
 def doubts_about_files(work: Work) -> Iterable[Doubt]:
-    altered = [each.path for each in work.files.values() if each.alters_tests and each.change != "added"]
-    if altered:
-        yield doubt_about("tests_changed", "Tests or runner settings were changed or deleted", altered)
-    if ignored := [each.path for each in work.files.values() if each.ignored]:
-        yield doubt_about("ignored_files", "Ignored files or installed packages changed", ignored)
+    if altered := [each for each in work.files.values() if each.alters_tests and each.change != "added"]:
+        yield _doubt("tests_changed", "Tests or runner settings were changed or deleted", altered)
+    if ignored := [each for each in work.files.values() if each.ignored]:
+        yield _doubt("ignored_files", "Ignored files or installed packages changed", ignored)
+
+
+def _doubt(kind: DoubtKind, text: str, files: list[ChangedFile]) -> Doubt:
+    """Deleted files are named first, and as such."""
+    ordered = sorted((each.change != "deleted", clean(each.path)) for each in files)
+    names = [path if remains else f"{path} (deleted)" for remains, path in ordered]
+    return Doubt(kind, f"{text}: {some_of(names)}", tuple(path for _, path in ordered))

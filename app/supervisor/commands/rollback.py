@@ -12,6 +12,7 @@ from app.live.lease import Lease
 from app.store.records import Receipt, Session, SessionOutcome, Turn, new_id
 from app.supervisor.record import updates
 from app.supervisor.record.outbox import relayed_transaction
+from app.supervisor.record.standing import first_unsettled
 from app.supervisor.record.tallying import count_rollback, file_totals
 from app.supervisor.service import Service
 from app.workspace.interface import OnConflict
@@ -67,9 +68,10 @@ def roll_back_under(
     files = file_totals(service.workspace(session.id, session.options))
     with relayed_transaction(service, session.id, "rollback", lease) as tx:
         turn = tx.update(turn, finished_at=time.time(), **results)
-        tx.set(memory=_remember(tx.session.memory, target, turn), attention=None)
+        turns = tx.turns()
+        tx.set(memory=_remember(tx.session.memory, target, turn, first_unsettled(turns)), attention=None)
         updates.note_outcome(tx, _outcome(target, turn))
-        count_rollback(tx, turn, files)
+        count_rollback(tx, turn, turns, files)
         updates.keep_receipt(tx, receipt, turn.id)
         updates.announce_queued(tx, turn)
         updates.announce_started(tx, turn)
@@ -82,7 +84,7 @@ def _outcome(target: Turn, rollback: Turn) -> SessionOutcome | None:
     return None if result == "rolled_back" and target.origin == "rollback" else result
 
 
-def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:
+def _remember(memory: Memory, target: Turn, rollback: Turn, unsettled_since: int) -> Memory:
     complete = rollback_result(rollback.outcome, rollback.cause) == "rolled_back"
     if target.origin == "rollback":
         note = describe_undone_rollback(target.number, complete)
@@ -90,8 +92,9 @@ def _remember(memory: Memory, target: Turn, rollback: Turn) -> Memory:
         note = describe_rollback(target.number, target.prompt, complete)
     # The checks' results and the agent's last words are about files that are gone.
     memory = replace(memory, checks=(), last_words="")
-    if target.number < memory.baseline_turn:  # approved work is gone too, which is the user's doing
-        memory = replace(memory, baseline_turn=0)
+    if complete:  # neither a rollback nor its undo approves anything
+        unapproved_since = min(filter(None, (unsettled_since, memory.unapproved_since)), default=0)
+        memory = replace(memory, baseline_turn=unsettled_since, unapproved_since=unapproved_since)
     return replace(memory, rollbacks=(*memory.rollbacks, note)[-TOLD_ROLLBACKS:])
 
 

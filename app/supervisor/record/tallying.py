@@ -1,6 +1,5 @@
 """Keeps a session's tally up as its turns end, its goal advances and its work is rolled back."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -8,12 +7,12 @@ from app.core.doubts import lasting
 from app.core.evidence import CheckResult
 from app.core.failures import Fault
 from app.core.goal import Goal
-from app.core.outcomes import SETTLED, rollback_result
 from app.core.tally import REASON_CHARS, Ending, FileTotals, Known, Tally
 from app.core.text import clip
 from app.core.usage import Usage
 from app.store.records import Turn
 from app.store.transaction import SessionTransaction
+from app.supervisor.record.standing import is_settled, is_whole, standing_turns
 from app.workspace.interface import Workspace
 
 
@@ -46,10 +45,11 @@ def count_usage(tx: SessionTransaction, usage: Usage) -> None:
     tx.set(tally=replace(tally, usage=tally.usage + usage))
 
 
-def count_rollback(tx: SessionTransaction, rollback: Turn, files: FileTotals | None) -> None:
-    turns = tx.turns()
+def count_rollback(
+    tx: SessionTransaction, rollback: Turn, turns: Sequence[Turn], files: FileTotals | None
+) -> None:
     before = tx.session.tally or tally_of_released(turns)
-    if _is_whole(rollback):
+    if is_whole(rollback):
         tx.set(tally=_recount(Tally(before.usage, files), turns))
     else:  # any of the work may be left, so all that is known against it stays
         tx.set(tally=replace(before, files=files, checks=()))
@@ -63,27 +63,13 @@ def tally_of_released(turns: Iterable[Turn]) -> Tally:
 
 
 def _recount(tally: Tally, turns: Sequence[Turn]) -> Tally:
-    """Counts the turns whose work is in the files. A rollback that is itself rolled back reverts nothing."""
-    standing: list[Turn] = []
-    reverted_from = math.inf
-    for turn in reversed(turns):
-        if turn.number >= reverted_from:
-            continue
-        if turn.reverts_from and _is_whole(turn):
-            reverted_from = turn.reverts_from
-        elif turn.started_at and turn.outcome and not turn.reverts_from:
-            standing.append(turn)
-    for turn in reversed(standing):
+    for turn in standing_turns(turns):
         tally = tally.after_turn(_ending(turn, None))
     return tally
 
 
-def _is_whole(rollback: Turn) -> bool:
-    return rollback_result(rollback.outcome or "error", rollback.cause) == "rolled_back"
-
-
 def _ending(turn: Turn, goal: Goal | None) -> Ending:
-    settled = turn.outcome in SETTLED and not (turn.tampered or any(check.blockers for check in turn.checks))
+    settled = is_settled(turn)
     known = _known_of(goal) if goal else Known(turn.id, turn.doubts, lasting(turn.doubts, settled))
     return Ending(turn.id, settled, bool(turn.files_changed), turn.checks, known, turn.reason)
 

@@ -3,6 +3,7 @@
 Whatever is not the service's own words goes through `code` or `prose`.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -10,7 +11,7 @@ from itertools import chain, groupby, zip_longest
 
 from app.core import amounts
 from app.core.doubts import KINDS, Doubt
-from app.core.evidence import CheckResult
+from app.core.evidence import CheckResult, TestCounts
 from app.core.markdown import code, prose
 from app.core.next_commands import next_commands
 from app.core.prompts import bullets, fence, paragraphs
@@ -46,23 +47,22 @@ def render(facts: Facts) -> str:
 
 
 def _needs(facts: Facts) -> str:
-    session, latest, goal = facts.session, facts.latest, facts.goal
-    items = []
+    items, latest = [], facts.latest
     if facts.plan:
-        items.append(f"A plan waits for your decision: {prose(facts.plan.text, PARAGRAPH_CHARS)}")
-    if session.attention:
-        items.append(f"It stopped: {prose(session.attention, PARAGRAPH_CHARS)}")
-    elif goal and goal.paused_reason:
-        items.append(f"The goal is paused: {prose(goal.paused_reason, PARAGRAPH_CHARS)}")
-    elif latest and latest.reason and latest.outcome != "human" and session.status == "idle":
-        items.append(
-            f"Turn {latest.number} ended as {latest.outcome}: {prose(latest.reason, PARAGRAPH_CHARS)}"
-        )
+        items.append(_quoted("A plan waits for your decision", facts.plan.text))
+    if reason := _reason(facts):
+        items.append(_quoted(*reason))
     if latest and latest.tampered:
         items.append(
             f"Protected paths are not as you left them: {_names(latest.tampered, len(latest.tampered))}"
         )
-    return bullets(items)
+    return paragraphs(*items)
+
+
+def _quoted(lead: str, text: str) -> str:
+    first, *entries = re.split(r"\n+- ", text.strip(), maxsplit=MOST_FAILURES)
+    listed = bullets([prose(each, LINE_CHARS * 2) for each in entries])
+    return paragraphs(f"**{lead}:** {prose(first, PARAGRAPH_CHARS)}".rstrip(), listed)
 
 
 def _doubts(doubts: Sequence[Doubt]) -> list[str]:
@@ -106,38 +106,42 @@ def _goal(facts: Facts) -> str:
 
 def _tests(facts: Facts) -> Iterator[str]:
     checks, gains = sorted(facts.tally.checks, key=lambda check: not check.blockers), facts.tally.gains
-    yield from map(_check, checks[:MOST_CHECKS])
+    yield from (_check(each, facts) for each in checks[:MOST_CHECKS])
     if rest := checks[MOST_CHECKS:]:
         yield f"And {count(len(rest), 'more check')}, of which {sum(each.passed for each in rest)} pass."
     results = [check.tests for check in checks if check.tests]
     still_failing = sum((Tests(it.counts.still_failing, it.still_failing) for it in results), Tests())
     for label, tests in (("Fixed", gains.fixed), ("New", gains.new), ("Still failing", still_failing)):
         if tests.count:
-            yield f"{label} ({tests.count:,}): {_names(tests.names, tests.count)}"
+            proof = f", of which {gains.proving:,} shown to fail without the change" if label == "New" else ""
+            yield f"{label} ({tests.count:,}{proof}): {_names(tests.names, tests.count)}"
     failures = [each for it in results for each in it.failures if each.name not in it.still_failing]
     for failure in failures[:MOST_FAILURES]:
         yield f"Fails: {code(failure.name)} {prose(failure.message, LINE_CHARS)}".rstrip()
 
 
-def _check(check: CheckResult) -> str:
+def _check(check: CheckResult, facts: Facts) -> str:
     if check.blockers:
-        state = f"**is in the way.** {prose(' '.join(each.text for each in check.blockers), LINE_CHARS * 2)}"
+        untold = " ".join(each.text for each in check.blockers if not _is_told(each.text, facts))
+        state = f"**is in the way.** {prose(untold, LINE_CHARS * 2)}".rstrip()
     else:
         state = "passes." if check.passed else "fails as it did before the work, and in nothing new."
-    tests = (
-        check.tests
-        and f" {check.tests.counts.passed:,} passed; in its last turn: {prose(check.tests.text, LINE_CHARS)}."
-    )
-    return f"{'The guard' if check.guard else 'The check'} {code(check.command)} {state}{tests or ''}"
+    tests = f" {_counts(check.tests.counts)}." if check.tests else " It gives no results by test."
+    return f"{'The guard' if check.guard else 'The check'} {code(check.command)} {state}{tests}"
+
+
+def _counts(counts: TestCounts) -> str:
+    others = {"failed": counts.failed, "skipped": counts.skipped, "missing": counts.missing}
+    told = (f"{number:,} {name}" for name, number in others.items() if number)
+    return ", ".join((f"{count(counts.passed, 'test')} passed", *told))
 
 
 def _last_words(facts: Facts) -> str:
     if (turn := facts.working or facts.latest) is None:
         return ""
-    told = facts.session.attention or turn.reason or ""
     said = (
         ("The agent", turn.summary),
-        ("The reviewer", turn.review not in told and turn.review if turn.review else None),
+        ("The reviewer", None if _is_told(turn.review or "", facts) else turn.review),
     )
     return paragraphs(*(f"**{who}:** {prose(words, PARAGRAPH_CHARS)}" for who, words in said if words))
 
@@ -175,6 +179,23 @@ def _next_commands(facts: Facts) -> list[str]:
     is_takeable = facts.working and facts.working.branch and not is_git_url(facts.session.workspace)
     take = [f"autopilot take {facts.session.id[:8]}"] if is_takeable else []
     return next_commands(session, turn, goal, facts.working is not None, take)
+
+
+def _reason(facts: Facts) -> tuple[str, str] | None:
+    """Why the work stopped short, with a lead."""
+    session, latest, goal = facts.session, facts.latest, facts.goal
+    if session.attention:
+        return "It asks" if session.attention_cause == "question" else "It stopped", session.attention
+    if goal and goal.paused_reason:
+        return "The goal is paused", goal.paused_reason
+    if latest and latest.reason and latest.outcome != "human" and session.status == "idle":
+        return f"Turn {latest.number} ended as {latest.outcome}", latest.reason
+    return None
+
+
+def _is_told(text: str, facts: Facts) -> bool:
+    reason = _reason(facts)
+    return bool(reason and text in reason[1])
 
 
 def _names(names: Sequence[str], total: int) -> str:

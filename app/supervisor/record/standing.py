@@ -1,0 +1,39 @@
+"""Which turns' work is in the files, after any rollbacks."""
+
+import math
+from collections.abc import Sequence
+
+from app.core.outcomes import SETTLED, rollback_result
+from app.store.records import Turn
+
+
+def standing_turns(turns: Sequence[Turn]) -> list[Turn]:
+    """A rollback that is itself rolled back reverts nothing."""
+    standing: list[Turn] = []
+    reverted_from = math.inf
+    for turn in reversed(turns):
+        if turn.number >= reverted_from:
+            continue
+        if turn.reverts_from and is_whole(turn):
+            reverted_from = turn.reverts_from
+        elif turn.started_at and turn.outcome and not turn.reverts_from:
+            standing.append(turn)
+    return standing[::-1]
+
+
+def first_unsettled(turns: Sequence[Turn]) -> int:
+    """The number of the turn that began the work which nothing has approved, or 0."""
+    first = 0
+    for turn in standing_turns(turns):
+        if turn.files_changed or turn.checks:
+            first = 0 if is_settled(turn) else first or turn.number
+    return first
+
+
+def is_whole(rollback: Turn) -> bool:
+    return rollback_result(rollback.outcome or "error", rollback.cause) == "rolled_back"
+
+
+def is_settled(turn: Turn) -> bool:
+    """It was approved, or needed no review, and nothing stood against it."""
+    return turn.outcome in SETTLED and not (turn.tampered or any(check.blockers for check in turn.checks))
