@@ -25,7 +25,12 @@ from app.web.exchange import hub, service
 from app.web.hub import ALL_SESSIONS, Inbox
 from app.web.problems import invalid_fields, problem
 
-OPTIONS = {"subprotocols": ["v1"], "ping_interval": 25, "max_message_size": 4096}
+OPTIONS = {
+    "subprotocols": ["v1"],
+    "ping_interval": 25,
+    "max_message_size": 4096,
+    "cors_allowed_origins": "*",  # `check_handshake` has the rule
+}
 SEND_TIMEOUT_S = 10
 FRAMES_A_WRITE = 32
 IDLE_S = 5

@@ -22,7 +22,18 @@ DISK = (sessions_disk, goal_disk)
 REAL_WORK = (cancel, at_rest, large_repository, long_goal, recovery, start_up)
 BENCHMARKS = {
     each.__name__: each
-    for each in (peers, *SCALE, *REAL_WORK, *DISK, home_page, report, large_review, every_call, readers, real_commits)
+    for each in (
+        peers,
+        *SCALE,
+        *REAL_WORK,
+        *DISK,
+        home_page,
+        report,
+        large_review,
+        every_call,
+        readers,
+        real_commits,
+    )
 }
 
 
