@@ -54,10 +54,14 @@ def add_sessions(service, count):
 
 
 def load_ms(browser, service):
+    """The whole load with nothing cached, and its calls to the API alone, one after the other."""
     with Tab(browser) as tab:
+        calls = set()
+        tab.page.on("request", lambda request: "/v1/" in request.url and calls.add(request.url))
         tab.page.add_init_script(WHEN_SHOWN)
         tab.open(service, view=None)
-        return tab.page.evaluate("shown")
+        shown = tab.page.evaluate("shown")
+    return shown, seconds_of(lambda: [service.http.get(url).raise_for_status() for url in calls]) * 1000
 
 
 def home_page(_postgres, repeats):
@@ -69,7 +73,8 @@ def home_page(_postgres, repeats):
         samples = range(1 + repeats * SAMPLES_A_REPEAT)
         _warm_up, *pairs = [(load_ms(browser, few), load_ms(browser, many)) for _ in samples]
         search = [seconds_of(lambda: many.get("/sessions", search="nowhere")) * 1000 for _ in samples]
-    small, large = map(statistics.median, zip(*pairs, strict=True))
-    yield f"home page with {FEW} sessions", f"{small:.0f} ms"
-    yield f"home page with {MANY:,} sessions", f"{large:.0f} ms, {large / small:.2f} times that"
+    for index, name in enumerate(("home page", "its calls alone")):
+        small, large = (statistics.median(each[index] for each in side) for side in zip(*pairs, strict=True))
+        yield f"{name}, {FEW} sessions", f"{small:.0f} ms"
+        yield f"{name}, {MANY:,} sessions", f"{large:.0f} ms, {large / small:.2f} times that"
     yield f"a search of {MANY:,} sessions that finds none", f"{statistics.median(search):.0f} ms"
