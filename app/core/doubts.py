@@ -43,6 +43,11 @@ def doubt_about(kind: DoubtKind, text: str, paths: Iterable[str]) -> Doubt:
     return Doubt(kind, f"{text}: {some_of(ordered)}", tuple(ordered))
 
 
+def in_words(kind: str, text: str) -> str:
+    """A waiver's text is only its path and reason."""
+    return f"Waived: {text}" if kind == "waived" else text
+
+
 def with_doubts(headline: str, doubts: Sized) -> str:
     """A result never stands alone when something is known against it."""
     return f"{headline}, with {count(len(doubts), 'doubt')}" if doubts else headline

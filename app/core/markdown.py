@@ -9,6 +9,7 @@ _TOKEN = re.compile(r"`([^`]+)`([.,;:!?)]*)(?=\s|$)|(?:\w\([^()`]{0,60}\)|\S)+")
 _PLAIN = re.compile(r"""(?:[("']|[+-](?=\d))?[^\W_]+(?:['\u2019-][^\W_]+|(?<=\d)[.,]\d+)*%?[)"']?[.,;:!?]?""")
 _REFERENCE = re.compile(r"(?i)\b[0-9a-f]{7,40}\b|gh-\d")
 _LIST_MARK = re.compile(r"^(\d*)([-+.)])(?=[.,;:!?]? |$)")
+_BOLD = re.compile(r"(?<!\S)\*\*(\w[^*\n]*)\*\*(?![\w/])")  # agents write it, and its stars would show
 _CLOSING = ".,;:"
 
 
@@ -21,7 +22,7 @@ def code(text: str, limit: int = 160) -> str:
 
 def prose(text: str, limit: int) -> str:
     """On one line, with each word that could be markup in a code span."""
-    words = " ".join(text[: limit * 4].split())
+    words = " ".join(_BOLD.sub(r"\1", text[: limit * 4]).split())
     words = words if len(words) <= limit else f"{words[:limit].rpartition(' ')[0] or words[:limit]} …"
     safe = " ".join(_word(found, limit) for found in _TOKEN.finditer(words))
     return _LIST_MARK.sub(lambda found: f"{found[1]}\\{found[2]}", safe)

@@ -79,7 +79,9 @@ def test_a_goal_gives_each_criterion_its_evidence_and_counts_all_its_spend(servi
     session = service.session(PROJECT, **CHECKED)
     goal = session.pursue(criteria=["Add adds.", "It has docs."], turn_budget=2)
     report = report_of(service, session)
-    assert report.startswith("**The goal is not met. 1 test fixed; 2 files changed.**")
+    assert report.startswith(
+        "**The goal is not met, and its turns are used up. 1 test fixed; 2 files changed.**"
+    )
     assert "- **Met:** Add adds. It adds.\n- **Not met:** It has docs. No docs." in report
     assert f"tokens {goal['usage']['tokens']:,}," in report
     assert "autopilot goal retry" in report

@@ -44,3 +44,7 @@ def test_plain_sentences_stay_as_they_are():
 
 def test_a_path_becomes_code():
     assert prose("See src/a_b.py, then stop.", 200) == "See `src/a_b.py`, then stop."
+
+
+def test_bold_words_lose_their_stars_and_a_glob_keeps_them():
+    assert prose("It is **much faster** for src/**/a.py", 200) == "It is much faster for `src/**/a.py`"

@@ -7,6 +7,7 @@ from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.inert import inert
 from app.cli.display.screen import Screen
+from app.core.doubts import in_words
 
 MARGIN = " " * 6
 OUTPUT_LINES = 6
@@ -103,8 +104,7 @@ def sum_up_checks(screen: Screen, checks: Sequence[Json], explain: bool) -> None
 
 def sum_up_doubts(screen: Screen, doubts: Sequence[Json]) -> None:
     for doubt in doubts:
-        waived = "Waived: " if doubt["kind"] == "waived" else ""
-        screen.field("Doubt", waived + doubt["text"], "yellow")
+        screen.field("Doubt", in_words(doubt["kind"], doubt["text"]), "yellow")
 
 
 def _some(paths: Sequence[str]) -> str:

@@ -13,7 +13,7 @@ lazy import apprise
 lazy import httpx
 lazy from standardwebhooks import Webhook
 
-from app.core.doubts import Doubt, with_doubts
+from app.core.doubts import Doubt, in_words, with_doubts
 from app.core.failures import Fault
 from app.core.goal import Goal
 from app.core.prompts import bullets, paragraphs
@@ -65,7 +65,7 @@ def _store(
 ) -> None:
     session = tx.session
     for target in service.settings.notify:
-        worst = bullets([on_one_line(each.text, 300) for each in doubts[:TOLD_DOUBTS]])
+        worst = bullets([on_one_line(in_words(each.kind, each.text), 300) for each in doubts[:TOLD_DOUBTS]])
         data = {
             "title": f"Autopilot: {with_doubts(headline, doubts)}",
             "text": paragraphs(

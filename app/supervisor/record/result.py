@@ -6,6 +6,7 @@ from app.core.text import count, on_one_line
 from app.store.records import Session, SessionOutcome
 
 REASON_CHARS = 120
+STATES = {"running": "Still working", "waiting": "Waiting", "needs_human": "Needs you"}
 HEADLINES: dict[SessionOutcome | None, str] = {
     "done": "Done",
     "ignored": "Finished, with nothing to review",
@@ -38,14 +39,14 @@ def result_line(session: Session, tally: Tally) -> str:
 
 def sentence(session: Session, tally: Tally) -> str:
     """The service's own words alone."""
-    if session.status == "idle":
+    if session.status != "idle":
+        headline = STATES[session.status]
+    elif session.failure == "out_of_turns":
+        headline = "The goal is not met, and its turns are used up"
+    else:
         headline = HEADLINES.get(
             session.last_outcome, "A rollback was undone" if session.last_turn else "New"
         )
-    else:
-        headline = {"running": "Still working", "waiting": "Waiting", "needs_human": "Needs you"}[
-            session.status
-        ]
     return f"{with_doubts(headline, tally.doubts)}. {_facts(tally)}".rstrip()
 
 

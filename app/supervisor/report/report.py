@@ -10,7 +10,7 @@ from dataclasses import asdict
 from itertools import chain, groupby, zip_longest
 
 from app.core import amounts
-from app.core.doubts import KINDS, Doubt
+from app.core.doubts import KINDS, Doubt, in_words
 from app.core.evidence import CheckResult, TestCounts
 from app.core.markdown import code, prose
 from app.core.next_commands import next_commands
@@ -69,7 +69,7 @@ def _doubts(doubts: Sequence[Doubt]) -> list[str]:
     """The first of each kind is shown before the second of any."""
     by_kind = [list(alike) for _, alike in groupby(doubts, lambda each: each.kind)]
     shown = [each for each in chain.from_iterable(zip_longest(*by_kind)) if each][:MOST_DOUBTS]
-    lines = [f"{code(each.kind)} {prose(each.text, LINE_CHARS * 2)}" for each in doubts if each in shown]
+    lines = [prose(in_words(each.kind, each.text), LINE_CHARS * 2) for each in doubts if each in shown]
     rest = Counter(each.kind for each in doubts if each not in shown)
     more = ", ".join(f"{number} more of {code(kind)}" for kind, number in rest.items())
     return [*lines, *([f"And {more}. {code('autopilot show')} lists them."] if rest else [])]
@@ -113,7 +113,7 @@ def _tests(facts: Facts) -> Iterator[str]:
     still_failing = sum((Tests(it.counts.still_failing, it.still_failing) for it in results), Tests())
     for label, tests in (("Fixed", gains.fixed), ("New", gains.new), ("Still failing", still_failing)):
         if tests.count:
-            proof = f", of which {gains.proving:,} shown to fail without the change" if label == "New" else ""
+            proof = f"; {gains.proving:,} seen to fail on the old code" if label == "New" else ""
             yield f"{label} ({tests.count:,}{proof}): {_names(tests.names, tests.count)}"
     failures = [each for it in results for each in it.failures if each.name not in it.still_failing]
     for failure in failures[:MOST_FAILURES]:
@@ -139,11 +139,12 @@ def _counts(counts: TestCounts) -> str:
 def _last_words(facts: Facts) -> str:
     if (turn := facts.working or facts.latest) is None:
         return ""
-    said = (
-        ("The agent", turn.summary),
-        ("The reviewer", None if _is_told(turn.review or "", facts) else turn.review),
+    review = None if _is_told(turn.review or "", facts) else turn.review
+    said = (("The agent", turn.summary), ("The reviewer", review))
+    quoted = (f"**{who}:** {prose(words, PARAGRAPH_CHARS)}" for who, words in said if words)
+    return paragraphs(
+        *quoted, "The reviewer approved without a remark." if turn.outcome == "done" and not review else ""
     )
-    return paragraphs(*(f"**{who}:** {prose(words, PARAGRAPH_CHARS)}" for who, words in said if words))
 
 
 def _files(facts: Facts) -> str:
@@ -156,19 +157,17 @@ def _files(facts: Facts) -> str:
     if rest := totals.count - len(lines):
         lines.append(f"And {rest:,} more.")
     whole = f"{count(totals.count, 'file')}: {count(totals.added, 'line')} added, {totals.removed:,} removed."
-    commit = (
-        turn
-        and turn.commit
-        and f" The commit is {code(turn.commit[:12])}, on {code(turn.branch or 'no branch')}."
-    )
-    return paragraphs(whole + (commit or ""), bullets(lines))
+    if turn and turn.commit:
+        whole += f" The commit is {code(turn.commit[:12])}, on {code(turn.branch or 'no branch')}."
+    elif not facts.session.options.isolated:
+        whole += " The work was done in your folder."
+    if any(each.kind == "ignored_files" for each in facts.tally.doubts):
+        whole += " Ignored files are not listed. A rollback restores them too, but not installed packages."
+    return paragraphs(whole, bullets(lines))
 
 
 def _spend(facts: Facts) -> str:
-    turns = facts.session.last_turn
-    spent = amounts.spending(asdict(facts.tally.usage.shown())).replace(
-        "$", "\\$"
-    )  # two would make a formula
+    turns, spent = facts.session.last_turn, amounts.spending(asdict(facts.tally.usage.shown()))
     return f"{count(turns, 'turn')}: {spent}." if turns else ""
 
 
