@@ -8,6 +8,8 @@ import subprocess
 from dataclasses import dataclass, field
 from itertools import islice
 
+TIMEOUT_S = 600  # an old test may hang on the new code
+
 
 @dataclass(frozen=True)
 class Project:
@@ -55,7 +57,7 @@ class Copy:
 
     def shell(self, command):
         return subprocess.run(
-            ["bash", "-c", f"exec 2>&1 </dev/null; {command}"],
+            ["timeout", str(TIMEOUT_S), "bash", "-c", f"exec 2>&1 </dev/null; {command}"],
             cwd=self.folder,
             env=os.environ | {"NO_COLOR": "1"} | self.project.env,
             stdout=subprocess.PIPE,
