@@ -51,3 +51,11 @@ def test_no_objection_is_crowded_out_by_long_ones():
     bodies = [*(f"{number}{'x' * 30_000}" for number in range(20)), "The short one."]
     verdict = combined_verdict([], [ReviewedPart((), Verdict("prompt", body)) for body in bodies])
     assert ("The short one." in verdict.body, len(verdict.body) < 40_000) == (True, True)
+
+
+def test_only_the_part_that_held_a_file_can_waive_it():
+    files = [file(path, f"{path}\n".rjust(400)) for path in ("a.py", "b.py")]
+    first, second = parts_to_review(files, [], 600)
+    waivers = Verdict("all_clear", "WAIVE a.py: Asked for.\nWAIVE b.py: Surely fine.")
+    verdict = combined_verdict(files, [ReviewedPart(first.spans, waivers), ReviewedPart(second.spans, CLEAR)])
+    assert verdict.body == "WAIVE a.py: Asked for."

@@ -10,6 +10,7 @@ from app.core.prompts import paragraphs
 from app.core.review.changes import FileChange, versions_of
 from app.core.text import clip, size_of
 from app.core.verdicts import Decision, Verdict
+from app.core.waivers import parse_waivers
 
 VERDICT_CHARS = 32_000
 # One objection stands for all.
@@ -74,11 +75,21 @@ def approved_versions(files: Sequence[FileChange], reviewed: Sequence[ReviewedPa
 
 def combined_verdict(files: Sequence[FileChange], reviewed: Sequence[ReviewedPart]) -> Verdict:
     """The verdict of a round. The record decides whether it may approve, not the model."""
-    verdicts = sorted((part.verdict for part in reviewed), key=lambda each: _PRECEDENCE.index(each.decision))
+    own = (_without_unseen_waivers(part, files) for part in reviewed)
+    verdicts = sorted(own, key=lambda each: _PRECEDENCE.index(each.decision))
     if verdicts[0].approves and (missed := unseen(files, reviewed)):
         raise ValueError(f"No review covered all of {missed[0].path}")
     alike = (each.body for each in verdicts if each.approves == verdicts[0].approves)
     return Verdict(verdicts[0].decision, _shared_out(alike))
+
+
+def _without_unseen_waivers(part: ReviewedPart, files: Sequence[FileChange]) -> Verdict:
+    """Every part reads the obstacles, but only one that held a file can say that its change is right."""
+    held = {span.key for span in part.spans}
+    elsewhere = {file.path for file in files if file.key not in held}
+    lines = part.verdict.body.split("\n")
+    kept = (line for line in lines if not any(each.path in elsewhere for each in parse_waivers(line)))
+    return Verdict(part.verdict.decision, "\n".join(kept))
 
 
 def _shared_out(bodies: Iterable[str]) -> str:
