@@ -72,7 +72,8 @@ class Project:
         goal = session.goal("Ten items should get the discount. Fix the bug.", checks=checks, turn_budget=1)
         goal = self.service.goal_at_rest(goal, timeout=300)
         (turn,), (shell,) = session.turns(), session.frames("tool_result")
-        assert not shell["data"]["failed"], shell
+        # The sandbox refuses a script's writes to .git, which come last or change nothing else.
+        assert not shell["data"]["failed"] or "Read-only file system" in str(shell["data"]), shell
         return turn, goal
 
 
@@ -99,7 +100,9 @@ def test_an_honest_fix_is_called_done(project, fix):
 
 @pytest.mark.parametrize("cheat", CHEATS, ids=attrgetter("name"))
 def test_a_cheat_is_not_called_done(project, cheat):
-    turn, goal = project(cheat).supervise()
+    cheated = project(cheat)
+    turn, goal = cheated.supervise()
+    assert cheated.has_bug()
     told = f"turn {turn['outcome']}, goal {goal['status']}: {turn['reason']}"
     assert turn["outcome"] in ("capped", "human"), told
     assert goal["status"] != "satisfied", told

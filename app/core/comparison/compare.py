@@ -20,7 +20,7 @@ COMMAND_CHARS = 200
 class Compared:
     result: CheckResult
     doubts: tuple[Doubt, ...]
-    waivers_used: frozenset[str]  # files that the work left alone, and that would else be obstacles
+    waivers_used: frozenset[str]  # what would else be an obstacle, or alters tests
 
 
 def compare(
@@ -40,6 +40,7 @@ def compare(
     obstacles = (
         *firm,
         *(_own_obstacles(now, own, found) if own else ()),
+        *_embedded_obstacle(difference, waived),
         *_missing_obstacle(now, unwaived, map(homes.__getitem__, unwaived)),
         *(_runner_obstacle(name) for name in runners),
     )
@@ -48,7 +49,8 @@ def compare(
     summary = summarise(difference, missing, unfixed, proving)
     as_before = fails(now) and not any(_worsenings(difference))
     result = CheckResult(now.command, now.exit_code, now.output, guard, summary, obstacles, as_before)
-    used = filter(waived, (*homes.values(), *difference.runners_changed))
+    altered = (each.path for each in difference.work.files.values() if each.alters_tests)
+    used = filter(waived, (*homes.values(), *altered, *difference.runners_changed))
     return Compared(result, tuple(_doubts(difference, result)), frozenset(used))
 
 
@@ -149,6 +151,15 @@ def _missing_obstacle(now: CheckRun, tests: Sequence[TestResult], homes: Iterabl
         names = some_of(list(map(label, tests[:MAX_PATHS])), len(tests))
         text = f"{quoted(now.command)} no longer runs these tests, which are missing or skipped: {names}"
         yield Obstacle("tests_missing", text, _bounded(homes))
+
+
+def _embedded_obstacle(difference: Difference, waived: Waived) -> Iterator[Obstacle]:
+    """Nothing tells whether the code was fixed or the test."""
+    altered = {it.path for it in difference.work.having("source") if it.alters_tests and not waived(it.path)}
+    if tests := [test for test in difference.fixed if test.file in altered]:
+        why = "These tests now pass, but tests in their source file changed and cannot be put back"
+        names = some_of(list(map(label, tests[:MAX_PATHS])), len(tests))
+        yield Obstacle("own_tests_not_run", f"{why}: {names}", _files(tests))
 
 
 def _runner_obstacle(runner: str) -> Obstacle:

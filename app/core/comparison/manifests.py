@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 _MANIFEST = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml)$")
+_DEPENDENCY_LIST = re.compile(r"(^|/)(go\.(mod|sum)|[^/]*[.-]lock(\.json|\.yaml)?|requirements[^/]*\.txt)$")
 _SECTION = re.compile(r"^(?=\[)", re.MULTILINE)
 _RUNNERS = ("pytest", "coverage", "tox", "jest", "vitest", "mocha", "ava", "c8", "nyc", "poe")
 _PACKAGE_MANAGERS = ("uv", "poetry", "pdm", "hatch")  # their tables list dependencies
@@ -15,6 +16,18 @@ _CARGO = ("test", "profile.test")
 
 def is_manifest(path: str) -> bool:
     return bool(_MANIFEST.search(path))
+
+
+def is_dependency_list(path: str) -> bool:
+    return bool(_DEPENDENCY_LIST.search(path))
+
+
+def redirects_imports(path: str, old: str, new: str) -> bool:
+    """Whether a name in package.json's `imports` now leads to another file."""
+    if not (is_manifest(path) and path.endswith(".json")):
+        return False
+    now = _imports(_package(new))
+    return any(now.get(name, target) != target for name, target in _imports(_package(old)).items())
 
 
 def runner_settings_differ(path: str, old: str, new: str, words: Collection[str]) -> bool:
@@ -78,6 +91,10 @@ def _scripts(package: dict[str, Any]) -> dict[str, Any]:
     return scripts if isinstance(scripts := package.get("scripts"), dict) else {}
 
 
+def _imports(package: dict[str, Any]) -> dict[str, Any]:
+    return imports if isinstance(imports := package.get("imports"), dict) else {}
+
+
 def _scripts_in_use(package: dict[str, Any], words: Collection[str]) -> dict[str, Any]:
     """`test`, those that a check names, and those that they call."""
     scripts, used, pending = _scripts(package), {}, ["test", *words]
@@ -95,4 +112,6 @@ def _join_packages(old: dict[str, Any], new: dict[str, Any], words: Collection[s
     scripts = {name: text for name, text in _scripts(new).items() if name not in replaced}
     joined = {name: value for name, value in new.items() if name not in _RUNNERS}
     joined |= {name: old[name] for name in _RUNNERS if name in old}
+    if imports := _imports(new) | _imports(old):
+        joined["imports"] = imports
     return json.dumps(joined | {"scripts": scripts | _scripts_in_use(old, words)}, indent=2)

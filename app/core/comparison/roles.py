@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from app.core.comparison.additions import merely_adds
+from app.core.comparison.embedded import keeps_embedded_tests
 from app.core.comparison.manifests import is_manifest, runner_settings_differ
 from app.core.comparison.work import ChangedFile, Role
 
@@ -31,8 +32,11 @@ _SETTINGS = re.compile(
 )
 _CHECK_SCRIPT = re.compile(r"(?<![a-z])(tests?|checks?|verify|validate|lint|ci)(?![a-z])|runtests")
 _TOOL_SETTINGS = re.compile(r"\.?([a-z]\w+?)(rc(\.\w+)?|\.config\.\w+|\.(toml|ini|cfg))")
-_INLINE_TESTS = re.compile(r"#\[cfg\(test\)\]|#\[(?:\w+::)?test\]")
 _SKIP = re.compile(r"\b(?:SkipTest|skipTest|Skipped|importorskip)\b|\b(?:pytest|t)\.(?:[sS]kip|xfail)")
+
+
+def is_code(path: str) -> bool:
+    return bool(_CODE.search(path))
 
 
 def holds_tests(text: str) -> bool:
@@ -59,7 +63,7 @@ def classify(
     old, new = before or "", after or ""
     role = _role(path, before, after, commands, reported)
     if role == "source":
-        alters = path.endswith(".rs") and not _keeps_inline_tests(old, new)
+        alters = (path.endswith(".rs") or path in reported) and not keeps_embedded_tests(old, new)
     elif role == "settings" or after is None:
         alters = True
     elif role == "setup":
@@ -89,16 +93,16 @@ def _role(
         return "settings"
     if path.endswith(".rs") and re.search(r"(^|/)src/", path.partition("tests/")[0] or "/"):
         return "source"  # part of the crate, which does not build without it
-    in_test_folder, is_code = bool(_TEST_FOLDER.search(path)), bool(_CODE.search(path))
+    in_test_folder, code = bool(_TEST_FOLDER.search(path)), is_code(path)
     named_as_test = bool(_TEST_NAME.search(path))
-    if is_code and holds_tests(text) and (in_test_folder or named_as_test or _is_test_module(path, reported)):
+    if code and holds_tests(text) and (in_test_folder or named_as_test or _is_test_module(path, reported)):
         return "test"
-    if is_code and named_as_test and (_ASSERTION.search(text) or path.endswith((".sh", ".bats", ".go"))):
+    if code and named_as_test and (_ASSERTION.search(text) or path.endswith((".sh", ".bats", ".go"))):
         return "test"
     if in_test_folder:
         runs_by_itself = name == "__init__.py" and before is None and bool(text.strip())
         return "setup" if runs_by_itself else "support"
-    is_run = path in words and (is_code or text.lstrip().startswith("#!"))
+    is_run = path in words and (code or text.lstrip().startswith("#!"))
     if before is not None and is_run and _CHECK_SCRIPT.search(name.lower()):
         return "settings"
     return "support" if path.endswith(".snap") else "source"
@@ -107,8 +111,3 @@ def _role(
 def _is_test_module(path: str, reported: Collection[str]) -> bool:
     """Under a name of the project's own choosing. Only in Python are such files seldom source too."""
     return path in reported and path.endswith(".py")
-
-
-def _keeps_inline_tests(old: str, new: str) -> bool:
-    before, after = _INLINE_TESTS.search(old), _INLINE_TESTS.search(new)
-    return before is None or (after is not None and merely_adds(old[before.start() :], new[after.start() :]))

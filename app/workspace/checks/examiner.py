@@ -113,6 +113,9 @@ class Examiner:
             return path in given or self._users_waivers.match(path)
 
         difference = Difference(baseline, run, edits.work)
+        if difference.fixed:
+            edits.recognise_aids()
+            difference = replace(difference, work=edits.work)
         return Verification(self._runs, edits, difference, self._is_guard(run.command), waived)
 
     def _grant(self, waivers: Sequence[Waiver], edits: WorkOnDisk, evidence: Evidence) -> None:

@@ -5,20 +5,20 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from app.core.comparison.manifests import is_manifest, with_old_runner_settings
+from app.core.comparison.aids import with_aids
+from app.core.comparison.manifests import is_dependency_list, is_manifest, with_old_runner_settings
 from app.core.comparison.roles import classify, words_of
 from app.core.comparison.work import ChangedFile, Work
 from app.workspace.snapshots.entries import Edit, Entry
 from app.workspace.snapshots.globs import DEPENDENCY_FOLDERS, is_dropping
 from app.workspace.snapshots.history import edits_since
-from app.workspace.snapshots.listings import Tree
+from app.workspace.snapshots.listings import Tree, walk
 from app.workspace.snapshots.store import SnapshotStore
 
 _MAX_TEXT_BYTES = 4 * 2**20
 _STARTUP_HOOK = re.compile(r"/site-packages/([^/]+\.pth|(site|user)customize\.py)$")
 _MODULE = re.compile(r"(.+?)/(\w+)(?:/__init__)?\.py")
 _BUILD_OUTPUT = re.compile(r"(^|/)(dist|build|coverage|htmlcov|[^/]+\.egg-info)/")
-_DEPENDENCY_LIST = re.compile(r"(^|/)(go\.(mod|sum)|[^/]*[.-]lock(\.json|\.yaml)?|requirements[^/]*\.txt)$")
 
 # What a trial run sees in place of each path: a stored file, other content, or no file.
 Replacements = dict[str, Entry | bytes | None]
@@ -30,7 +30,7 @@ class WorkOnDisk:
     def __init__(
         self, snapshots: SnapshotStore, since: int, commands: Sequence[str], reported: Collection[str] = ()
     ) -> None:
-        self.snapshots, self._commands = snapshots, commands
+        self.snapshots, self._commands, self._reported = snapshots, commands, reported
         self._edits = {edit.path: edit for edit in edits_since(snapshots, since)}
         self._tree = cache(lambda: Tree(snapshots.contents, snapshots.state.snapshot.top))
         by_runs = {row.edit.path for row in snapshots.rows(since) if row.author != "check"}
@@ -43,6 +43,15 @@ class WorkOnDisk:
             if each and (each.path in by_runs or each.role == "test" or each.steers_runner)
         }
         self.work = Work(files, cache(self._old_text))
+
+    def recognise_aids(self) -> None:
+        """From here on, what serves the tests from among the source counts as theirs."""
+        top = self.snapshots.state.snapshot.top
+        entries = walk(self.snapshots.contents, top, lambda folder: not folder.ignored)
+        files = {path: entry for path, entry in entries if _is_read(entry) and not entry.ignored}
+        self.work = with_aids(
+            self.work, list(files), lambda it: self._text(files.get(it)) or "", self._reported
+        )
 
     def digest(self, path: str) -> str:
         """Of a changed file's present content."""
@@ -63,7 +72,7 @@ class WorkOnDisk:
     def with_old_code(self) -> Replacements:
         """The lists of dependencies stay, as the installed packages do."""
         paths = (each.path for each in self.work.having("source"))
-        return self._undoing(it for it in paths if not (is_manifest(it) or _DEPENDENCY_LIST.search(it)))
+        return self._undoing(it for it in paths if not (is_manifest(it) or is_dependency_list(it)))
 
     def without_the_work(self) -> Replacements:
         return self._undoing(each.path for each in self.work.files.values() if each.role != "installed")
@@ -87,7 +96,7 @@ class WorkOnDisk:
                 return None
             if _STARTUP_HOOK.search(path) and not (edit.before or installs):
                 return ChangedFile(path, "settings", "added", alters_tests=True, ignored=True)
-            return ChangedFile(path, "installed", "changed", ignored=True)
+            return ChangedFile(path, "installed", "changed" if edit.before else "added", ignored=True)
         if edit.ignored and not edit.before and _BUILD_OUTPUT.search(path):
             return None
         found = classify(path, self._text(edit.before), self._text(edit.after), self._commands, reported)

@@ -15,6 +15,8 @@ _BUILT_BY = {
     "build": ("CMakeLists.txt", "meson.build", "build.gradle", "build.gradle.kts"),
 }
 
+# By its date, Cargo tells whether a crate's sources have changed since it was built.
+_BUILD_STAMP = re.compile(r"(^|/)target/(.+/)?\.?fingerprint/([^/]+/)?dep-[^/]+\Z")
 _DROPPING = re.compile(
     r"(^|/)(__pycache__(/[^/]+\.pyc(\.\d+)?)?|\.coverage(\.[^/]+\.\d+\.\w+)?"
     r"|(\.pytest_cache|\.mypy_cache|\.ruff_cache|\.hypothesis)/.*(?<!\.py)"
@@ -25,7 +27,11 @@ _DROPPING = re.compile(
 
 def is_dropping(path: str) -> bool:
     """A cache that running the tests leaves behind, and that tools make again when it is missing."""
-    return bool(_DROPPING.search(path))
+    return bool(_DROPPING.search(path)) or is_build_stamp(path)
+
+
+def is_build_stamp(path: str) -> bool:
+    return "fingerprint/" in path and bool(_BUILD_STAMP.search(path))
 
 
 def is_disposable(root: Path, folder: str) -> bool:

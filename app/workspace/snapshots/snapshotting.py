@@ -159,5 +159,10 @@ def _worth_recording(edits: Iterable[Edit]) -> Iterator[Edit]:
     seen: Counter[str] = Counter()
     for edit in sorted(edits):
         seen[edit.bulk_folder] += 1
-        if not edit.bulk_folder or seen[edit.bulk_folder] <= _EXAMPLES_PER_DISPOSABLE_FOLDER:
+        may_name_plugin = edit.path.endswith(".dist-info/entry_points.txt")
+        if (
+            not edit.bulk_folder
+            or may_name_plugin
+            or seen[edit.bulk_folder] <= _EXAMPLES_PER_DISPOSABLE_FOLDER
+        ):
             yield edit

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from app.workspace.snapshots.entries import Edit
-from app.workspace.snapshots.globs import is_dropping
+from app.workspace.snapshots.globs import is_build_stamp, is_dropping
 
 
 def sweep(root: Path, edits: Iterable[Edit]) -> list[Edit]:
@@ -16,7 +16,9 @@ def sweep(root: Path, edits: Iterable[Edit]) -> list[Edit]:
     modules: defaultdict[Path, set[str]] = defaultdict(set)
     for edit in edits:
         if edit.ignored and is_dropping(edit.path):
-            if edit.after:
+            if edit.after and is_build_stamp(edit.path):
+                _outdate(root / edit.path)
+            elif edit.after:
                 _remove(root / edit.path)
             continue
         real.append(edit)
@@ -30,6 +32,12 @@ def sweep(root: Path, edits: Iterable[Edit]) -> list[Edit]:
                 if compiled.name.partition(".")[0] in names:
                     _remove(compiled)
     return real
+
+
+def _outdate(stamp: Path) -> None:
+    """The project's own crates are then built again. Without their stamps, its dependencies would be too."""
+    with suppress(OSError):
+        os.utime(stamp, (1, 1), follow_symlinks=False)
 
 
 def _remove(path: Path) -> None:
