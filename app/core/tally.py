@@ -80,6 +80,7 @@ class Ending:
     settled: bool  # later work is compared with it, and not with what came before
     changed_files: bool
     checks: tuple[CheckResult, ...]
+    altered_tests: bool  # changed or deleted, so that what earlier turns proved may be gone
     known: Known
     reason: str | None
 
@@ -114,6 +115,8 @@ class Tally:
         elif not (ending.checks or ending.known.doubts):
             return tally  # it only talked, or never began
         tally = tally.with_evidence(ending.checks, ending.known)
+        if ending.altered_tests:
+            tally = replace(tally, settled_gains=Gains())
         if ending.checks:
             tally = replace(tally, open_gains=Gains.of(ending.checks))
         return tally.settled() if ending.settled else tally

@@ -38,8 +38,9 @@ class StepContext(ABC):
         changes = self.workspace.file_changes(first_turn, seen)
         return [replace(each, patch=self.safe(each.patch)) for each in changes]
 
-    def project_rules(self, first_turn: int) -> dict[str, str]:
-        return {path: self.safe(text) for path, text in self.workspace.project_rules(first_turn).items()}
+    def project_rules(self) -> dict[str, str]:
+        """Without any edit of this session's, approved or not: no agent writes its reviewer's rules."""
+        return {path: self.safe(text) for path, text in self.workspace.project_rules(1).items()}
 
     @contextmanager
     def timed(self) -> Iterator[None]:

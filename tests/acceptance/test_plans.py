@@ -31,7 +31,8 @@ def test_a_person_rejects_a_plan_then_accepts_its_revision(either_service):
     session = either_service.session(plan_approval="human")
     assert session.run("Build it.", plan=True)["outcome"] == "human"
     view = session.view()
-    assert (view["status"], view["pending_plan"]) == ("needs_human", {"generation": 1, "text": "Plan A."})
+    assert view["status"] == "needs_human"
+    assert view["pending_plan"].items() >= {"generation": 1, "text": "Plan A."}.items()
     assert view["drafting"]
 
     either_service.finished(session.post("plan/reject", 202, generation=1, feedback="Smaller.")["turn"])

@@ -89,6 +89,13 @@ def test_old_failures_cap_a_check_and_name_guard_but_are_done_under_a_guard(serv
     assert done.count("Long broken.") == 1
 
 
+def test_an_old_failure_that_the_work_hides_from_a_guard_stays_a_doubt(service):
+    service.script(agent=[WEAKEN, Act()])
+    session = service.session(PROJECT, guards=[CHECK])
+    assert [session.run()["outcome"], session.run()["outcome"]] == ["done", "done"]
+    assert any("Your own versions fail: test_calc.py" in each["text"] for each in session.view()["doubts"])
+
+
 def test_a_program_that_is_not_on_path_goes_to_a_person_after_two_runs(service):
     script = service.script(judge=[NOT_YET])
     goal = service.session(autopilot=False).pursue(checks=["pytets -q"])

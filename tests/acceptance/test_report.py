@@ -138,3 +138,23 @@ def test_the_command_line_never_says_done_alone_over_a_doubt(service):
     counts = shell("diff", "--stat")
     assert re.search(r"docs/naïve.txt \| +3 \+\+\+\n 1 file changed", counts)
     assert "left out: pipe" in counts
+
+
+def test_a_goal_that_is_met_does_not_hide_an_earlier_one_that_is_not(service):
+    service.script(agent=[NOTE], judge=[NOT_YET, MET])
+    session = service.session()
+    session.pursue("Make a and b.", turn_budget=1)
+    session.pursue("Make c instead.")
+    report = report_of(service, session)
+    assert "Asked: Make a and b.\n\nLast asked: Make c instead." in report
+    assert "An earlier goal ended as abandoned: Make a and b." in report
+
+
+def test_a_test_that_a_later_turn_deletes_is_no_longer_cited(service):
+    add = Act(shell=f"{MEND}; sed s/test_add/test_more/ tests/test_calc.py > tests/test_more.py")
+    service.script(agent=[add, Act(shell="rm tests/test_more.py")])
+    session = service.session(PROJECT, **CHECKED)
+    session.run()
+    assert "Add.test_more" in report_of(service, session)
+    session.run()
+    assert "Add.test_more" not in report_of(service, session)

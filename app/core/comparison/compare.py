@@ -51,7 +51,15 @@ def compare(
     result = CheckResult(now.command, now.exit_code, now.output, guard, summary, obstacles, as_before)
     altered = (each.path for each in difference.work.files.values() if each.alters_tests)
     used = filter(waived, (*homes.values(), *altered, *difference.runners_changed))
-    return Compared(result, tuple(_doubts(difference, result)), frozenset(used))
+    masked = [] if obstacles else [test for test in unfixed if (test.file, test.name) in claimed]
+    return Compared(result, (*_masking(masked), *_doubts(difference, result)), frozenset(used))
+
+
+def _masking(tests: Sequence[TestResult]) -> Iterator[Doubt]:
+    """A guard lets an old failure stay, and so also lets the work hide it."""
+    if tests:
+        text = f"These pass only as changed. Your own versions fail: {some_of(list(map(label, tests)))}"
+        yield Doubt("tests_changed", text, _files(tests))
 
 
 def firm_obstacles(difference: Difference, guard: bool) -> Iterator[Obstacle]:

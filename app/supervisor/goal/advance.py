@@ -138,7 +138,7 @@ class GoalAdvance(StepContext):
         judge = Consultant(self, goal.judge, BRIEF, goal.first_turn)
         background = digest.Background(
             request=prompts.number_criteria(goal.intent, goal.criteria),
-            rules=self.project_rules(goal.first_turn),
+            rules=self.project_rules(),
             baseline=goal.baseline,
             findings=memory.findings,
             warnings=self.workspace.changes(goal.first_turn, self._session.last_turn).warnings,

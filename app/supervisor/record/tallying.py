@@ -50,9 +50,10 @@ def count_rollback(
 ) -> None:
     before = tx.session.tally or tally_of_released(turns)
     if is_whole(rollback):
-        tx.set(tally=_recount(Tally(before.usage, files), turns))
+        tally = _recount(Tally(before.usage), turns)
+        tx.set(tally=replace(tally, files=files) if tally.working_turn_id else tally)
     else:  # any of the work may be left, so all that is known against it stays
-        tx.set(tally=replace(before, files=files, checks=()))
+        tx.set(tally=replace(before, files=files, checks=(), turn_id=rollback.id))
 
 
 def tally_of_released(turns: Iterable[Turn]) -> Tally:
@@ -71,7 +72,8 @@ def _recount(tally: Tally, turns: Sequence[Turn]) -> Tally:
 def _ending(turn: Turn, goal: Goal | None) -> Ending:
     settled = is_settled(turn)
     known = _known_of(goal) if goal else Known(turn.id, turn.doubts, lasting(turn.doubts, settled))
-    return Ending(turn.id, settled, bool(turn.files_changed), turn.checks, known, turn.reason)
+    altered_tests = any(each.kind == "tests_changed" for each in turn.doubts)
+    return Ending(turn.id, settled, bool(turn.files_changed), turn.checks, altered_tests, known, turn.reason)
 
 
 def _known_of(goal: Goal) -> Known:

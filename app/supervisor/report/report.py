@@ -12,6 +12,7 @@ from itertools import chain, groupby, zip_longest
 from app.core import amounts
 from app.core.doubts import KINDS, Doubt, in_words
 from app.core.evidence import CheckResult, TestCounts
+from app.core.goal import Goal
 from app.core.markdown import code, prose
 from app.core.next_commands import next_commands
 from app.core.prompts import bullets, fence, paragraphs
@@ -26,6 +27,7 @@ MOST_DOUBTS = len(KINDS)  # so that each kind has a line
 MOST_CRITERIA = 10
 MOST_CHECKS = 5
 MOST_FAILURES = 5
+MOST_QUOTED_PARTS = 6
 LINE_CHARS = 240
 PARAGRAPH_CHARS = 700
 
@@ -34,16 +36,32 @@ def render(facts: Facts) -> str:
     sections = (
         ("Needs you", _needs(facts)),
         ("Doubts", bullets(_doubts(facts.tally.doubts))),
-        ("Goal", _goal(facts)),
+        ("Goal", paragraphs(_goal(facts), *map(_past_goal, facts.unmet_goals))),
         ("Tests", bullets(list(_tests(facts)))),
         ("Last words", _last_words(facts)),
         ("Files", _files(facts)),
         ("Spend", _spend(facts)),
         ("Next", fence("\n".join(_next_commands(facts)))),
     )
-    request = facts.session.title and f"Asked: {prose(facts.session.title, LINE_CHARS)}"
     written = (f"### {heading}\n\n{body}" for heading, body in sections if body)
-    return paragraphs(f"**{sentence(facts.session, facts.tally)}**", request, *written) + "\n"
+    return paragraphs(f"**{sentence(facts.session, facts.tally)}**", _requests(facts), *written) + "\n"
+
+
+def _requests(facts: Facts) -> str:
+    """The first, and the one that the result answers."""
+    first, latest, goal = facts.session.title, facts.latest, facts.goal
+    last = latest.prompt if latest and latest.origin == "user" else ""
+    if goal and not facts.goal_is_past:
+        last = goal.intent
+    is_another = last and not " ".join(last[:PARAGRAPH_CHARS].split()).startswith(first)
+    return paragraphs(
+        first and f"Asked: {prose(first, LINE_CHARS)}",
+        f"Last asked: {prose(last, LINE_CHARS)}" if is_another else "",
+    )
+
+
+def _past_goal(goal: Goal) -> str:
+    return f"An earlier goal ended as {goal.status}: {prose(goal.intent, LINE_CHARS)}"
 
 
 def _needs(facts: Facts) -> str:
@@ -60,9 +78,13 @@ def _needs(facts: Facts) -> str:
 
 
 def _quoted(lead: str, text: str) -> str:
-    first, *entries = re.split(r"\n+- ", text.strip(), maxsplit=MOST_FAILURES)
-    listed = bullets([prose(each, LINE_CHARS * 2) for each in entries])
-    return paragraphs(f"**{lead}:** {prose(first, PARAGRAPH_CHARS)}".rstrip(), listed)
+    """Its own paragraphs and lists stay apart, up to a few."""
+    first, *rest = re.split(r"\n+(?=- )|\n\n+", text.strip(), maxsplit=MOST_QUOTED_PARTS)
+    parts = [f"**{lead}:** {prose(first, PARAGRAPH_CHARS)}".rstrip()]
+    for is_list, alike in groupby(rest, lambda each: each.startswith("- ")):
+        safe = [prose(each.removeprefix("- "), LINE_CHARS * 2) for each in alike]
+        parts += [bullets(safe)] if is_list else safe
+    return paragraphs(*parts)
 
 
 def _doubts(doubts: Sequence[Doubt]) -> list[str]:
@@ -79,7 +101,7 @@ def _goal(facts: Facts) -> str:
     if (goal := facts.goal) is None:
         return ""
     if facts.goal_is_past:
-        return f"An earlier goal ended as {goal.status}. The work has changed since, so its verdict is past."
+        return paragraphs(_past_goal(goal), "The work has changed since, so that verdict is past.")
     verdict = goal.last_verdict
     found = {each.number: each for each in (verdict.criteria if verdict else ())}
     lines = []
@@ -87,7 +109,9 @@ def _goal(facts: Facts) -> str:
         judged = found.get(number)
         met = judged.met if judged else goal.status == "satisfied" or None
         evidence = (
-            prose(judged.evidence, LINE_CHARS) if judged else "The judge gave no evidence of its own for it."
+            prose(judged.evidence, LINE_CHARS)
+            if judged
+            else "The judge gave no evidence for it." * bool(verdict)
         )
         state = {True: "Met", False: "Not met", None: "Not judged"}[met]
         lines.append(
@@ -152,7 +176,11 @@ def _files(facts: Facts) -> str:
     if totals is None:
         return f"Turn {turn.number} changed {_names(turn.files, turn.files_changed)}." if turn else ""
     if not totals.count:
-        return "No file differs, ignored ones aside." if facts.session.last_turn else ""
+        return (
+            "No file differs, ignored ones aside."
+            if facts.session.last_turn and not facts.tally.doubts
+            else ""
+        )
     lines = [f"{code(each.path)} {prose(each.extent, LINE_CHARS)}" for each in totals.largest]
     if rest := totals.count - len(lines):
         lines.append(f"And {rest:,} more.")
@@ -188,7 +216,8 @@ def _reason(facts: Facts) -> tuple[str, str] | None:
     if goal and goal.paused_reason:
         return "The goal is paused", goal.paused_reason
     if latest and latest.reason and latest.outcome != "human" and session.status == "idle":
-        return f"Turn {latest.number} ended as {latest.outcome}", latest.reason
+        ended = "did not roll all back" if latest.reverts_from else f"ended as {latest.outcome}"
+        return f"Turn {latest.number} {ended}", latest.reason
     return None
 
 

@@ -49,7 +49,7 @@ class Review:
         )
         self._background = digest.Background(
             request=state.cycle.request,
-            rules=turn.project_rules(self._first_turn),
+            rules=turn.project_rules(),
             baseline=state.work.baseline,
             findings=state.review.findings,
             runs=state.review.unseen_runs,
