@@ -22,9 +22,9 @@ test: setup ## Run the tests; ARGS go to pytest
 	@$(BIN)/python -m scripts.install_programs tests
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder -ra $(ARGS)
 
-test-all: setup ## Run the tests that `make test` leaves out: they need Go, Rust, jest and more
+test-all: setup ## Run the tests that `make test` leaves out: the slowest, and those that need Go, Rust or an agent
 	@$(BIN)/python -m scripts.install_programs toolchains
-	$(BIN)/pytest -n $(WORKERS) -m toolchains $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder -m slow $(ARGS)
 
 lint: setup ## Check style, types and imports
 	$(BIN)/ruff check .

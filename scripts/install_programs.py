@@ -1,10 +1,9 @@
 """Fetch the programs that this machine lacks ahead of time, so that no download runs against a timeout.
 
 `service` is what `autopilot up` needs, `servers` adds the sandbox and PostgreSQL, and `tests` is all that
-`make test` needs. `toolchains` is the test runners of `make test-all`.
+`make test` needs. `toolchains` adds the test runners and agents of `make test-all`.
 """
 
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -36,21 +35,20 @@ def for_servers() -> None:
 
 
 def for_tests() -> None:
-    print("Fetching any server or agent that the tests lack. The first time, this takes a few minutes...")
+    print("Fetching any server that the tests lack. The first time, this takes a few minutes...")
     for_servers()
     find_or_install("redis-server", "redis-server")
     find_or_install("docker-compose", "docker-compose")
     programs_of("node")
-    if shutil.which("node") or os.environ.get("CI", "").lower() in ("true", "1"):
-        for name in PRESETS:
-            agent_command(name)
 
 
 def for_toolchains() -> None:
-    print("Fetching any test runner that the tests lack. The first time, this takes a few minutes...")
-    for_servers()
+    print("Fetching any runner or agent that the tests lack. The first time, this takes a few minutes...")
+    for_tests()
     for toolchain in TOOLCHAINS:
         programs_of(toolchain)
+    for name in PRESETS:
+        agent_command(name)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import gc
 import json
 import signal
+import zlib
 from contextlib import contextmanager
 
 import pytest
@@ -14,6 +15,16 @@ DATABASES = ("sqlite", "postgres")
 OTHER_ORIGIN = f"http://127.0.0.1:{free_port()}"
 SHARED_SETTINGS = f"shutdown_grace_s = 1.5\nallowed_origins = {json.dumps([OTHER_ORIGIN])}"
 SLOWEST_GROUPS = ("postgres", "test_crash_points", "opencode", "test_outages", "test_dead_workers")
+# These wait for `make test-all`, as do the real agents, so that `make test` stays short.
+SLOW_FILES = (
+    "test_crash_points",
+    "test_broker",
+    "test_upgrade",
+    "test_fuzzing",
+    "test_builds",
+    "test_install",
+    "test_real_package",
+)
 
 # A shell's `&` ignores SIGINT, and the programs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -30,10 +41,14 @@ def pytest_collection_modifyitems(items):
 
     def group_of(item):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if item.get_closest_marker("toolchains"):
+            return f"{item.path.stem}-{zlib.crc32(item.name.encode()) % 4}"  # too many for one process
         return "postgres" if "postgres" in parameters.values() else parameters.get("agent", item.path.stem)
 
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
+        if item.path.stem in SLOW_FILES or any(map(item.get_closest_marker, ("real_agent", "toolchains"))):
+            item.add_marker(pytest.mark.slow)
     items.sort(key=lambda item: (*SLOWEST_GROUPS, group_of(item)).index(group_of(item)))
 
 
