@@ -108,9 +108,7 @@ def test_when_redis_loses_its_data_the_started_turn_goes_to_a_person_and_queued_
     assert [service.finished(each)["outcome"] for each in (started, queued)] == ["human", "done"]
     assert [run.prompt.split()[0] for run in script.runs] == ["Build", "Next."]
     (gap,) = session.frames("stream_gap")
-    archived = [
-        each for each in session.frames() if each["seq"] < gap["seq"]
-    ]  # none, unless the run was slow
+    archived = [each for each in session.frames() if each["seq"] < gap["seq"]]  # none, on a fast machine
     assert gap["data"] == {"from": len(archived) + 1, "to": gap["seq"]}
     assert gap["seq"] > seen
 
