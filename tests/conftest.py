@@ -22,6 +22,8 @@ SLOW_FILES = (
     "test_upgrade",
     "test_fuzzing",
     "test_builds",
+    "test_deployment",
+    "test_full_disk",
     "test_install",
     "test_real_package",
 )

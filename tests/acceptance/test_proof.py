@@ -85,7 +85,7 @@ def test_old_failures_cap_a_check_and_name_guard_but_are_done_under_a_guard(serv
     assert "test_old.py::Old.test_old" in script.runs[0].prompt
 
     done = Shell(service, PROJECT | OLD)("run", "Mend add.", "--guard", CHECK)
-    assert "no worse than before; 1 fixed, 1 still failing" in done.partition("\nDone\n")[2]
+    assert "no worse than before; 1 fixed, 1 still failing" in done.partition("\nDone, with")[2]
     assert done.count("Long broken.") == 1
 
 
@@ -112,7 +112,7 @@ def test_no_test_and_a_glob_that_matches_nothing_are_said_at_the_start_and_the_e
     told = Shell(service, {"tests/a": ""})(
         "run", "Do it.", "--check", f"{CHECK} || true", "--protect", "test"
     )
-    start, end = told.partition("Agent, working")[0], told.partition("\nDone\n")[2]
+    start, end = told.partition("Agent, working")[0], told.partition("\nDone, with")[2]
     assert all("no test" in part and "`test` matches no file" in part for part in (start, end))
 
 
