@@ -78,7 +78,7 @@ def borrow_bytecode(packages):
 
 
 def greet(request):
-    if not request.tools:
+    if "write_file" not in request.tools:
         return "ALL_CLEAR"
     return "Done." if request.last.role == "tool" else Call("write_file", path="hi.txt", content="hello\n")
 

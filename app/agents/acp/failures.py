@@ -44,6 +44,8 @@ def explain(
         return outage(f"{agent} must wait: {said}", _reset_time(data) or (quota_reset if is_limit else None))
     if data.get("errorName") == "APIError":  # opencode
         return failed_model_call(program, said)
+    if "codexErrorInfo" in data:  # its words come as a reply
+        return failed_model_call(program, report.safe(report.reply, 1500) or said)
     return Fault(f"{agent} failed: {said}")
 
 

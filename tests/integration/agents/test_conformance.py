@@ -204,8 +204,7 @@ def test_it_reviews_from_outside_and_reads_but_cannot_write_and_a_refused_key_is
 @pytest.mark.parametrize("agent", ["builtin", REAL[0]], indirect=True)
 def test_an_agent_that_enters_plan_mode_by_itself_writes_nothing_and_submits_its_plan(agent):
     enter = Call("enter_plan" if agent.name == "builtin" else "EnterPlanMode")
-    without_a_file = Call("exit_plan" if agent.name == "builtin" else "ExitPlanMode", plan="1. Think.")
-    agent.script(enter, agent.shell("touch too-early"), without_a_file)
+    agent.script(enter, agent.shell("touch too-early"), *agent.submit("1. Think."))
 
     assert agent.run("Do something large.").result == RunResult("1. Think.", plan_mode=True)
     assert os.listdir(agent.workspace) == []
