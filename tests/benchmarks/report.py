@@ -13,7 +13,7 @@ TURNS = (2, 200)
 SAMPLES_A_REPEAT = 3
 WHEN_SHOWN = """
 window.shown = new Promise((done) => new MutationObserver(() => {
-  if (document.querySelector(".report li"))
+  if (document.querySelector(".report")?.textContent.includes("Spend"))
     requestAnimationFrame(() => setTimeout(() => done(performance.now())));
 }).observe(document, { childList: true, subtree: true }));
 """
