@@ -17,8 +17,8 @@ from tests.support.waiting import eventually
 def test_a_goal_and_a_wait_for_quota_carry_on_after_the_whole_service_stops(either_service):
     service, killed = either_service, "AUTOPILOT_DATABASE_URL" in either_service.environ
     reset, midway = time.time() + 7, Hold(Act())
-    limit = Act(limit_until=reset)
-    script = service.script(agent=[limit, limit, Act(), midway, Act()], judge=[NOT_YET, MET])
+    limits = Act(limit_until=reset), Act(limit_until=reset + 3600)  # the second outlasts any restart
+    script = service.script(agent=[*limits, Act(), midway, Act()], judge=[NOT_YET, MET])
     waiting, cancelled = service.session(), service.session()
     for session in (waiting, cancelled):
         session.send()
