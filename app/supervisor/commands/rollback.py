@@ -12,7 +12,7 @@ from app.live.lease import Lease
 from app.store.records import Receipt, Session, SessionOutcome, Turn, new_id
 from app.supervisor.record import updates
 from app.supervisor.record.outbox import relayed_transaction
-from app.supervisor.record.standing import first_unsettled
+from app.supervisor.record.standing import first_unsettled, is_whole
 from app.supervisor.record.tallying import count_rollback, file_totals
 from app.supervisor.service import Service
 from app.workspace.interface import OnConflict
@@ -85,7 +85,7 @@ def _outcome(target: Turn, rollback: Turn) -> SessionOutcome | None:
 
 
 def _remember(memory: Memory, target: Turn, rollback: Turn, unsettled_since: int) -> Memory:
-    complete = rollback_result(rollback.outcome, rollback.cause) == "rolled_back"
+    complete = is_whole(rollback)
     if target.origin == "rollback":
         note = describe_undone_rollback(target.number, complete)
     else:
