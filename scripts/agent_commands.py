@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from app.agents import npm
-from app.agents.presets import CLAUDE_ADAPTER, CODEX_ADAPTER, PRESETS
+from app.agents.presets import PRESETS, claude, codex
 
 OPENCODE_VERSION = "1.19.6"
 
@@ -14,9 +14,9 @@ def agent_command(name: str) -> Path:
     """The adapters bring their own Claude Code and Codex, so neither is installed twice."""
     target = f"{sys.platform}-{'x64' if platform.machine() == 'x86_64' else 'arm64'}"
     if name == "claude":
-        return npm.install(*CLAUDE_ADAPTER).parents[1] / f"@anthropic-ai/claude-agent-sdk-{target}/claude"
+        return npm.install(*claude.ADAPTER).parents[1] / f"@anthropic-ai/claude-agent-sdk-{target}/claude"
     if name == "codex":
-        return npm.install(*CODEX_ADAPTER).parents[1] / ".bin/codex"
+        return npm.install(*codex.ADAPTER).parents[1] / ".bin/codex"
     return npm.install(f"opencode-{target}", OPENCODE_VERSION) / "bin/opencode"
 
 

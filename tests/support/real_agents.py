@@ -15,7 +15,6 @@ import ctypes
 import fcntl
 import json
 import os
-import platform
 import shlex
 import shutil
 import socket
@@ -30,11 +29,11 @@ from typing import Any
 import pytest
 
 from app.agents import npm
-from app.agents.presets import CLAUDE_ADAPTER, CODEX_ADAPTER, PRESETS
+from app.agents.presets import PRESETS
 from app.programs import programs_folder
+from scripts.agent_commands import agent_command
 from tests.support.model_server import Call, Request
 
-OPENCODE_VERSION = "1.19.6"
 CODEX_MODEL = "gpt-5.4"
 KEY = "dummy-key-for-the-scripted-model"
 CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
@@ -133,12 +132,7 @@ def _install(name: str) -> Path:
     if not shutil.which("node") and os.environ.get("CI", "").lower() not in ("true", "1"):
         pytest.skip(f"{PRESETS[name].title} needs Node, which is not on PATH")
     npm.node()
-    target = f"{sys.platform}-{'x64' if platform.machine() == 'x86_64' else 'arm64'}"
-    if name == "opencode":
-        return npm.install(f"opencode-{target}", OPENCODE_VERSION) / "bin" / "opencode"
-    if name == "codex":
-        return npm.install(*CODEX_ADAPTER).parents[1] / ".bin" / "codex"
-    return npm.install(*CLAUDE_ADAPTER).parents[1] / "@anthropic-ai" / f"claude-agent-sdk-{target}" / "claude"
+    return agent_command(name)
 
 
 def _claude(home: Path, model_url: str) -> dict[str, str]:

@@ -7,7 +7,7 @@ import pytest
 
 from app.agents import npm
 from app.agents.interface import INSTALL_CALL
-from app.agents.presets import CLAUDE_ADAPTER
+from app.agents.presets import claude
 from app.agents.roster import Roster
 from app.core.digest import Message
 from app.core.failures import Fault, Invalid
@@ -107,7 +107,7 @@ def test_an_install_is_shown_until_it_has_succeeded(tmp_path, put_on_path, monke
             agent.run()
         return [title for title, _, _ in agent.seen.calls.values()], agent.seen.results.get(INSTALL_CALL)
 
-    line = f"Autopilot is installing Node and claude-agent-acp {CLAUDE_ADAPTER[1]} (first run only)"
+    line = f"Autopilot is installing Node and claude-agent-acp {claude.ADAPTER[1]} (first run only)"
     assert install("exit 1") == ([line], (True, "Not installed."))
 
     monkeypatch.setattr(npm, "_users_node", npm.node)

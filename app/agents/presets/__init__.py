@@ -1,0 +1,5 @@
+"""The vendors' agents, as the user has them set up and logged in."""
+
+from app.agents.presets import claude, codex, opencode
+
+PRESETS = {"claude": claude.PRESET, "codex": codex.PRESET, "opencode": opencode.PRESET}
