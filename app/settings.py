@@ -35,9 +35,10 @@ class Table(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _name_typos(cls, given: Any) -> Any:
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                nearest = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
+            if key not in keys:
+                nearest = difflib.get_close_matches(key.lower(), keys, n=1, cutoff=0)
                 raise ValueError(f"unknown key {key!r}; did you mean {nearest[0]!r}?")
         return given
 
@@ -147,15 +148,17 @@ def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
         given = tomllib.loads(text) | _from_variables(environ) | {"home": home.path}
         return Settings.model_validate(given)
     except ValidationError as error:
-        causes = "; ".join(
-            f"{'.'.join(map(str, each['loc']))}: {each['msg']}".removeprefix(": ") for each in error.errors()
-        )
-        causes = causes.replace("Value error, ", "")
+        causes = causes_of(error)
         raise Fault(f"Bad setting in {home.settings_file} or an AUTOPILOT_* variable: {causes}") from None
     except UnicodeDecodeError:
         raise Fault(f"{home.settings_file} is not UTF-8. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, OSError) as error:
         raise Fault(f"Cannot read {home.settings_file}: {error}") from None
+
+
+def causes_of(error: ValidationError) -> str:
+    causes = (f"{'.'.join(map(str, it['loc']))}: {it['msg']}".removeprefix(": ") for it in error.errors())
+    return "; ".join(causes).replace("Value error, ", "")
 
 
 def _from_variables(environ: Mapping[str, str]) -> dict[str, object]:

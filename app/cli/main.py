@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from app.cli.commands import changes, check, doctor, goals, plans, prune, service, sessions, turns
+from app.cli.commands import changes, check, doctor, goals, init, plans, prune, service, sessions, turns
 from app.cli.commands.serve import COMMANDS
 from app.cli.display.inert import inert
 from app.cli.exit_codes import Exit
@@ -14,7 +14,7 @@ from app.core.failures import Fault, Refusal
 # At the default of 700, young collections take a tenth of the time. Old ones must not become rare with them.
 GC_THRESHOLDS = (20_000, 1, 1)
 SECTIONS: dict[str, tuple[click.Command, ...]] = {
-    "Start work": (turns.run, goals.goal, turns.reply, plans.plan, turns.cancel),
+    "Start work": (turns.run, goals.goal, turns.reply, plans.plan, turns.cancel, init.init),
     "Look at it": (
         sessions.ls,
         sessions.report,

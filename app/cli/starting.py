@@ -11,7 +11,6 @@ from app.cli.client.api import Api, Json, Refused
 from app.cli.client.lookup import find_session
 from app.cli.client.staleness import restart_advice
 from app.cli.client.stream import position
-from app.cli.clone_advice import setup_advice
 from app.cli.commands.options import Output, SessionFlags
 from app.cli.display import phrases, summaries
 from app.cli.display.screen import Screen, print_json
@@ -54,8 +53,6 @@ def add_work(api: Api, session: Json, output: Output, submit: Submit, is_new: bo
         summaries.introduce(screen, session, work.goal)
         if advice := restart_advice(api.settings):
             Screen(stderr=True).say(advice, "yellow")
-        if is_new and (advice := setup_advice(session)):
-            Screen(stderr=True).say(advice, "yellow")
         if interrupt.is_set() or not output.detach:
             Follower(api, session, work, after, output.as_json).follow(interrupt)
     if output.as_json:
@@ -65,7 +62,8 @@ def add_work(api: Api, session: Json, output: Output, submit: Submit, is_new: bo
 
 def _new_session(api: Api, flags: SessionFlags) -> Json:
     is_local = _runs_here(api, flags.fields.get("pool", "default"))
-    fields = {"workspace": os.getcwd(), **flags.fields, "env": flags.variables(with_shell=is_local)}
+    fields = {"workspace": os.getcwd(), "discover": True, **flags.fields}
+    fields["env"] = flags.variables(with_shell=is_local)
     session = api.post("/sessions", **fields)
     # Only the session tells whether this service uses its sandbox at all.
     if is_local and session["sandbox"] and (problem := sandbox_problem(api.settings)):
@@ -76,7 +74,7 @@ def _new_session(api: Api, flags: SessionFlags) -> Json:
 
 
 def _changed_session(api: Api, flags: SessionFlags) -> Json:
-    changes = dict(flags.fields)
+    changes = {name: value for name, value in flags.fields.items() if name != "discover"}
     session = find_session(api, flags.session, changes.pop("workspace", None))
     for name, option in OPTIONS.items():
         if option.fixed and name in changes and changes.pop(name) != session[name]:

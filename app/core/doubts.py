@@ -34,9 +34,6 @@ class Doubt:
     paths: tuple[str, ...] = ()
 
 
-UNCHECKED = Doubt("unchecked", "No check ran.")
-
-
 def doubt_about(kind: DoubtKind, text: str, paths: Iterable[str]) -> Doubt:
     """A doubt whose text ends by naming some of its paths."""
     ordered = sorted(set(map(clean, paths)))

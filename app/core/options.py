@@ -1,10 +1,11 @@
 """A session's options. Each is declared here, and the API, the views and the command line follow from it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Annotated, Literal, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 Metadata = dict[str, str | bool | int | float]
+PROJECT_FILE = ".autopilot.toml"
 
 
 class Shape(Enum):
@@ -34,6 +35,18 @@ class Option:
 
 
 @dataclass(frozen=True, slots=True)
+class Project:
+    """What a session took from its project's files."""
+
+    has_file: bool = False
+    found: tuple[str, ...] = ()  # the guard and the setup that nobody named
+    problems: tuple[str, ...] = ()  # why one was not found, or was dropped
+    setup: tuple[str, ...] = ()  # the file's, for clones
+    copy: tuple[str, ...] = ()
+    unread: tuple[str, ...] | None = None  # until the files are read, the options that are left to them
+
+
+@dataclass(frozen=True, slots=True)
 class SessionOptions:
     workspace: Annotated[
         str,
@@ -49,6 +62,15 @@ class SessionOptions:
     guards: Annotated[
         tuple[str, ...], Option(Shape.LINES, "--guard CMD", "Commands that must get no worse.")
     ] = ()
+    discover: Annotated[
+        bool,
+        Option(
+            Shape.SWITCH,
+            "--no-checks",
+            "Whether to find the project's test command and setup, where none is named.",
+            fixed=True,
+        ),
+    ] = False
     waive: Annotated[
         tuple[str, ...], Option(Shape.LINES, "--waive GLOB", "Tests whose expectations the work may change.")
     ] = ()
@@ -107,6 +129,18 @@ class SessionOptions:
     metadata: Annotated[
         Metadata, Option(Shape.LABELS, "--meta NAME=VALUE", "Labels for lists and notifications.")
     ] = field(default_factory=dict)
+    project: Project = Project()
+
+    def changed_by_user(self, changes: dict[str, Any]) -> SessionOptions:
+        """What the user names is no longer left to the project, nor a guess."""
+        unread = self.project.unread and tuple(each for each in self.project.unread if each not in changes)
+        found = tuple(each for each in self.project.found if each not in changes.get("guards", ()))
+        return replace(self, **changes, project=replace(self.project, unread=unread, found=found))
+
+    @property
+    def named_commands(self) -> tuple[str, ...]:
+        """Those that a person chose. A found guard passes on an untouched project, so it judges no goal."""
+        return (*self.checks, *(each for each in self.guards if each not in self.project.found))
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -115,5 +149,7 @@ class SessionOptions:
 
 
 OPTIONS: dict[str, Option] = {
-    name: hint.__metadata__[0] for name, hint in get_type_hints(SessionOptions, include_extras=True).items()
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(SessionOptions, include_extras=True).items()
+    if hint is not Project
 }

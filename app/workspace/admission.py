@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.core.failures import Invalid
-from app.core.options import SessionOptions
+from app.core.options import PROJECT_FILE, SessionOptions
+from app.project.reading import with_project
 from app.sandbox.policy import too_wide
 from app.settings import Settings
 from app.workspace.git.remotes import is_plain_url, remote_for
@@ -29,7 +30,21 @@ def admit(settings: Settings, options: SessionOptions) -> SessionOptions:
         _check_absolute(path, "allow")
     _check_clone_options(options)
     _check_texts(options)
-    return check_disk(settings, options) if options.pool in settings.pools else options
+    if options.pool not in settings.pools:
+        return options
+    options = check_disk(settings, options)
+    is_at_hand = options.project.unread is not None and not is_git_url(options.workspace)
+    return admit_project(options, Path(options.workspace)) if is_at_hand else options
+
+
+def admit_project(options: SessionOptions, folder: Path) -> SessionOptions:
+    """With what the project's files in `folder` add. Raises Invalid."""
+    options = with_project(options, folder, is_git_url(options.workspace))
+    try:
+        _check_texts(options)
+    except Invalid as refusal:
+        raise Invalid(f"The project's {PROJECT_FILE} cannot be used: {refusal}", "workspace") from None
+    return options
 
 
 def check_disk(settings: Settings, options: SessionOptions) -> SessionOptions:

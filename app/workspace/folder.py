@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
@@ -18,7 +19,7 @@ from app.processes.succession import Ticket
 from app.processes.tree import ProcessTree
 from app.sandbox.backends import clean_up_frozen, sandbox_problem
 from app.settings import Settings
-from app.workspace.admission import check_disk
+from app.workspace.admission import admit_project, check_disk
 from app.workspace.checks.examiner import Examiner
 from app.workspace.checks.runs import CheckRuns
 from app.workspace.checks.shell import run_shell
@@ -91,17 +92,23 @@ class Folder:
             yield tree
 
     @disk_errors("prepare the workspace")
-    def prepare(self, stop: Event, on_setup: Callable[[str], None] = lambda _: None) -> None:
-        layout = self._layout
+    def fetch(self, stop: Event) -> None:
+        self._admit()
+        if self._layout.source is None:
+            with git_stopped_by(stop):
+                Clone(self._layout).create(stop)
+
+    def with_project(self, options: SessionOptions) -> SessionOptions:
         try:
-            admitted = check_disk(layout.settings, layout.options)
+            options = admit_project(options, self._layout.source or self.path)
         except Invalid as refusal:
             raise Fault(str(refusal)) from None
-        if layout.sandboxed and (problem := sandbox_problem(layout.settings)):
-            raise Fault(problem)
-        layout.create()
-        self._refuse_if_moved(admitted)
-        if layout.isolated:
+        return replace(options, max_rounds=min(options.max_rounds, self._layout.settings.max_rounds_limit))
+
+    @disk_errors("prepare the workspace")
+    def prepare(self, stop: Event, on_setup: Callable[[str], None] = lambda _: None) -> None:
+        self._admit()
+        if self._layout.isolated:
             with git_stopped_by(stop):
                 self._set_up_clone(stop, on_setup)
 
@@ -205,6 +212,17 @@ class Folder:
             return spawn(self._layout, self._lock, launch, stop, "check")
 
         return run_shell(start, command, self._layout.settings.check_timeout_s, stop)
+
+    def _admit(self) -> None:
+        layout = self._layout
+        try:
+            admitted = check_disk(layout.settings, layout.options)
+        except Invalid as refusal:
+            raise Fault(str(refusal)) from None
+        if layout.sandboxed and (problem := sandbox_problem(layout.settings)):
+            raise Fault(problem)
+        layout.create()
+        self._refuse_if_moved(admitted)
 
     def _refuse_if_moved(self, admitted: SessionOptions) -> None:
         """An agent in a folder further up could have swapped this one for a link to somewhere else."""

@@ -11,6 +11,7 @@ from app.core.doubts import Doubt
 from app.core.evidence import Changes, CheckResult, Evidence, UnkeptPath
 from app.core.failures import Stopped
 from app.core.files import Files
+from app.core.options import SessionOptions
 from app.core.review.changes import FileChange, Versions
 from app.core.waivers import Waiver
 from app.processes.tree import ProcessTree
@@ -120,6 +121,12 @@ class Workspace(ProgramHost, Protocol):
     Any call may be cut off by a crash and repeated in another process, so all state is on disk and
     every call is safe to repeat. Calls raise Fault with the cause, or Stopped soon after `stop` is set.
     """
+
+    def fetch(self, stop: Event) -> None:
+        """Bring the project's files within reach, and run nothing of theirs."""
+
+    def with_project(self, options: SessionOptions) -> SessionOptions:
+        """After `fetch`: the options, with what the project's files add."""
 
     def prepare(self, stop: Event, on_setup: Callable[[str], None] = ...) -> None:
         """Before each turn: see that the folder and the sandbox are usable; clone and set up once.

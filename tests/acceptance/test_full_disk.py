@@ -123,6 +123,7 @@ def test_a_part_that_dies_is_restarted_though_nothing_can_be_logged(service, par
         (old,) = service.processes(part)
         old.kill()
         replaced(service, part, [old])
+    service.await_ready()
     assert service.session().run()["outcome"] == "done"
 
 

@@ -176,6 +176,15 @@ class Service(Client):
         assert self.launcher.poll() is None, self.log()
         self.flower_url = json.loads(self.home.service_file.read_text())["flower_url"]
 
+    def await_ready(self):
+        """After a part was killed. A connection to it that is still open breaks on its next use."""
+
+        def is_ready():
+            with suppress(httpx.TransportError):
+                return self.http.get("/readyz").is_success
+
+        eventually(is_ready, 90)
+
     def stop(self, how=signal.SIGINT):
         self.launcher.send_signal(how)
         return self.launcher.wait(60)

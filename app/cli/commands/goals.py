@@ -96,7 +96,7 @@ def goal(
         )
     body = {"intent": read_prompt(intent, file, "intent"), "judge": judge, **terms}
     body["checks"] = flags.fields.get("checks")
-    if flags.continues:  # the session keeps its own checks
+    if flags.continues and body["checks"]:  # the session keeps its own checks
         flags = replace(flags, fields={name: each for name, each in flags.fields.items() if name != "checks"})
 
     def submit(api: Api, found: Json) -> Work:

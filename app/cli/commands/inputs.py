@@ -1,7 +1,6 @@
 """Reading what the user gives: prompts, env files and amounts."""
 
 import io
-import json
 import os
 import re
 import select
@@ -13,6 +12,8 @@ from typing import BinaryIO
 import click
 lazy from dotenv import dotenv_values
 lazy from dotenv.parser import parse_stream
+
+lazy from app.project.files import decoded
 
 NO_LIMIT = "none"
 PIPE_PATIENCE_S = 2
@@ -70,8 +71,7 @@ def read_feedback(argument: str | None) -> str | None:
 def read_text(file: BinaryIO) -> str:
     raw = file.read()
     try:
-        # JSON's rule fits any text: UTF-8, or the UTF-16 that PowerShell writes.
-        return io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
+        return decoded(raw)
     except UnicodeError:
         raise click.UsageError(f"{file.name} is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -105,6 +105,8 @@ def _gather_session(given: dict[str, Any]) -> SessionFlags:
         if value not in (None, (), "")
     }
     env |= fields.pop("env", {})
+    if fields.get("discover") is False:
+        fields = {"checks": [], "guards": [], **fields}  # so that the project's file sets none either
     session = given.pop("session", None)
     return SessionFlags(fields, env, session, given.pop("continues", False) or session is not None)
 

@@ -132,6 +132,8 @@ def _meaning(check: Json) -> str:
         return "It runs no test, so it proves nothing unless the agent adds some."
     if not _fails(check) or check["exit_code"] in (126, 127):
         return ""
+    if check.get("guard") and not tests:
+        return "It gives no results by test, so it guards nothing while it fails."
     if check.get("guard"):
         return "These failures may stay. A new one blocks approval."
     return f"The work is approved only once this passes. {USE_A_GUARD}"

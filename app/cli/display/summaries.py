@@ -15,6 +15,7 @@ from app.core import amounts
 from app.core.doubts import with_doubts
 from app.core.failures import Fault
 from app.core.next_commands import next_commands, standing
+from app.core.options import PROJECT_FILE
 from app.core.outcomes import rollback_result
 from app.core.text import count
 from app.workspace.git.take import CloneBranch
@@ -39,17 +40,25 @@ def introduce(screen: Screen, session: Json, goal: Json | None = None) -> None:
     screen.field("Session", phrases.short_id(session))
     clone = " (in a clone)" if session["isolated"] else ""
     screen.field("Folder", phrases.folder(session["workspace"]) + clone)
+    project = session["project"]
+    if project["has_file"]:
+        screen.field("Options", f"from {PROJECT_FILE}, unless a flag sets them")
     if session["setup"]:
-        screen.field("Setup", "\n".join(session["setup"]))
+        screen.field("Setup", _commands(session["setup"], project))
     if session["sandbox"]:
         screen.field("Agent", f"{session['agent']}, in the sandbox")
     else:
         screen.field("Agent", f"{session['agent']}, WITHOUT a sandbox", "yellow")
     screen.field("Reviewer", session["reviewer"] if session["autopilot"] else "none")
     checks = dict.fromkeys(session["checks"] + (goal["checks"] if goal else []))
-    screen.field("Checks", "\n".join(checks) or "none")
+    if checks or not (session["guards"] or project["unread"]):
+        screen.field("Checks", "\n".join(checks) or "none")
+    if project["unread"]:
+        screen.field("Options", "what no flag sets is read from the project at its first turn")
+    if project["problems"] and not (checks or session["guards"]):
+        screen.field("", " ".join([*project["problems"], "Name one with --guard CMD."]), "yellow")
     if session["guards"]:
-        screen.field("Guards", "\n".join(session["guards"]))
+        screen.field("Guards", _commands(session["guards"], project))
     if session["waive"]:
         screen.field("Waived", ", ".join(session["waive"]))
     if session["protect"]:
@@ -115,6 +124,11 @@ def sum_up_rollback(screen: Screen, session: Json, target: Json, turn: Json) -> 
 
 def show_next(screen: Screen, session: Json, turn: Json | None, goal: Json | None, changed: bool) -> None:
     screen.commands(*next_commands(session, turn, goal, changed, _take_commands(session, turn)))
+
+
+def _commands(commands: Sequence[str], project: Json) -> str:
+    note = "  (found in the project; --no-checks turns that off)"
+    return "\n".join(each + note * (each in project["found"]) for each in commands)
 
 
 def _rolled_back(rollback: Json) -> str:

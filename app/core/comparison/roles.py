@@ -24,7 +24,8 @@ _SETUP = re.compile(
     r"(^|/)(conftest\.py|(jest|vitest)[.-]setup\.\w+|setupTests\.\w+|(spec|test)_helper\.rb|__mocks__/.+)$"
 )
 _SETTINGS = re.compile(
-    r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc|\.npmrc|\.cargo/config[^/]*"
+    r"(^|/)(\.autopilot\.toml"
+    r"|\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc|\.npmrc|\.cargo/config[^/]*"
     r"|(GNUm|[Mm])akefile|[^/]+\.mk|\.?[Jj]ustfile|\.rspec|\.mocharc[^/]*|\.(nyc|c8)rc[^/]*|phpunit\.xml[^/]*"
     r"|(jest|vite|vitest|playwright|cypress|karma)\.(config|conf|workspace)\.\w+"
     r"|(site|user)customize(\.py|/__init__\.py)|[^/]*\.(dist|egg)-info/entry_points\.txt)$"
@@ -33,6 +34,11 @@ _SETTINGS = re.compile(
 _CHECK_SCRIPT = re.compile(r"(?<![a-z])(tests?|checks?|verify|validate|lint|ci)(?![a-z])|runtests")
 _TOOL_SETTINGS = re.compile(r"\.?([a-z]\w+?)(rc(\.\w+)?|\.config\.\w+|\.(toml|ini|cfg))")
 _SKIP = re.compile(r"\b(?:SkipTest|skipTest|Skipped|importorskip)\b|\b(?:pytest|t)\.(?:[sS]kip|xfail)")
+
+
+def steers_runner(path: str) -> bool:
+    """By its name alone."""
+    return bool(_SETTINGS.search(path) or _SETUP.search(path))
 
 
 def is_code(path: str) -> bool:

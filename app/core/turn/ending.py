@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from app.core.causes import Reason
 from app.core.cycle import Finish
-from app.core.doubts import UNCHECKED, Doubt, lasting, ranked
+from app.core.doubts import Doubt, lasting, ranked
 from app.core.evidence import Evidence
+from app.core.found_commands import unchecked
 from app.core.futility import missing_waiver
 from app.core.goal import CHECKS_JUDGE, FINISHED, Goal
 from app.core.outcomes import SETTLED
@@ -64,10 +65,10 @@ def moves_baseline(state: TurnState, finish: Finish) -> bool:
 def doubts_of(state: TurnState) -> tuple[Doubt, ...]:
     """All that is known against the turn's result."""
     work = state.work
-    unchecked = work.changes.file_count and not work.evidence.checks
+    is_unchecked = work.changes.file_count and not work.evidence.checks
     unreviewed = unreviewed_doubts(_unseen_files(state), state.review.coverage.summarised)
     found = (*work.standing_doubts, *work.evidence.doubts, *unreviewed)
-    return ranked((*found, UNCHECKED) if unchecked else found)
+    return ranked((*found, unchecked(state.options)) if is_unchecked else found)
 
 
 def _unseen_files(state: TurnState) -> tuple[str, ...]:

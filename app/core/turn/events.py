@@ -6,6 +6,7 @@ from app.core.cycle import Halted, Plan, PlanSettled
 from app.core.digest import Message
 from app.core.doubts import Doubt
 from app.core.evidence import Changes, CheckResult, Evidence
+from app.core.options import SessionOptions
 from app.core.review.coverage import Coverage
 from app.core.review.parts import ReviewedPart
 from app.core.usage import Usage
@@ -49,6 +50,11 @@ class ContextLearned:
 @dataclass(frozen=True, slots=True)
 class Delayed:
     wait: Wait
+
+
+@dataclass(frozen=True, slots=True)
+class OptionsChanged:
+    options: SessionOptions
 
 
 # At the end of a step.
@@ -106,7 +112,7 @@ class ReviewerAnswered:
     coverage: Coverage
 
 
-StepNews = Spent | AgentPrompted | AgentStopped | PartReviewed | ContextLearned | Delayed
+StepNews = Spent | OptionsChanged | AgentPrompted | AgentStopped | PartReviewed | ContextLearned | Delayed
 StepResult = (
     Prepared
     | BaselineMeasured

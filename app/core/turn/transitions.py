@@ -12,6 +12,7 @@ from app.core.evidence import Changes, Evidence
 from app.core.evidence_prompts import list_obstacles
 from app.core.frames import Frame, ReviewPart
 from app.core.futility import RUNS_TO_GET_A_PROGRAM, missing_program
+from app.core.options import SessionOptions
 from app.core.text import clip
 from app.core.turn.events import (
     AgentFinished,
@@ -22,6 +23,7 @@ from app.core.turn.events import (
     ContextLearned,
     Delayed,
     Event,
+    OptionsChanged,
     PartReviewed,
     PlanStored,
     Prepared,
@@ -69,6 +71,8 @@ def advance_turn(state: TurnState, event: Event) -> Transition:
                 replace(state, usage=state.usage + usage, uncharged=uncharged),
                 "soon" if usage.is_paid else "later",
             )
+        case _, OptionsChanged(options):
+            return Transition(_with_options(state, options), "now")
         case _, Delayed(wait):
             return Transition(replace(state, wait=wait), "now")
         case RunAgent() as step, AgentPrompted(conversation):
@@ -127,6 +131,13 @@ def _end_step(state: TurnState, event: StepResult) -> Transition:
         case SettlePlan(feedback=feedback), PlanSettled():
             return _advance_cycle(replace(state, agent=replace(agent, plan_mode=feedback is not None)), event)
     raise ValueError(f"{type(event).__name__} cannot end a {state.step.kind} step")
+
+
+def _with_options(state: TurnState, options: SessionOptions) -> TurnState:
+    """Only before the first run, so the cycle has not yet used its terms."""
+    by_person = options.plan_approval == "human"
+    terms = replace(state.cycle, limit=options.max_rounds, person_approves_plans=by_person)
+    return replace(state, options=options, cycle=terms)
 
 
 def _after_preparing(state: TurnState) -> TurnState:

@@ -42,7 +42,7 @@ def create_goal(service: Service, session_id: str, receipt: Receipt | None = Non
         limits.check_text(service.settings, "intent", prompt)
         limits.check_count(service.settings, "max_goal_turns", "turn_budget", goal.turn_budget)
         limits.check_queue(service.settings, session)
-        if judge == CHECKS_JUDGE and not (goal.checks or session.options.commands):
+        if judge == CHECKS_JUDGE and not (goal.checks or session.options.named_commands):
             raise Invalid('"checks" needs a check, on the goal or on its session.', "judge")
         if session.goal_id:
             raise Conflict(

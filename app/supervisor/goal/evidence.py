@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from app.core.doubts import UNCHECKED, ranked
+from app.core.doubts import ranked
 from app.core.evidence import Evidence
+from app.core.found_commands import unchecked
 from app.core.goal import Goal
 from app.core.options import SessionOptions
 from app.core.waivers import parse_waivers
@@ -20,7 +21,9 @@ class GoalEvidence:
         """The turn's last results serve if it has just ended, and no file has changed since."""
         context, goal, memory = self._context, self._goal, self._memory
         if not self._options.commands:
-            return Evidence((), context.workspace.tampered(), ranked((*goal.doubts, UNCHECKED)))
+            return Evidence(
+                (), context.workspace.tampered(), ranked((*goal.doubts, unchecked(self._options)))
+            )
         same_checks = tuple(check.command for check in memory.checks) == self._options.commands
         if memory.just_checked and same_checks and not goal.wait:
             context.workspace.look(context.lease.stop)

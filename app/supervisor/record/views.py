@@ -11,7 +11,7 @@ from app.core.evidence import Obstacle, TestSummary
 from app.core.frames import Frame
 from app.core.goal import GoalStatus, PauseCause
 from app.core.judgement import CriterionVerdict
-from app.core.options import OPTIONS, SessionOptions
+from app.core.options import OPTIONS, Project, SessionOptions
 from app.core.outcomes import Origin, Outcome
 from app.core.tally import Tally
 from app.core.usage import ShownUsage, Usage
@@ -60,13 +60,14 @@ def _options_view() -> type[View]:
     shown: dict[str, Any] = {
         f"{name}_": (kind, Field(alias=name, description=OPTIONS[name].help))  # "copy" is pydantic's own
         for name, kind in get_type_hints(SessionOptions).items()
-        if not OPTIONS[name].secret
+        if name in OPTIONS and not OPTIONS[name].secret
     }
     return create_model("OptionsView", __base__=View, **shown)
 
 
 class SessionView(_options_view()):  # type: ignore[misc]
     id: str
+    project: Project = Field(description="What it took from `.autopilot.toml`, or found by itself.")
     status: SessionStatus
     stage: Stage = Field(description="`needs_you` also covers a failure that nobody has dismissed.")
     title: str = Field(description="The start of the first prompt.")

@@ -7,7 +7,7 @@ from app.core.cycle import Halted, ReviewPlan
 from app.core.failures import Unavailable
 from app.core.frames import Frame
 from app.core.goal import Goal, reason_not_to_run
-from app.core.turn.events import Delayed, Event, PartReviewed, Spent
+from app.core.turn.events import Delayed, Event, OptionsChanged, PartReviewed, Spent
 from app.core.turn.state import TurnState
 from app.core.turn.transitions import Transition, advance_turn, overruled
 from app.core.usage import Usage
@@ -34,6 +34,8 @@ class RunningTurn(StepContext):
                 transition = overruled(before, transition.state, halt)
                 self._save(transition, halt)
             self.state = transition.state
+            if isinstance(event, OptionsChanged):
+                self.workspace = self.service.workspace(self.lease.session_id, event.options)
             self.told += transition.frames
 
     def spend(self, usage: Usage) -> None:

@@ -6,6 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from app.core.comparison.roles import steers_runner
 from app.workspace.snapshots.entries import Edit, shown, some_of
 from app.workspace.snapshots.globs import DEPENDENCY_FOLDERS
 from app.workspace.snapshots.store import SnapshotStore
@@ -13,14 +14,7 @@ from app.workspace.snapshots.store import SnapshotStore
 _TEST = re.compile(
     r"(^|/)(tests?|__tests__|specs?|e2e)/|(^|/)(test_[^/]*|tests?\.\w+)$|[._-](test|spec)s?\.\w+$|Tests?\.\w+$"
 )
-_TEST_SETTINGS = re.compile(
-    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.npmrc|\.cargo/config[^/]*"
-    r"|(pytest|_pytest|pluggy|unittest|(site|user)customize)(/__(init|main)__)?\.(pyc?|([\w-]+\.)?so)"
-    r"|[^/]*\.dist-info/entry_points\.txt"
-    r"|[^/]*\.pth|(GNUm|[Mm])akefile|[Jj]ustfile|\.rspec"
-    r"|(jest|vitest|playwright|cypress|karma)\.(config|conf|setup)\.\w+|\.mocharc[^/]*|phpunit\.xml[^/]*"
-    r"|\.gitlab-ci\.yml|\.github/workflows/[^/]+)$"
-)
+_STARTUP_OR_CI = re.compile(r"\.pth$|(^|/)(\.gitlab-ci\.yml|\.github/workflows/[^/]+)$")
 _TOP_MODULE = re.compile(r"(\w+)(/__init__)?\.pyc?")
 _MIXED_SETTINGS = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml)$")
 _TEST_SECTION = re.compile(
@@ -75,12 +69,16 @@ def _rank(kind: str, example: str) -> int:
     return 3 if kind.startswith("Ignored") else 2
 
 
+def _is_test_setting(path: str) -> bool:
+    return steers_runner(path) or bool(_STARTUP_OR_CI.search(path))
+
+
 def _is_installed(path: str) -> bool:
     return not DEPENDENCY_FOLDERS.isdisjoint(path.split("/"))
 
 
 def _by_name(edit: Edit) -> Iterator[str]:
-    if _TEST_SETTINGS.search(edit.path) and not (edit.bulk_folder and _is_installed(edit.path)):
+    if _is_test_setting(edit.path) and not (edit.bulk_folder and _is_installed(edit.path)):
         yield _CONFIGURATION
     if edit.within:
         yield f"Ignored folder {shown(edit.within)} changed"
@@ -101,7 +99,7 @@ def _by_name(edit: Edit) -> Iterator[str]:
 
 def _shadows_standard_module(edit: Edit) -> bool:
     """`python -m pytest` looks in the top folder first, also for what the runner itself imports."""
-    module = None if edit.before or _TEST_SETTINGS.search(edit.path) else _TOP_MODULE.fullmatch(edit.path)
+    module = None if edit.before or _is_test_setting(edit.path) else _TOP_MODULE.fullmatch(edit.path)
     return module is not None and module[1] in sys.stdlib_module_names
 
 
@@ -120,7 +118,7 @@ def _by_content(edit: Edit, before: bytes, after: bytes) -> Iterator[str]:
 
 
 def _newly_imports_runner(path: str, before: bytes, after: bytes) -> bool:
-    is_source = _SOURCE.search(path) and not _TEST_SETTINGS.search(path)
+    is_source = _SOURCE.search(path) and not _is_test_setting(path)
     return bool(is_source and set(_RUNNER_IMPORT.findall(after)) - set(_RUNNER_IMPORT.findall(before)))
 
 

@@ -1,17 +1,22 @@
 """The steps that the workspace carries out: preparing, the baseline, the snapshot, checks and waivers."""
 
 from app.core.cycle import Halted
+from app.core.failures import SetupFailed
+from app.core.found_commands import is_useless_guard
 from app.core.frames import CheckEnd, CheckStart, DoubtRaised, NotKept, SnapshotProgress
 from app.core.turn.events import BaselineMeasured, ChecksFinished, Prepared, SnapshotTaken, WaiversApplied
 from app.core.turn.state import ApplyWaivers, MeasureBaseline
 from app.core.waivers import parse_waivers
 from app.supervisor.turn.running import RunningTurn
+from app.supervisor.turn.steps import project
 
 
 def prepare(turn: RunningTurn) -> Prepared | Halted:
     if halt := turn.halt_by_goal(turn.goal()):
         return halt
-    turn.prepare_workspace()
+    if turn.state.options.project.unread is not None:
+        project.read_project(turn)
+    _set_up(turn)
     with turn.timed():
         unkept = turn.workspace.begin_turn(
             turn.state.number, turn.lease.stop, lambda *bytes_: turn.lease.emit(SnapshotProgress(*bytes_))
@@ -31,12 +36,16 @@ def prepare(turn: RunningTurn) -> Prepared | Halted:
 
 
 def measure_baseline(turn: RunningTurn, step: MeasureBaseline) -> BaselineMeasured:
-    checks, results = turn.checks(turn.state.baseline_turn), []
-    for command in step.commands:
+    results = []
+    for command in filter(turn.state.options.commands.__contains__, step.commands):
         turn.lease.emit(CheckStart(command, "baseline"))
         with turn.timed():
-            results.append(checks.measure_baseline(command))
-        turn.lease.emit(CheckEnd.of(results[-1], "baseline"))
+            result = turn.checks(turn.state.baseline_turn).measure_baseline(command)
+        turn.lease.emit(CheckEnd.of(result, "baseline"))
+        if is_useless_guard(result, turn.state.options):
+            project.drop_found(turn, "test command", command, result.output)
+        else:
+            results.append(result)
     return BaselineMeasured(tuple(results))
 
 
@@ -60,3 +69,14 @@ def run_checks(turn: RunningTurn) -> ChecksFinished:
 def apply_waivers(turn: RunningTurn, step: ApplyWaivers) -> WaiversApplied:
     waived = turn.waive(turn.state.baseline_turn, parse_waivers(step.approval.body), "run")
     return WaiversApplied(waived or turn.state.work.evidence)
+
+
+def _set_up(turn: RunningTurn) -> None:
+    options = turn.state.options
+    try:
+        turn.prepare_workspace()
+    except SetupFailed as failure:
+        if not (options.setup and options.setup[0] in options.project.found):
+            raise
+        project.drop_found(turn, "setup", options.setup[0], str(failure))
+        turn.prepare_workspace()

@@ -45,6 +45,10 @@ export function newSessionPage(overview) {
       code: true,
       hint: "Commands that must get no worse, such as a suite in which some tests fail already.",
     }),
+    field("no_checks", "Do not look for the tests", {
+      type: "checkbox",
+      hint: "With no check, guard or .autopilot.toml, the project's test command is found and used as a guard.",
+    }),
     field("as_goal", "Pursue it as a goal", {
       type: "checkbox",
       hint: "Keep going, turn after turn, until a judge is satisfied.",
@@ -117,7 +121,7 @@ function moreOptions() {
     field("setup", "Setup", {
       rows: 2,
       code: true,
-      hint: "A clone has no installed packages. These commands run once in it, one a line.",
+      hint: "A clone has no installed packages. These commands run once in it, one a line. Left empty, they follow from the lock file.",
     }),
   );
   return el("details", el("summary", "More options"), fields);
@@ -130,6 +134,7 @@ const sessionOf = (values) => ({
   workspace: values.workspace.trim(),
   checks: linesOrNull(values.checks),
   guards: linesOrNull(values.guards),
+  discover: !values.no_checks,
   waive: linesOrNull(values.waive),
   protect: linesOrNull(values.protect),
   agent: values.agent.trim() || null,

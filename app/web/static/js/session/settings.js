@@ -14,6 +14,8 @@ export function settingsCard(transcript) {
 
   function show(session) {
     shown = session;
+    const withOrigin = (command) =>
+      session.project.found.includes(command) ? `${command} (found in the project)` : command;
     const rows = [
       ["Id", session.id],
       ["Workspace", session.workspace],
@@ -22,7 +24,8 @@ export function settingsCard(transcript) {
       ["Reviewer", session.autopilot ? session.reviewer : "none"],
       ["Rounds", session.max_rounds],
       ["Plans", `approved by ${session.plan_approval === "human" ? "you" : "the reviewer"}`],
-      ["Guards", session.guards.join("\n") || "none"],
+      ["Guards", session.guards.map(withOrigin).join("\n") || session.project.problems.join(" ") || "none"],
+      ...session.setup.map((command) => ["Setup", withOrigin(command)]),
       ["Waived", session.waive.join("\n") || "nothing"],
       ["Protected", session.protect.join("\n") || "nothing"],
       ["Sandbox", session.sandbox ? "on" : "off"],
