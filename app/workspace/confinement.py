@@ -6,7 +6,8 @@ from pathlib import Path
 
 from app.processes.tree import Command
 from app.sandbox.policy import Access, Policy, too_wide
-from app.sandbox.toolchains import CACHES, SYSTEM, is_what_it_claims, toolchains
+from app.sandbox.toolchains.programs import SYSTEM, is_what_it_claims, toolchains
+from app.sandbox.toolchains.table import CACHES
 from app.workspace.git.repository import find_repository
 from app.workspace.git.sensitive_paths import (
     git_folders,

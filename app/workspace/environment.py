@@ -1,27 +1,14 @@
 """The variables that agents, checks and setup get."""
 
 import os
-import re
 from pathlib import Path
 
-from app.sandbox.toolchains import PATH_VARIABLES
+from app.sandbox.toolchains.table import VARIABLES
 from app.workspace.layout import Layout
-
-_OTHER_VARIABLES = re.compile(
-    r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|(HTTPS?|ALL|NO)_PROXY"
-    r"|(PIP|UV)_(INDEX|INDEX_URL|EXTRA_INDEX_URL|DEFAULT_INDEX|NO_INDEX|TRUSTED_HOST|INSECURE_HOST)"
-    r"|PIP_(DEFAULT_TIMEOUT|DISABLE_PIP_VERSION_CHECK)|UV_(NATIVE_TLS|SYSTEM_CERTS|OFFLINE|HTTP_TIMEOUT)"
-    r"|(NPM_CONFIG|YARN|COREPACK_NPM)_REGISTRY|GO(PROXY|PRIVATE|SUMDB|NOSUMDB)",
-    re.IGNORECASE,
-)
 
 
 def session_environment(layout: Layout) -> dict[str, str]:
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if PATH_VARIABLES.fullmatch(name) or _OTHER_VARIABLES.fullmatch(name)
-    }
+    inherited = {name: value for name, value in os.environ.items() if VARIABLES.fullmatch(name)}
     given = {name: value for name, value in layout.options.env.items() if not name.startswith("AUTOPILOT_")}
     env = {"PATH": os.defpath, "HOME": str(Path.home())} | inherited | given
     if layout.sandboxed:

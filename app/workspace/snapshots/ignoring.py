@@ -7,7 +7,7 @@ from pathlib import Path
 from platformdirs.unix import Unix
 
 from app.disk import read_text
-from app.sandbox.toolchains import is_environment
+from app.sandbox.toolchains.programs import is_environment
 from app.workspace.git.command import users_path
 from app.workspace.git.repository import find_repository
 from app.workspace.snapshots.gitignore import Rules, lineage, parent

@@ -1,45 +1,23 @@
 """The folders outside its own that a sandboxed command needs to read."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from app.programs import programs_folder
+from app.sandbox.toolchains.table import PATH_VARIABLES, TOOLCHAINS
 
-# Their values are paths, which the sandbox opens for reading.
-PATH_VARIABLES = re.compile(
-    r"SSL_CERT_(FILE|DIR)|(REQUESTS|CURL|AWS)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|GIT_SSL_CA(INFO|PATH)"
-    r"|NIX_SSL_CERT_FILE|CARGO_HTTP_CAINFO|NPM_CONFIG_CAFILE|PIP_(CERT|CONFIG_FILE)"
-    r"|(PIP|UV)_(FIND_LINKS|CONSTRAINT)|UV_PYTHON_INSTALL_DIR"
-    r"|PYENV_ROOT|RUSTUP_HOME|GOROOT|JAVA_HOME|NVM_DIR|VOLTA_HOME|DOTNET_ROOT",
-    re.IGNORECASE,
-)
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys", "/snap"),
     *("/nix/store", "/gnu/store", "/home/linuxbrew", "/var/lib/ca-certificates", "/etc/resolv.conf"),
-)
-# Named closely: their parents hold logins, such as .cargo/credentials.toml.
-_IN_HOME = (
-    *(".local/bin", ".local/lib", ".local/pipx", ".local/share/pipx", ".local/share/mise", ".asdf"),
-    *(".pyenv", ".local/share/uv/python", ".local/share/uv/tools", ".config/uv", ".config/pip", ".pip"),
-    *(".nvm", ".volta", ".local/share/fnm", ".bun/bin", ".deno/bin", ".cache/ms-playwright"),
-    *(".rustup", ".cargo/bin", ".cargo/config.toml", "go/bin", ".sdkman", ".rbenv", ".ghcup"),
-    *(".tool-versions", ".config/git/ignore"),
-)
-# Each of these leads to a folder of the session's own, so the user's caches cannot be poisoned.
-CACHES = (
-    *(".cache/uv", ".cache/pip", ".cache/pypoetry", ".cache/pre-commit", ".cache/go-build", "go/pkg"),
-    *(".npm", ".cache/yarn", ".cache/node", ".local/share/pnpm", ".bun/install"),
-    *(".cargo/registry", ".cargo/git", ".m2/repository", ".gradle"),
 )
 
 
 def toolchains(env: Mapping[str, str], program: Path, project: Path) -> Iterator[Path]:
     home = Path.home()
     yield programs_folder()
-    yield from (home / name for name in _IN_HOME)
+    yield from (home / name for each in TOOLCHAINS for name in each.programs)
     for name, value in env.items():
         if PATH_VARIABLES.fullmatch(name):
             yield from (Path(each) for each in value.split() if os.path.isabs(each))
