@@ -14,12 +14,13 @@ from tests.benchmarks.real_commits import real_commits
 from tests.benchmarks.real_work import at_rest, cancel, large_repository, long_goal, recovery, start_up
 from tests.benchmarks.report import report
 from tests.benchmarks.scale import endurance, fan_out, in_flight, replay
+from tests.benchmarks.shell_loop import shell_loop, time_in_checks
 from tests.benchmarks.side_by_side import peers
 from tests.support.servers import Postgres
 
 SCALE = (in_flight, fan_out, replay, endurance)
 DISK = (sessions_disk, goal_disk)
-REAL_WORK = (cancel, at_rest, large_repository, long_goal, recovery, start_up)
+REAL_WORK = (shell_loop, time_in_checks, cancel, at_rest, large_repository, long_goal, recovery, start_up)
 BENCHMARKS = {
     each.__name__: each
     for each in (

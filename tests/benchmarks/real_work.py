@@ -44,7 +44,10 @@ def large_repository(postgres, _repeats):
         service.session(autopilot=False).run()
         session = service.session(folder=root, max_rounds=21, protect=["p1"])
         first = _until_first_run(session)
-        rounds = [(_at(two) - _at(one)) * 1000 for one, two in pairwise(session.frames("autopilot_prompted"))]
+        rounds = [
+            (time_of(two) - time_of(one)) * 1000
+            for one, two in pairwise(session.frames("autopilot_prompted"))
+        ]
         service.script()
         later = [_until_first_run(service.session(folder=root, protect=["p1"])) for _ in range(5)]
     yield "A round in 50,000 files", f"{spread(rounds, 0)} ms; git status {spread(status, 0)} ms"
@@ -54,7 +57,7 @@ def large_repository(postgres, _repeats):
 
 def _until_first_run(session):
     session.run()
-    started, first_run = (_at(session.frames(kind)[0]) for kind in ("turn_started", "run_start"))
+    started, first_run = (time_of(session.frames(kind)[0]) for kind in ("turn_started", "run_start"))
     return first_run - started
 
 
@@ -131,7 +134,8 @@ def long_goal(postgres, _repeats):
         service.goal_at_rest(session.goal(turn_budget=200), timeout=600)
         frames = session.frames("turn_finished", "goal_updated")[1:]
     times = [
-        (_at(judged) - _at(ended)) * 1000 for ended, judged in zip(frames[::2], frames[1::2], strict=True)
+        (time_of(judged) - time_of(ended)) * 1000
+        for ended, judged in zip(frames[::2], frames[1::2], strict=True)
     ]
     for number, around in ((10, times[7:12]), (200, times[-5:])):
         size = len(script.judgements[number - 1].raw)
@@ -141,5 +145,5 @@ def long_goal(postgres, _repeats):
         )
 
 
-def _at(frame):
+def time_of(frame):
     return datetime.fromisoformat(frame["at"]).timestamp()
