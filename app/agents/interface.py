@@ -74,6 +74,9 @@ class Adviser(Protocol):
     def at_once(self) -> int:
         """How many questions it may be asked side by side."""
 
+    def warm_up(self) -> None:
+        """Begin what the first question would else wait for, and return at once."""
+
     def context_tokens(self, stop: Event) -> int | None:
         """None if that is not known."""
 

@@ -4,6 +4,7 @@ import difflib
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -146,6 +147,10 @@ class ModelAdviser:
     settings: Settings
     name: str
     at_once: int = 4
+
+    def warm_up(self) -> None:
+        with suppress(Fault):
+            client.warm_up(find_endpoint(self.settings, self.name))
 
     def context_tokens(self, stop: Event) -> int | None:
         return client.context_tokens(find_endpoint(self.settings, self.name), stop)

@@ -40,6 +40,9 @@ class ProgramAgent:
         program = self.prepare(job.role, observer, stop)
         return self._run(program, job, request.conversation, observer, stop)[0]
 
+    def warm_up(self) -> None:
+        """Each question starts the program anew."""
+
     def context_tokens(self, stop: Event) -> int | None:
         return self.context
 

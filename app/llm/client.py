@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent import futures
+from contextlib import suppress
 from functools import cache
 from threading import Event, Lock, Thread
 from typing import Any
@@ -44,6 +45,17 @@ def ask(
     finally:
         if spent:
             spend(sum(spent, Usage()))
+
+
+def warm_up(endpoint: Endpoint) -> None:
+    """Loading the model's library takes seconds, once. A failure shows again when the model is asked."""
+
+    def load() -> None:
+        with suppress(Exception):
+            _model(endpoint)
+
+    with _starting:
+        _loop().call_soon_threadsafe(load)
 
 
 def context_tokens(endpoint: Endpoint, stop: Event) -> int | None:

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from sqlalchemy import URL, Connection, Executable, Result, create_engine, event, exc, make_url, text
+lazy import psycopg
 
 from app.core.failures import Unavailable
 from app.home import Home
@@ -15,6 +16,7 @@ from app.settings import Settings
 
 LOCK_WAIT_S = 20
 CONNECTIONS = 10
+PREPARED_AFTER_USES = 5
 # The timeout frees the rows of a process that froze in mid-transaction. It is set in each one, because a
 # pooler such as PgBouncer gives each transaction another connection.
 BEGIN_ON_POSTGRES = text("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'")
@@ -31,7 +33,6 @@ class Database:
             options: dict[str, object] = {"timeout": LOCK_WAIT_S}
         else:
             parsed = parsed.set(drivername="postgresql+psycopg")
-            # Behind a pooler, a statement would be prepared on one connection and run on another.
             options = {"connect_timeout": 3, "prepare_threshold": None}
         self.engine = create_engine(
             parsed,
@@ -42,8 +43,7 @@ class Database:
             pool_use_lifo=True,
             hide_parameters=True,
         )
-        if self.is_sqlite:
-            event.listen(self.engine, "connect", _configure_sqlite)
+        event.listen(self.engine, "connect", _configure_sqlite if self.is_sqlite else _configure_postgres)
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -96,6 +96,16 @@ def _first_statement(
     # The pooled connection predates a restart of the server.
     connection.rollback()
     return connection.execute(query, parameters)
+
+
+def _configure_postgres(driver: psycopg.Connection[Any], _record: object) -> None:
+    """Prepared statements spare the server its planning. A pooler would run one where it was not prepared.
+
+    Only a pooler introduces itself under another process id than the server's own.
+    """
+    if driver.execute("SELECT pg_backend_pid()").fetchall() == [(driver.info.backend_pid,)]:
+        driver.prepare_threshold = PREPARED_AFTER_USES
+    driver.rollback()
 
 
 def _configure_sqlite(driver: sqlite3.Connection, _record: object) -> None:

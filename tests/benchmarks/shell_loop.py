@@ -1,5 +1,6 @@
 """What a user waits for, beside the same agent and checks in a bare shell."""
 
+import json
 import os
 import subprocess
 import sys
@@ -26,19 +27,21 @@ echo 'NEW = 1' >> app/core/text.py
 
 def shell_loop(postgres, repeats):
     ratios = {"REST": [], "the command line": []}
-    with ours(postgres, **REAL) as service:
+    agent = f"[agents.plain]\nkind = 'command'\ncommand = {json.dumps(['bash', '-c', AGENT])}"
+    with ours(postgres, tables=agent, **REAL) as service:
 
         def over_rest():
-            goal = service.session(checks=[CHECK]).pursue()
+            goal = service.session(agent="plain", checks=[CHECK]).pursue()
             assert (goal["status"], goal["turns_remaining"]) == ("satisfied", 11 - TURNS), goal
 
         def by_command():
-            assert f"after {TURNS} turns" in Shell(service)("goal", "Reach the goal.", "--check", CHECK)
+            said = Shell(service)("goal", "Reach the goal.", "--agent", "plain", "--check", CHECK)
+            assert f"after {TURNS} turns" in said, said
 
         for _ in range(repeats):
             loop = seconds_of(lambda: subprocess.run(["bash", "-c", LOOP], cwd=service.folder(), check=True))
             for way, pursue in zip(ratios, (over_rest, by_command), strict=True):
-                service.script(agent=[Act(shell=AGENT)], judge=[*[NOT_YET] * (TURNS - 1), MET])
+                service.script(judge=[*[NOT_YET] * (TURNS - 1), MET])
                 ratios[way].append(seconds_of(pursue) / loop)
     for way, found in ratios.items():
         yield f"A goal of {TURNS} turns through {way}, against the loop", f"{spread(found, 3)} times"

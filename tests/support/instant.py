@@ -74,7 +74,7 @@ class StandIn:
     def prepare(self, *_):
         pass
 
-    begin_turn = begin_run = finish_turn = prepare
+    warm_up = begin_turn = begin_run = finish_turn = prepare
 
 
 def build(settings):

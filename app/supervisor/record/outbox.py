@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import lru_cache
 
 from app.core.failures import Unavailable
 from app.core.frames import Frame
@@ -119,8 +120,12 @@ def restore(service: Service, session_id: str) -> Session:
 
 def _label(session: Session) -> str:
     """What Flower calls the session. A title is cut short, perhaps in the middle of a secret."""
-    secrets = secrets_of(session.options)
-    title = redact(session.title, secrets)
+    return _redacted_title(session.title, tuple(secrets_of(session.options)))
+
+
+@lru_cache(1024)
+def _redacted_title(title: str, secrets: tuple[str, ...]) -> str:
+    title = redact(title, secrets)
     tail = undecided_tail(title, secrets)
     return f"{title[:-tail]}…" if tail >= TELLING_CHARS else title
 

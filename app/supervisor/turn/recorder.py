@@ -25,7 +25,10 @@ class Recorder:
         self._message_ended = False
 
     def conversation(self, conversation: str) -> None:
-        self._turn.apply(AgentPrompted(conversation))
+        turn = self._turn
+        turn.apply(AgentPrompted(conversation))
+        if turn.state.options.autopilot and turn.state.run_number == 1:  # while the agent works
+            turn.service.roster.adviser(turn.state.options.reviewer, turn.workspace).warm_up()
 
     def text(self, text: str) -> None:
         self._activity.add(without_colour(text))
