@@ -12,6 +12,9 @@ FROM_CONDA = {
     "pnpm": "pnpm",
     "tox": "tox",
     "uv": "uv",
+    "gh": "gh",
+    "glab": "glab",
+    "git-lfs": "git-lfs",
     "old-python": "python=3.8",
     "old-node": "nodejs=20",
 }

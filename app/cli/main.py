@@ -23,7 +23,7 @@ SECTIONS: dict[str, tuple[click.Command, ...]] = {
         changes.diff,
         service.open_console,
     ),
-    "Keep it or undo it": (changes.take, changes.rollback, sessions.rm, prune.prune),
+    "Keep it or undo it": (changes.pr, changes.take, changes.rollback, sessions.rm, prune.prune),
     "Find a problem": (doctor.doctor, check.check),
     "Run the service": (service.start, service.down, *COMMANDS),
 }

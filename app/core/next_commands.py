@@ -22,11 +22,20 @@ def standing(turn: Json, session: Json) -> str:
 
 
 def next_commands(
-    session: Json, turn: Json | None, goal: Json | None, changed: bool, take: Sequence[str]
+    session: Json,
+    turn: Json | None,
+    goal: Json | None,
+    changed: bool,
+    take: Sequence[str],
+    can_send: bool = False,
 ) -> list[str]:
-    """`take` brings a clone's work into the user's folder, and is offered only for sound work."""
+    """`take` brings a clone's work into the user's folder, and is offered only for sound work.
+
+    So is `pr`, if the work `can_send`: the folder has a remote.
+    """
     name = session["id"][:8]
     diff = [f"autopilot diff {name}"] if changed else []
+    send = [f"autopilot pr {name}"] if changed and can_send else []
     if plan := session["pending_plan"]:
         which = f"-s {name} --generation {plan['generation']}"
         return [f"autopilot plan accept {which}", f'autopilot plan reject {which} "FEEDBACK"']
@@ -45,13 +54,13 @@ def next_commands(
     if outcome == "error" and turn and turn["cause"] == "not_published":
         return [*diff, reply]
     if goal or outcome == "done":
-        return [*diff, *take] or [reply]
+        return [*diff, *take, *send] or [reply]
     if outcome == "error" and turn and turn["cause"] == "setup_failed":
         return ['autopilot check --isolated --setup "COMMAND" true', reply, f"autopilot rm {name}"]
     if outcome == "error":
         return ["autopilot doctor", reply]
     is_sound = outcome == "unreviewed" and session["last_outcome"] != "failing"
-    return [*diff, *(take if is_sound else []), reply]
+    return [*diff, *([*take, *(f"{each} --draft" for each in send)] if is_sound else []), reply]
 
 
 def _resumption(name: str, goal: Json) -> str:

@@ -8,6 +8,21 @@ RollbackResult = Literal["rolled_back", "partly_rolled_back", "error"]
 
 # The work ran its course, and nothing is left for a later review to see.
 SETTLED: tuple[Outcome, ...] = ("done", "ignored", "unreviewed")
+NOT_APPROVED: dict[Outcome | None, str] = {
+    "unreviewed": "it had no review",
+    "human": "it waits for a person's decision",
+    "capped": "the rounds of review were used up",
+    "error": "its turn failed",
+    "cancelled": "its turn was cancelled",
+    "superseded": "its turn was superseded",
+}
+
+
+def objection(outcome: Outcome | None, is_obstructed: bool) -> str | None:
+    """Why the work of a turn that ended so is not approved."""
+    if is_obstructed and outcome in SETTLED:
+        return "a check fails, or a protected path has changed"
+    return NOT_APPROVED.get(outcome)
 
 
 def rollback_result(outcome: str | None, cause: str | None) -> RollbackResult:

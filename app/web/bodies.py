@@ -42,6 +42,7 @@ Line = Annotated[str, Field(max_length=16_384), AfterValidator(_storable), After
 Lines = Annotated[list[Line], Field(max_length=100)]
 Id = Annotated[str, AfterValidator(_existing_id)]
 Count = Annotated[int, Field(ge=1, le=LARGEST)]
+TurnsLeftOut = Annotated[int, Field(ge=0, lt=LARGEST, description="Only the work after this turn's number.")]
 Tokens = Annotated[int, Field(ge=1, le=2**53)]
 Amount = Annotated[float, Field(gt=0, le=1e12)]
 Seconds = Annotated[float, Field(ge=1, le=1e12)]
@@ -115,6 +116,10 @@ class PlanDecision(Body):
 
 class Dismissal(Body):
     last_turn: Annotated[int, Field(ge=0, le=LARGEST)] = Field(description="The session's, as you saw it.")
+
+
+class CommitMessageRequest(Body):
+    after_turn: TurnsLeftOut = 0
 
 
 class Rollback(Body):
@@ -207,6 +212,10 @@ class Patience(Parameters):
 
 class DiffFilter(Parameters):
     turn_id: Id | None = None
+
+
+class LaterWork(Parameters):
+    after_turn: TurnsLeftOut = 0
 
 
 class Force(Parameters):

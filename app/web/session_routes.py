@@ -11,6 +11,7 @@ from app.live.stream import seq_of
 from app.store.listing import SessionSelection
 from app.store.records import Session
 from app.supervisor.commands import sessions, turns, workspace_jobs
+from app.supervisor.commands.proposals import Proposal, Wording
 from app.supervisor.record.archive import frames_after
 from app.supervisor.record.outbox import relay
 from app.supervisor.record.views import SessionView, TurnView
@@ -113,6 +114,20 @@ def get_report(path: ById) -> Response:
 def get_diff(path: ById, query: bodies.DiffFilter) -> Response:
     """Get the patch of one turn, or of the whole session"""
     return Response(workspace_jobs.diff(service(), path.id, query.turn_id), mimetype="text/x-diff")
+
+
+@api.get("/<id>/proposal", responses={200: Proposal})
+def get_proposal(path: ById, query: bodies.LaterWork) -> Response:
+    """Get what a pull request needs: the changed files, whether they are approved, and the report"""
+    found = workspace_jobs.proposal(service(), path.id, query.after_turn)
+    found.report = render(gather(service().store, path.id), for_others=True)
+    return reply(found)
+
+
+@api.post("/<id>/commit-message", responses={200: Wording})
+def write_commit_message(path: ById, body: bodies.CommitMessageRequest) -> Response:
+    """Have a commit message written for the session's work"""
+    return reply(workspace_jobs.commit_message(service(), path.id, body.after_turn))
 
 
 @api.post("/<id>/rollback", responses={202: TurnView})

@@ -1,12 +1,13 @@
 """A session's folder: the user's own, or a clone."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
+from app.core.commits.style import Log
 from app.core.comparison.summary import on_its_own
 from app.core.evidence import Changes, CheckResult, UnkeptPath
 from app.core.failures import Fault, Invalid, SetupFailed
@@ -25,14 +26,16 @@ from app.workspace.checks.runs import CheckRuns
 from app.workspace.checks.shell import run_shell
 from app.workspace.git.clone import Clone
 from app.workspace.git.command import git_stopped_by
-from app.workspace.interface import FolderState, OnConflict, Published, RolledBack, RunChanges
+from app.workspace.git.log import read_log
+from app.workspace.interface import FolderState, OnConflict, Outgoing, Published, RolledBack, RunChanges
 from app.workspace.launch import Launch
-from app.workspace.layout import Layout
+from app.workspace.layout import START, Layout
 from app.workspace.packages import Packages
 from app.workspace.snapshots import summaries
 from app.workspace.snapshots.attribution import Attribution
 from app.workspace.snapshots.file_changes import file_changes, project_rules
 from app.workspace.snapshots.history import edits_of, fingerprint
+from app.workspace.snapshots.outgoing import outgoing
 from app.workspace.snapshots.patches import full_patch
 from app.workspace.snapshots.store import SnapshotStore, open_store
 from app.workspace.snapshots.views import SnapshotFiles
@@ -182,6 +185,17 @@ class Folder:
         with self._snapshots() as snapshots:
             rows = snapshots.rows() if turn is None else snapshots.rows(turn, turn)
             return full_patch(snapshots, edits_of(snapshots, rows), self.path)
+
+    def outgoing(self, first_turn: int) -> Outgoing:
+        if self._layout.isolated:
+            return Outgoing()
+        with self._snapshots() as snapshots:
+            return outgoing(snapshots, first_turn, self.path)
+
+    def commit_log(self, paths: Sequence[str] = ()) -> Log:
+        if self._layout.isolated:
+            return read_log(self._layout.repository, START, paths, as_user=False)
+        return read_log(self.path, "HEAD", paths, as_user=True)
 
     def rollback(self, turn: int, as_turn: int, on_conflict: OnConflict = "refuse") -> RolledBack:
         self._packages.put_clone_back()

@@ -7,6 +7,7 @@ from pathlib import Path
 from threading import Event
 from typing import Literal, Protocol
 
+from app.core.commits.style import Log
 from app.core.doubts import Doubt
 from app.core.evidence import Changes, CheckResult, Evidence, UnkeptPath
 from app.core.failures import Stopped
@@ -34,6 +35,25 @@ class Published:
     branch: str | None  # None, as is the commit, while the session has committed nothing
     commit: str | None
     note: str = ""  # how the commit differs from what the turn's runs wrote
+
+
+@dataclass(frozen=True, slots=True)
+class FileSide:
+    mode: int
+    content: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class FileEdit:
+    path: str
+    before: FileSide | None
+    after: FileSide | None
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    files: tuple[FileEdit, ...] = ()
+    left_out: tuple[str, ...] = ()  # what no commit may hold, such as ignored files
 
 
 class PublishStopped(Stopped):
@@ -187,6 +207,12 @@ class Workspace(ProgramHost, Protocol):
 
     def diff(self, turn: int | None) -> bytes:
         """The patch of one turn, or of the session."""
+
+    def outgoing(self, first_turn: int) -> Outgoing:
+        """The work in the user's own folder since the start of that turn. A clone's is in its commits."""
+
+    def commit_log(self, paths: Sequence[str] = ()) -> Log:
+        """Of the repository that the work is for, without the session's own commits."""
 
     def rollback(self, turn: int, as_turn: int, on_conflict: OnConflict = "refuse") -> RolledBack:
         """Revert `turn` and all later ones, recorded as the one run of `as_turn`. All it displaces is kept.

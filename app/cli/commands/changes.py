@@ -1,5 +1,6 @@
-"""`diff`, `take` and `rollback`."""
+"""`diff`, `pr`, `take` and `rollback`."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -15,7 +16,9 @@ lazy from app.cli.client.lookup import find_session, numbered_turn
 lazy from app.cli.display import phrases
 lazy from app.cli.display.screen import Screen
 lazy from app.cli.display.summaries import sum_up_rollback
+lazy from app.cli.sending import send
 lazy from app.workspace.git.command import git
+lazy from app.workspace.git.sending.users_git import path_outside
 lazy from app.workspace.git.take import CloneBranch
 lazy from app.workspace.layout import is_git_url
 
@@ -41,6 +44,28 @@ def diff(session: str | None, turn: int | None, stat: bool) -> None:
         _print_coloured(patch)
     else:
         click.echo(patch, nl=False)
+
+
+@click.command()
+@options.session_argument
+@click.option("--branch", metavar="NAME", help="Default: a name made from the commit's subject.")
+@click.option("--draft", is_flag=True, help="Open it as a draft. Work that is not approved needs this.")
+def pr(session: str | None, branch: str | None, draft: bool) -> None:
+    """Send the session's work for review, as a pull request.
+
+    It pushes one commit of that work alone, as you, and leaves your folder as it is. Run again, it adds
+    what is new to the same request.
+    """
+
+    api = Api.connect(start=True)
+    found = find_session(api, session)
+    if is_git_url(found["workspace"]):
+        raise Fault(
+            "A session on a git URL pushes its own commits: start it with --push --branch NAME, "
+            "and open the request from that branch."
+        )
+    os.environ["PATH"] = path_outside(Path(found["workspace"]))
+    send(api, Screen(), found, branch, draft)
 
 
 @click.command()

@@ -18,6 +18,7 @@ from app.core.next_commands import next_commands, standing
 from app.core.options import PROJECT_FILE
 from app.core.outcomes import rollback_result
 from app.core.text import count
+from app.workspace.git.repository import has_remote
 from app.workspace.git.take import CloneBranch
 from app.workspace.layout import is_git_url
 
@@ -123,7 +124,8 @@ def sum_up_rollback(screen: Screen, session: Json, target: Json, turn: Json) -> 
 
 
 def show_next(screen: Screen, session: Json, turn: Json | None, goal: Json | None, changed: bool) -> None:
-    screen.commands(*next_commands(session, turn, goal, changed, _take_commands(session, turn)))
+    can_send = not is_git_url(session["workspace"]) and has_remote(Path(session["workspace"]))
+    screen.commands(*next_commands(session, turn, goal, changed, _take_commands(session, turn), can_send))
 
 
 def _commands(commands: Sequence[str], project: Json) -> str:

@@ -1,4 +1,4 @@
-"""Diffs, rollbacks, deletions and pruning. They need a pool's disk, so one of its workers does them."""
+"""Diffs, proposals, rollbacks, deletions and pruning. A worker with the pool's disk does them."""
 
 import json
 import time
@@ -14,6 +14,7 @@ from app.live import jobs
 from app.live.lease import Lease
 from app.live.pools import announced_pools
 from app.store.records import Receipt, Session, Turn, new_id
+from app.supervisor.commands.proposals import Proposal, Wording, propose, word
 from app.supervisor.commands.rollback import BUSY, roll_back_under
 from app.supervisor.commands.turns import cancel
 from app.supervisor.leasing import NOTHING_TO_DO, lease_on
@@ -31,6 +32,18 @@ log = structlog.get_logger()
 def diff(service: Service, session_id: str, turn_id: str | None) -> bytes:
     session = service.store.get(Session, session_id)
     return _ask(service, session, "diff", _own_turn(service, session, turn_id).id if turn_id else "all")
+
+
+def proposal(service: Service, session_id: str, after_turn: int) -> Proposal:
+    return Proposal.model_validate_json(
+        _ask(service, _at_rest(service, session_id), "proposal", str(after_turn))
+    )
+
+
+def commit_message(service: Service, session_id: str, after_turn: int) -> Wording:
+    return Wording.model_validate_json(
+        _ask(service, _at_rest(service, session_id), "wording", str(after_turn))
+    )
 
 
 def roll_back(
@@ -116,6 +129,13 @@ def _answer_to(service: Service, job_id: str, pool: str) -> bytes:
     return body
 
 
+def _at_rest(service: Service, session_id: str) -> Session:
+    session = service.store.get(Session, session_id)
+    if session.next_task:
+        raise Conflict(BUSY)
+    return session
+
+
 def _own_turn(service: Service, session: Session, turn_id: str) -> Turn:
     turn = service.store.get(Turn, turn_id)
     if turn.session_id != session.id:
@@ -126,6 +146,16 @@ def _own_turn(service: Service, session: Session, turn_id: str) -> Turn:
 def _diff(service: Service, session: Session, turn_id: str) -> bytes:
     number = None if turn_id == "all" else service.store.get(Turn, turn_id).number
     return service.workspace(session.id, session.options).diff(number)
+
+
+def _proposal(service: Service, session: Session, after_turn: str) -> bytes:
+    with _while_idle(service, session, needs_folder=False):
+        return propose(service, _at_rest(service, session.id), int(after_turn)).model_dump_json().encode()
+
+
+def _wording(service: Service, session: Session, after_turn: str) -> bytes:
+    with _while_idle(service, session, needs_folder=False):
+        return word(service, _at_rest(service, session.id), int(after_turn)).model_dump_json().encode()
 
 
 def _roll_back(service: Service, session: Session, order: str) -> bytes:
@@ -173,6 +203,8 @@ def _while_idle(service: Service, session: Session, needs_folder: bool) -> Itera
 
 _JOBS: dict[str, Callable[[Service, Session, str], bytes]] = {
     "diff": _diff,
+    "proposal": _proposal,
+    "wording": _wording,
     "rollback": _roll_back,
     "delete": _delete,
 }

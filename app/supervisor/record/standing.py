@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from app.core.outcomes import SETTLED, rollback_result
-from app.store.records import Turn
+from app.core.outcomes import NOT_APPROVED, SETTLED, objection, rollback_result
+from app.store.records import Session, Turn
 
 
 def standing_turns(turns: Sequence[Turn]) -> list[Turn]:
@@ -30,10 +30,31 @@ def first_unsettled(turns: Sequence[Turn]) -> int:
     return first
 
 
+def why_not_approved(session: Session, turns: Sequence[Turn]) -> str | None:
+    """None if a reviewer or a judge has approved the work that is in the files."""
+    if session.status == "needs_human":
+        return NOT_APPROVED["human"]
+    if session.last_outcome == "satisfied":
+        return None
+    if session.last_outcome in ("paused", "impossible", "abandoned"):
+        return "its goal is not met"
+    if session.last_outcome == "partly_rolled_back":
+        return "it is partly rolled back"
+    why = None
+    for turn in standing_turns(turns):
+        if turn.files_changed or turn.outcome == "done":
+            why = objection(turn.outcome, _is_obstructed(turn))
+    return why
+
+
 def is_whole(rollback: Turn) -> bool:
     return rollback_result(rollback.outcome or "error", rollback.cause) == "rolled_back"
 
 
 def is_settled(turn: Turn) -> bool:
     """It was approved, or needed no review, and nothing stood against it."""
-    return turn.outcome in SETTLED and not (turn.tampered or any(check.blockers for check in turn.checks))
+    return turn.outcome in SETTLED and not _is_obstructed(turn)
+
+
+def _is_obstructed(turn: Turn) -> bool:
+    return bool(turn.tampered) or any(check.blockers for check in turn.checks)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import chain, groupby, zip_longest
+from pathlib import Path
 
 from app.core import amounts
 from app.core.doubts import KINDS, Doubt, in_words
@@ -21,6 +22,7 @@ from app.core.text import count
 from app.supervisor.record.result import sentence
 from app.supervisor.record.views import GoalView, SessionView, TurnView
 from app.supervisor.report.facts import Facts
+from app.workspace.git.repository import has_remote
 from app.workspace.layout import is_git_url
 
 MOST_DOUBTS = len(KINDS)  # so that each kind has a line
@@ -32,16 +34,17 @@ LINE_CHARS = 240
 PARAGRAPH_CHARS = 700
 
 
-def render(facts: Facts) -> str:
+def render(facts: Facts, for_others: bool = False) -> str:
+    """`for_others` leaves out where the work is kept and what to type next."""
     sections = (
         ("Needs you", _needs(facts)),
         ("Doubts", bullets(_doubts(facts.tally.doubts))),
         ("Goal", paragraphs(_goal(facts), *map(_past_goal, facts.unmet_goals))),
         ("Tests", bullets(list(_tests(facts)))),
         ("Last words", _last_words(facts)),
-        ("Files", _files(facts)),
+        ("Files", _files(facts, for_others)),
         ("Spend", _spend(facts)),
-        ("Next", fence("\n".join(_next_commands(facts)))),
+        ("Next", "" if for_others else fence("\n".join(_next_commands(facts)))),
     )
     written = (f"### {heading}\n\n{body}" for heading, body in sections if body)
     return paragraphs(f"**{sentence(facts.session, facts.tally)}**", _requests(facts), *written) + "\n"
@@ -171,7 +174,7 @@ def _last_words(facts: Facts) -> str:
     )
 
 
-def _files(facts: Facts) -> str:
+def _files(facts: Facts, for_others: bool) -> str:
     totals, turn = facts.tally.files, facts.working
     if totals is None:
         return f"Turn {turn.number} changed {_names(turn.files, turn.files_changed)}." if turn else ""
@@ -185,6 +188,8 @@ def _files(facts: Facts) -> str:
     if rest := totals.count - len(lines):
         lines.append(f"And {rest:,} more.")
     whole = f"{count(totals.count, 'file')}: {count(totals.added, 'line')} added, {totals.removed:,} removed."
+    if for_others:
+        return paragraphs(whole, bullets(lines))
     if turn and turn.commit:
         whole += f" The commit is {code(turn.commit[:12])}, on {code(turn.branch or 'no branch')}."
     elif not facts.session.options.isolated:
@@ -205,7 +210,8 @@ def _next_commands(facts: Facts) -> list[str]:
     goal = GoalView.model_validate(facts.goal).model_dump() if facts.goal and not facts.goal_is_past else None
     is_takeable = facts.working and facts.working.branch and not is_git_url(facts.session.workspace)
     take = [f"autopilot take {facts.session.id[:8]}"] if is_takeable else []
-    return next_commands(session, turn, goal, facts.working is not None, take)
+    can_send = not is_git_url(facts.session.workspace) and has_remote(Path(facts.session.workspace))
+    return next_commands(session, turn, goal, facts.working is not None, take, can_send)
 
 
 def _reason(facts: Facts) -> tuple[str, str] | None:

@@ -23,7 +23,16 @@ _GRACE_S = 0.2
 _OLDEST = (2, 32)  # before it, git ignores the variables that switch hooks and the user's settings off
 _RUN_NOTHING = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "protocol.ext.allow": "never"}
 _NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}
-_USERS_VARIABLES = ("GIT_SSH", "GIT_SSL", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_USERS_VARIABLES = (
+    "GIT_SSH",
+    "GIT_SSL",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_AUTHOR_",
+    "GIT_COMMITTER_",
+)
+_PROMPT_VARIABLES = ("GIT_ASKPASS", "GIT_TERMINAL_PROMPT")
 
 _stop: ContextVar[Event | None] = ContextVar("stop", default=None)
 
@@ -64,10 +73,12 @@ def git(
     config: Mapping[str, str] | None = None,
     env: Mapping[str, str] | None = None,
     locks: Sequence[int] = (),
+    attended: bool = False,
 ) -> bytes:
     """The output of one command. Only `as_user` reads the user's settings, and no hook ever runs.
 
     `locks` are descriptors that git inherits, so that they stay held if it outlives its caller.
+    An `attended` command keeps the terminal, on which it may ask for a password.
     """
     stop = _stop.get() or Event()
     if stop.is_set():
@@ -81,11 +92,11 @@ def git(
             process = subprocess.Popen(
                 ["git", *arguments],
                 cwd=cwd,
-                env=_environment(as_user, config or {}) | dict(env or {}),
+                env=_environment(as_user, attended, config or {}) | dict(env or {}),
                 stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                start_new_session=True,
+                start_new_session=not attended,
                 pass_fds=locks,
             )
         except OSError as error:
@@ -130,13 +141,15 @@ def _check_version(search_path: str | None) -> None:
         raise Fault(f"git is too old ({answer.stdout.decode(errors='replace').strip()}). {remedy}")
 
 
-def _environment(as_user: bool, config: Mapping[str, str]) -> dict[str, str]:
+def _environment(as_user: bool, attended: bool, config: Mapping[str, str]) -> dict[str, str]:
+    kept = (*_USERS_VARIABLES, *(_PROMPT_VARIABLES if attended else ()))
     env = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("GIT_", "AUTOPILOT_")) or name.startswith(_USERS_VARIABLES)
+        if not name.startswith(("GIT_", "AUTOPILOT_")) or name.startswith(kept)
     }
-    env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+    env.setdefault("GIT_TERMINAL_PROMPT", str(int(attended)))
+    env |= {"GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
     settings = _RUN_NOTHING | _NO_UPKEEP | dict(config)
     if not as_user:
         env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
@@ -166,3 +179,4 @@ def _end_group(process: subprocess.Popen[bytes]) -> None:
         with suppress(subprocess.TimeoutExpired):
             process.communicate(timeout=_GRACE_S)
         os.killpg(process.pid, signal.SIGKILL)
+    process.terminate()  # an attended one has no group of its own

@@ -56,7 +56,7 @@ def _push(layout: Layout, first_choice: str, tip: str, stop: Event) -> str:
             with git_stopped_by(stop):
                 git_with_remote(layout.settings, url, *push, cwd=store)
         except GitFailed as failure:
-            summary, reason = _refusal(failure.output)
+            summary, reason = refusal_in(failure.output)
             if summary != _BEHIND:
                 raise Fault(f"{failure}\n{clip(clean(reason), 500)}".rstrip()) from None
         else:
@@ -65,7 +65,7 @@ def _push(layout: Layout, first_choice: str, tip: str, stop: Event) -> str:
     raise Fault(f"All {_MOST_BRANCHES} of the session's branches have someone else's commits.")
 
 
-def _refusal(porcelain: str) -> tuple[str, str]:
+def refusal_in(porcelain: str) -> tuple[str, str]:
     """The summary and reason of the ref that failed. Its line is `! TAB FROM:TO TAB SUMMARY (REASON)`."""
     for flag, *fields in (line.split("\t", 2) for line in porcelain.split("\n")):
         if flag == "!":

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from app.disk import read_text
+
 
 @dataclass(frozen=True)
 class Repository:
@@ -20,6 +22,11 @@ def find_repository(folder: Path) -> Repository | None:
             if os.path.isfile(top / ".git") and (common_dir := _linked(top)):
                 return Repository(top, common_dir)
     return None
+
+
+def has_remote(folder: Path) -> bool:
+    repository = find_repository(folder)
+    return repository is not None and '[remote "' in read_text(repository.common_dir / "config")
 
 
 def _linked(top: Path) -> Path | None:

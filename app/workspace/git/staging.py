@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from app.core.failures import Fault
@@ -29,6 +29,7 @@ class ScratchIndex:
     env: Mapping[str, str]
     as_user: bool
     locks: Sequence[int] = ()
+    config: Mapping[str, str] = field(default_factory=dict)
 
     def run(self, *arguments: str, lines: Iterable[str] = (), data: bytes = b"") -> str:
         env = {"GIT_INDEX_FILE": str(self.file), **self.env}
@@ -38,7 +39,7 @@ class ScratchIndex:
             cwd=self.cwd,
             feed=feed,
             as_user=self.as_user,
-            config=_PLAIN_INDEX,
+            config={**_PLAIN_INDEX, **self.config},
             env=env,
             locks=self.locks,
         )
@@ -86,8 +87,11 @@ class ScratchIndex:
 
     def without_encrypted(self, paths: Iterable[str]) -> list[str]:
         """Leaves out those under a filter such as git-crypt's or transcrypt's."""
+        return [path for path, name in self.filters(paths).items() if "crypt" not in name]
+
+    def filters(self, paths: Iterable[str]) -> dict[str, str]:
         fields = self.fields("check-attr", "-z", "--stdin", "filter", lines=paths)
-        return [path for path, name in zip(fields[::3], fields[2::3], strict=True) if "crypt" not in name]
+        return dict(zip(fields[::3], fields[2::3], strict=True))
 
 
 @contextmanager

@@ -1,0 +1,107 @@
+"""The user's own git, without anything in it that an agent could have written."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from app.core.failures import Fault
+from app.workspace.git.command import GitFailed, git
+from app.workspace.git.repository import find_repository
+
+_PROGRAM_KEY = re.compile(
+    r"core\.(sshcommand|askpass|gitproxy)|credential\.(.*\.)?helper|gpg\.(.*\.)?(program|defaultkeycommand)"
+    r"|remote\..*\.(uploadpack|receivepack)|lfs\..*\.(path|args|clean)"
+)
+
+
+class Setting(NamedTuple):
+    file: Path
+    key: str
+    value: str
+
+
+class UsersGit:
+    def __init__(self, folder: Path) -> None:
+        repository = find_repository(folder)
+        if repository is None:
+            raise Fault(
+                f"{folder} is not in a git repository, so there is nowhere to send the work. "
+                "`autopilot diff` prints it as a patch."
+            )
+        self.top, self.common_dir = repository.top, repository.common_dir
+
+    def run(
+        self, *arguments: str, feed: Iterable[bytes] = (), config: Mapping[str, str] | None = None
+    ) -> bytes:
+        """It may ask for a password or a passphrase."""
+        settings = self.without_hooks | dict(config or {})
+        return git(*arguments, cwd=self.top, feed=feed, as_user=True, attended=True, config=settings)
+
+    def line(self, *arguments: str) -> str:
+        return os.fsdecode(self.run(*arguments)).strip()
+
+    def answer(self, *arguments: str) -> str:
+        """Empty if git has none."""
+        with suppress(GitFailed):
+            return self.line(*arguments)
+        return ""
+
+    def fields(self, command: str, *arguments: str) -> list[str]:
+        return os.fsdecode(self.run(command, "-z", *arguments)).split("\0")[:-1]
+
+    def setting(self, key: str) -> str:
+        return next((each.value for each in reversed(self.settings) if each.key == key), "")
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        listing = git("config", "-z", "--list", "--show-origin", cwd=self.top, as_user=True)
+        fields = os.fsdecode(listing).split("\0")[:-1]
+        return [
+            Setting(self._real(origin.removeprefix("file:")), *entry.partition("\n")[::2])
+            for origin, entry in zip(fields[::2], fields[1::2], strict=True)
+        ]
+
+    @cached_property
+    def without_hooks(self) -> dict[str, str]:
+        """For those that settings declare. `git` itself turns off the folder of hooks."""
+        declared = (re.fullmatch(r"(hook\..+)\.command", each.key) for each in self.settings)
+        return {f"{found[1]}.enabled": "false" for found in declared if found}
+
+    def files_named_in(self, command: str) -> set[str]:
+        """The project's files that a command names, by their paths from the top."""
+        words = filter(None, re.split(r"""["'\s;|&!=]+""", command))
+        quoted = re.findall(r"""["']([^"']+)["']""", command)
+        paths = (self._in_project(self._real(os.path.expanduser(it))) for it in (*words, *quoted))
+        return {path for path in paths if path and os.path.lexists(self.top / path)}
+
+    def refuse_to_run(self, written: Collection[str]) -> None:
+        """Raises Fault if git's settings, or a program that they name, are among these files."""
+        for each in self.settings:
+            named = self.files_named_in(each.value) if _PROGRAM_KEY.fullmatch(each.key) else set()
+            if planted := sorted({self._in_project(each.file), *named}.intersection(written)):
+                raise Fault(
+                    f"The session changed {planted[0]}, which your git uses for `{each.key}`, "
+                    "outside the sandbox. Nothing was sent. Read that change, then send the work yourself."
+                )
+
+    def _real(self, path: str) -> Path:
+        """The last part is kept: a virtual environment's Python is a link out of the project."""
+        whole = self.top / path
+        return Path(os.path.realpath(whole.parent), whole.name)
+
+    def _in_project(self, path: Path) -> str:
+        inside = self.top in path.parents and ".git" not in path.relative_to(self.top).parts
+        return str(path.relative_to(self.top)) if inside else ""
+
+
+def path_outside(folder: Path) -> str:
+    """PATH without the project's own folders, such as `.venv/bin`, where an agent may have put a `git`."""
+    top = found.top if (found := find_repository(folder)) else folder
+    entries = (Path(each) for each in os.get_exec_path() if os.path.isabs(each))
+    return os.pathsep.join(
+        str(each) for each in entries if not (each.is_relative_to(top) or each.resolve().is_relative_to(top))
+    )
