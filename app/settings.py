@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -53,12 +54,31 @@ class ModelTable(Table):
 
 
 class AgentTable(Table):
+    """Either a `command` of some `kind`, or a `preset`."""
+
     kind: Literal["acp", "command"] = "acp"
-    command: list[str] = Field(min_length=1)
+    command: list[str] = Field(default=[], min_length=1)
+    preset: str | None = None
+    model: str | None = Field(default=None, min_length=1)
+    effort: str | None = Field(default=None, min_length=1)
+    fallback: list[str] = []
+    limit_pattern: re.Pattern[str] | None = None
     env: dict[str, str] = {}
     pass_env: list[str] = []
     writable: list[str] = []
     submits_plans: bool = False
+
+    @model_validator(mode="after")
+    def _check_combinations(self) -> Self:
+        if self.preset and self.model_fields_set & {"kind", "command"}:
+            raise ValueError("preset stands in place of kind and command. Give one or the other")
+        if self.kind == "command" and not self.command:
+            raise ValueError('kind = "command" needs a command')
+        if self.kind == "command" and (self.model or self.effort):
+            raise ValueError("a plain command takes no model or effort. Put them in its command")
+        if self.limit_pattern and self.limit_pattern.search(""):
+            raise ValueError("limit_pattern matches an empty text, so every run would count as a limit")
+        return self
 
 
 class RemoteTable(Table):

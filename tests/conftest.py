@@ -19,6 +19,7 @@ SLOWEST_GROUPS = ("postgres", "test_crash_points", "opencode", "test_outages", "
 SLOW_FILES = (
     "test_crash_points",
     "test_broker",
+    "test_fallbacks",
     "test_upgrade",
     "test_fuzzing",
     "test_builds",

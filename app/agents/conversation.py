@@ -10,11 +10,13 @@ from pydantic import BaseModel, ValidationError
 
 from app.agents.prompts import REPLAY
 from app.core.digest import Message
+from app.core.prompts import paragraphs
 from app.core.text import clean, clip
 from app.disk import disk_errors
 
 LONGEST_MESSAGE = 16_000
 LONGEST_TRANSCRIPT = 48_000
+LONGEST_RECAP, SHORTEST_RECAP = 2 * LONGEST_TRANSCRIPT, 1000
 
 
 class CannotResume(Exception):
@@ -23,10 +25,12 @@ class CannotResume(Exception):
 
 class Conversation(BaseModel):
     id: str
+    agent: str | None = None  # the one that has it. None in records from before there were fallbacks
     agent_session: str | None = None  # the agent's own id for it
     cost_usd: float = 0  # the running total that the agent last reported for that session
     submits_plans: bool = False
     transcript: list[Message] = []
+    longest_recap: int = LONGEST_RECAP  # in characters; it shrinks if the context cannot hold it
 
     @classmethod
     @disk_errors("read the agent's conversation")
@@ -45,6 +49,19 @@ class Conversation(BaseModel):
         draft.write_text(self.model_dump_json(), encoding="utf-8")
         draft.replace(draft.with_suffix(".json"))
 
+    def handed_to(self, agent: str) -> Conversation:
+        """Another agent gets the transcript, and nothing else of its predecessor's."""
+        if self.agent in (None, agent):
+            return self.model_copy(update={"agent": agent})
+        return Conversation(id=self.id, agent=agent, transcript=list(self.transcript))
+
+    def shorten_recap(self, prompt: str) -> bool:
+        """False if it is too short already to be what fills the context."""
+        length = min(len(self._past(prompt)), self.longest_recap)
+        if length > SHORTEST_RECAP:
+            self.longest_recap = max(length // 4, SHORTEST_RECAP)
+        return length > SHORTEST_RECAP
+
     def add(self, role: Literal["user", "assistant"], text: str) -> None:
         """Keeps the first request and as many of the latest messages as fit."""
         message = _message(role, text)
@@ -55,13 +72,18 @@ class Conversation(BaseModel):
         ):
             del self.transcript[1]
 
-    def replay(self, prompt: str, longest: int = 2 * LONGEST_TRANSCRIPT) -> str:
-        """The prompt, behind all that came before it. A prompt that is tried again is not its own past."""
+    def replay(self, prompt: str, briefing: str = "", longest: int = LONGEST_RECAP) -> str:
+        """The prompt, behind all that came before it."""
+        if not (past := self._past(prompt)):
+            return paragraphs(prompt, briefing) if briefing else prompt
+        past = clip(past, min(longest, self.longest_recap))
+        is_briefed = briefing in past
+        return REPLAY.format(transcript=past, prompt=prompt if is_briefed else paragraphs(prompt, briefing))
+
+    def _past(self, prompt: str) -> str:
+        """A prompt that is tried again is not its own past."""
         past = self.transcript[:-1] if self.transcript[-1:] == [_message("user", prompt)] else self.transcript
-        if not past:
-            return prompt
-        transcript = "\n\n".join(f"<{each.role}>\n{each.text}\n</{each.role}>" for each in past)
-        return REPLAY.format(transcript=clip(transcript, longest), prompt=prompt)
+        return "\n\n".join(f"<{each.role}>\n{each.text}\n</{each.role}>" for each in past)
 
 
 def _message(role: Literal["user", "assistant"], text: str) -> Message:

@@ -6,10 +6,12 @@ from threading import Event
 from typing import Protocol
 
 from app.core.digest import Message
+from app.core.performer import Performer
 from app.core.usage import Usage
 from app.llm.tool_use import Toolbox
 
 INSTALL_CALL = "autopilot-install"  # the id of the tool call that shows the service's own install
+FRESH_START_CALL = "autopilot-fresh-start"  # how the id starts of one that shows a full context
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +20,7 @@ class RunRequest:
     conversation: str | None  # the one to resume; None starts a new one
     plan_mode: bool
     secrets: Sequence[str] = field(default=(), repr=False)  # blanked, beside the agent's own keys
+    briefing: str = ""  # the conversation has had it, so it is repeated only after a recap
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +36,8 @@ class RunObserver(Protocol):
     All text is fit to be stored and shown.
     """
 
-    def conversation(self, conversation: str) -> None:
-        """The conversation's id, before the prompt is sent. It is saved before this returns."""
+    def conversation(self, conversation: str, performer: Performer) -> None:
+        """The conversation's id and who has it, before the prompt is sent. Saved before this returns."""
 
     def text(self, text: str) -> None: ...
 

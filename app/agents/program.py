@@ -1,11 +1,13 @@
 """How to start an agent, and what one run asks of it."""
 
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from app.core.performer import Payer
 from app.settings import AgentTable
 
 Role = Literal["work", "plan", "review"]
@@ -22,6 +24,11 @@ class Program:
     frozen: list[Path] = field(default_factory=list)
     private: list[Path] = field(default_factory=list)
 
+    model: str | None = None  # None leaves it, like the effort, to the agent's own settings
+    effort: str | None = None
+    paid_by: Payer | None = None
+    limit_pattern: re.Pattern[str] | None = None
+
     # What differs between ACP agents.
     setup: dict[str, Any] = field(default_factory=dict, repr=False)  # sent as the `_meta` of `initialize`
     work_mode: str | None = None  # the mode to work in, if not the one that it starts in
@@ -37,6 +44,8 @@ class Job:
     role: Role
     recap: str | None = None  # replaces the prompt and the transcript if the conversation cannot be resumed
     secrets: Sequence[str] = field(default=(), repr=False)
+    briefing: str = ""  # follows the prompt where the transcript stands in for the agent's own memory
+    dry: bool = False  # it ends once the model and effort are set, with no prompt sent
 
 
 def table_program(name: str, table: AgentTable, workspace: Path) -> Program:
@@ -46,8 +55,20 @@ def table_program(name: str, table: AgentTable, workspace: Path) -> Program:
         # A relative path is the workspace's, also in a review, which starts elsewhere.
         [str(workspace / os.path.expanduser(program)) if os.sep in program else program, *arguments],
         table.kind,
-        env={each: os.environ[each] for each in table.pass_env if each in os.environ} | table.env,
-        writable=[workspace / os.path.expanduser(each) for each in table.writable],
         readable=[Path(each) for each in arguments if os.path.isabs(each) and os.path.isfile(each)],
-        submits_plans=table.submits_plans,
+    )
+
+
+def with_table(program: Program, name: str, table: AgentTable, workspace: Path) -> Program:
+    """Adds what any table may say, be it of a command or of a preset."""
+    passed = {each: os.environ[each] for each in table.pass_env if each in os.environ}
+    return replace(
+        program,
+        name=name,
+        env=program.env | passed | table.env,
+        writable=[*program.writable, *(workspace / os.path.expanduser(each) for each in table.writable)],
+        submits_plans=program.submits_plans or table.submits_plans,
+        model=table.model or program.model,
+        effort=table.effort,
+        limit_pattern=table.limit_pattern,
     )

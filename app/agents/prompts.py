@@ -14,6 +14,10 @@ The new message follows.
 
 {prompt}"""
 
+UNFINISHED_RUN = """\
+(This run was cut off. What it had said and done by then:)
+{steps}"""
+
 ADVISER = """\
 {instructions}
 

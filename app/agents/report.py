@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from app.agents.interface import RunObserver
+from app.core.activity import Excerpt, describe_tool_call, describe_tool_result
 from app.core.failures import Fault
 from app.core.text import clean, clip, redact, undecided_tail
 from app.core.usage import Usage
@@ -11,6 +12,7 @@ LONGEST_TITLE = 300
 LONGEST_DETAIL = 4000
 LONGEST_REPLY = 256 * 1024
 MOST_TEXT = 8 * 1024 * 1024  # every character becomes part of a stored frame
+LONGEST_STEPS = 12_000
 INTERRUPTED = "Interrupted: the run was stopped."
 
 
@@ -19,6 +21,8 @@ class Report:
         self._agent = agent
         self._observer = observer
         self._secrets = secrets
+        self.steps = Excerpt(LONGEST_STEPS)  # for a recap, should the run be cut off
+        self.used_tools = False
         self._length = 0
         self._earlier = ""
         self._latest: list[str] = []
@@ -50,16 +54,21 @@ class Report:
     def end_message(self) -> None:
         self.flush()
         self._earlier = self.reply
+        if self._latest:
+            self.steps.add(f"{self._earlier}\n")
         self._latest.clear()
 
     def tool_call(self, call_id: str, title: str, kind: str, arguments: str) -> None:
         self.flush()
-        self._observer.tool_call(
-            self.safe(call_id, LONGEST_TITLE), self.safe(title, LONGEST_TITLE), kind, self.safe(arguments)
-        )
+        title, arguments = self.safe(title, LONGEST_TITLE), self.safe(arguments)
+        self.used_tools = True
+        self.steps.add(describe_tool_call(title, arguments))
+        self._observer.tool_call(self.safe(call_id, LONGEST_TITLE), title, kind, arguments)
 
     def tool_result(self, call_id: str, failed: bool, output: str) -> None:
-        self._observer.tool_result(self.safe(call_id, LONGEST_TITLE), failed, self.safe(output))
+        output = self.safe(output)
+        self.steps.add(describe_tool_result(failed, output))
+        self._observer.tool_result(self.safe(call_id, LONGEST_TITLE), failed, output)
 
     def spent(self, usage: Usage) -> None:
         self._observer.spent(usage)

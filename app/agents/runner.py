@@ -1,5 +1,6 @@
 """Any program as an agent or as an adviser: started in the session's sandbox, once for each run."""
 
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -8,15 +9,16 @@ from typing import TYPE_CHECKING
 
 from app.agents import prompts
 from app.agents.command import command_line, run_command
-from app.agents.conversation import CannotResume, Conversation
-from app.agents.interface import Question, Reply, RunObserver, RunRequest, RunResult
+from app.agents.conversation import LONGEST_RECAP, CannotResume, Conversation
+from app.agents.interface import FRESH_START_CALL, Question, Reply, RunObserver, RunRequest, RunResult
 from app.agents.process import AgentProcess, supervise
 from app.agents.program import Job, Program, Role
 from app.agents.report import Report
-from app.core.failures import Stopped
+from app.core.failures import ContextTooLong, Fault, Outage, Stopped
+from app.core.performer import Performer
 from app.core.prompts import CUT_OFF_REPLY
 from app.core.text import secret_values
-from app.core.usage import Usage
+from app.core.usage import CUT_OFF_USAGE, Usage
 from app.llm.endpoint import model_keys
 from app.loading import loading
 from app.settings import Settings
@@ -36,9 +38,16 @@ class ProgramAgent:
     at_once: int = 2  # as an adviser; each is a whole process tree
 
     def run(self, request: RunRequest, observer: RunObserver, stop: Event) -> RunResult:
-        job = Job(request.prompt, "plan" if request.plan_mode else "work", secrets=request.secrets)
+        role: Role = "plan" if request.plan_mode else "work"
+        job = Job(request.prompt, role, secrets=request.secrets, briefing=request.briefing)
         program = self.prepare(job.role, observer, stop)
         return self._run(program, job, request.conversation, observer, stop)[0]
+
+    def confirm_choices(self, role: Role, observer: RunObserver, stop: Event) -> None:
+        """Starts it and sets its model and effort, with no prompt. Raises UnknownChoice, as a run would."""
+        program, job = self.prepare(role, observer, stop), Job("", role, dry=True)
+        report = Report(program.name, observer, self._secrets(program, job))
+        self._attempt(program, job, Conversation(id=""), report, observer, stop)
 
     def warm_up(self) -> None:
         """Each question starts the program anew."""
@@ -62,11 +71,51 @@ class ProgramAgent:
     def _run(
         self, program: Program, job: Job, resumed: str | None, observer: RunObserver, stop: Event
     ) -> tuple[RunResult, str]:
-        if stop.is_set():
-            raise Stopped
-        records = self.host.conversations
-        conversation = Conversation.open(records, resumed)
-        report = Report(program.name, observer, self._secrets(program, job))
+        """A conversation that cannot be resumed, or is full, goes on as a fresh one with a recap."""
+        records, was_full = self.host.conversations, False
+        while not stop.is_set():
+            found = Conversation.open(records, resumed)
+            conversation = found.handed_to(program.name)
+            resumed, had_memory = conversation.id, conversation.agent_session is not None
+            report = Report(program.name, observer, self._secrets(program, job))
+            try:
+                result = self._attempt(program, job, conversation, report, observer, stop)
+                conversation.add("assistant", result.plan or report.reply)
+                return result, report.reply
+            except CannotResume:
+                conversation.agent_session = None
+            except ContextTooLong:
+                conversation.agent_session = None
+                _note_unfinished(conversation, report)
+                if report.used_tools:
+                    report.spent(CUT_OFF_USAGE)
+                if job.role == "review" and not had_memory:
+                    raise  # whoever asks makes the question smaller
+                must_shorten = was_full or not (had_memory or report.used_tools)
+                if must_shorten and not conversation.shorten_recap(job.prompt):
+                    conversation.longest_recap = LONGEST_RECAP  # the recap was not the cause
+                    raise
+                was_full = True
+                _show_fresh_start(observer)
+            except Outage, Fault, Stopped:
+                _note_unfinished(conversation, report)
+                if found.agent not in (None, program.name) and not report.used_tools:
+                    conversation = found  # nothing came of taking over, so its predecessor can still resume
+                raise
+            finally:
+                conversation.save(records)
+                report.flush()
+        raise Stopped
+
+    def _attempt(
+        self,
+        program: Program,
+        job: Job,
+        conversation: Conversation,
+        report: Report,
+        observer: RunObserver,
+        stop: Event,
+    ) -> RunResult:
         argv, stdin = (
             command_line(program, job, conversation) if program.kind == "command" else (program.argv, b"")
         )
@@ -74,36 +123,37 @@ class ProgramAgent:
             argv, program.env, job.role, program.writable, program.readable, program.frozen, program.private
         )
 
-        def remember() -> None:
+        def remember(performer: Performer) -> None:
             conversation.add("user", job.prompt)
-            conversation.save(records)
-            observer.conversation(conversation.id)
+            conversation.save(self.host.conversations)
+            observer.conversation(conversation.id, performer)
 
         async def converse(process: AgentProcess) -> RunResult:
             if program.kind == "command":
-                return await run_command(process, stdin, job, report)
+                return await run_command(process, stdin, program, job, report)
             can_write = job.role == "work" or not self.host.sandboxed
             cwd = self.host.review_dir if job.role == "review" else self.host.path
             return await _acp_run()(process, program, job, conversation, report, can_write).run(cwd, remember)
 
         if program.kind == "command":
-            remember()
-        try:
-            with self.host.spawn(launch, stop) as tree:
-                result = supervise(program.name, tree, self.settings, stop, converse)
-            conversation.add("assistant", result.plan or report.reply)
-        except CannotResume:
-            conversation.agent_session = None
-        else:
-            return result, report.reply
-        finally:
-            conversation.save(records)
-            report.flush()
-        return self._run(program, job, conversation.id, observer, stop)
+            remember(Performer(program.name))
+        with self.host.spawn(launch, stop) as tree:
+            return supervise(program.name, tree, self.settings, stop, converse)
 
     def _secrets(self, program: Program, job: Job) -> list[str]:
         secrets = {*model_keys(self.settings), *secret_values(program.env), *job.secrets}
         return sorted(secrets, key=len, reverse=True)
+
+
+def _note_unfinished(conversation: Conversation, report: Report) -> None:
+    if report.used_tools:
+        conversation.add("assistant", prompts.UNFINISHED_RUN.format(steps=report.steps))
+
+
+def _show_fresh_start(observer: RunObserver) -> None:
+    call = f"{FRESH_START_CALL}-{uuid.uuid4().hex[:8]}"
+    observer.tool_call(call, "The context is full, so Autopilot starts a fresh conversation", "other", "")
+    observer.tool_result(call, False, "The agent gets a recap.")
 
 
 @cache
@@ -121,7 +171,7 @@ class _Tally:
         self.id: str | None = None
         self._spend = spend
 
-    def conversation(self, conversation: str) -> None:
+    def conversation(self, conversation: str, performer: Performer) -> None:
         self.id = conversation
 
     def spent(self, usage: Usage) -> None:

@@ -28,6 +28,7 @@ Cause = Literal[
     # Something failed.
     "setup_failed",
     "step_failed",
+    "unknown_choice",
     "judge_failed",
     "context_too_small",
     "not_published",

@@ -15,6 +15,12 @@ class SetupFailed(Fault):
     cause: Cause = "setup_failed"
 
 
+class UnknownChoice(Fault):
+    """The agent has no such model or effort. The message lists those that it has."""
+
+    cause: Cause = "unknown_choice"
+
+
 class ContextTooLong(Fault):
     """The request does not fit the model."""
 
@@ -41,6 +47,10 @@ class Outage(Exception):
         super().__init__(reason)
         self.until = until  # the stated reset, in seconds since the epoch
         self.lost_s = lost_s  # spent waiting for the reply that never came
+
+
+class UsageLimit(Outage):
+    """A rate limit or a quota that resets. Another agent need not wait for it."""
 
 
 class Unreachable(Outage):

@@ -8,6 +8,7 @@ from app.core.causes import Cause
 from app.core.doubts import Doubt, DoubtKind
 from app.core.evidence import CheckResult, Obstacle, TestSummary, UnkeptPath
 from app.core.outcomes import Origin, Outcome
+from app.core.performer import Payer
 from app.core.usage import ShownUsage
 
 CheckStage = Literal["baseline", "run", "goal"]
@@ -86,6 +87,26 @@ class RunStart(Frame, type="run_start"):
     plan_mode: bool
     resumed: bool
     prompt: str
+
+
+@dataclass(frozen=True)
+class AgentReady(Frame, type="agent_ready"):
+    """Who carries out this run. Null means unknown. Not sent if it would only name the session's agent."""
+
+    agent: str
+    model: str | None
+    effort: str | None
+    paid_by: Payer | None
+
+
+@dataclass(frozen=True)
+class AgentLimited(Frame, type="agent_limited"):
+    """An agent with fallbacks is at a usage limit. `successor` takes over; without one the turn waits."""
+
+    agent: str
+    reason: str
+    until: datetime | None
+    successor: str | None
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,15 @@ _PAUSE_CAUSES: dict[Cause, PauseCause] = {
     "no_progress": "stall",
     **dict.fromkeys((*get_args(BudgetCause), "budget_changed"), "budget"),
     **dict.fromkeys(
-        ("setup_failed", "step_failed", "judge_failed", "context_too_small", "not_published"), "error"
+        (
+            "setup_failed",
+            "step_failed",
+            "unknown_choice",
+            "judge_failed",
+            "context_too_small",
+            "not_published",
+        ),
+        "error",
     ),
 }
 

@@ -123,6 +123,12 @@ class SessionOptions:
             place=True,
         ),
     ] = True
+    model: Annotated[
+        str | None, Option(Shape.NAME, "--model NAME", "The agent's model, by the agent's own name for it.")
+    ] = None
+    effort: Annotated[
+        str | None, Option(Shape.NAME, "--effort LEVEL", "How hard the agent's model thinks, such as high.")
+    ] = None
     pool: Annotated[str, Option(Shape.POOL, "--pool NAME", "The pool of workers to run on.", fixed=True)] = (
         "default"
     )

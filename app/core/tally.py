@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from app.core.doubts import Doubt, ranked
 from app.core.evidence import CheckResult, Failure
+from app.core.performer import Performer
 from app.core.review.changes import FileChange
 from app.core.text import clip
 from app.core.usage import Usage
@@ -97,6 +98,7 @@ class Tally:
     open_gains: Gains = field(default_factory=Gains)  # of the work since
     latest: Known = field(default_factory=Known)
     earlier_doubts: tuple[Doubt, ...] = ()
+    performers: tuple[Performer, ...] = ()
 
     @property
     def doubts(self) -> tuple[Doubt, ...]:

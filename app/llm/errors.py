@@ -6,12 +6,12 @@ from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions as errors
 
-from app.core.failures import ContextTooLong, Fault, Outage, Unreachable
+from app.core.failures import ContextTooLong, Fault, Outage, Unreachable, UsageLimit
 from app.core.text import clean, clip, redact
 from app.llm.endpoint import CONNECT_TIMEOUT_S, REPLY_TIMEOUT_S, Endpoint
+from app.llm.refusals import is_out_of_credit, is_too_large
 
 LONGEST_DETAIL = 600
-CONTEXT_FULL = re.compile(r"(?i)context (size|length|window)")  # each local server has its own code for it
 TOOLS_NAMED = re.compile(r"(?i)\btool|function.call")
 THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
@@ -28,9 +28,11 @@ def explain(error: Exception, endpoint: Endpoint) -> Fault | Outage:
     model = f"The model {endpoint.label!r}"
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else 0
     said = f"{f'HTTP {status}: ' if status else ''}{_detail(error, endpoint)}"
-    if isinstance(error, errors.ModelQuotaExceededError) or status == 402:
+    if isinstance(error, errors.ModelQuotaExceededError) or status == 402 or is_out_of_credit(said):
         return Fault(f"{model} has no credit left ({said}). Add credit to the account, or use another model.")
-    too_long = status == 413 or (status in (400, 500) and CONTEXT_FULL.search(said))
+    too_long = status == 413 or (
+        status in (400, 429, 500) and is_too_large(said)
+    )  # each server has its own code
     if isinstance(error, errors.ModelContextWindowExceededError) or too_long:
         return ContextTooLong(
             f"{model} was sent more than its context holds ({said}). Use a model with a larger context."
@@ -46,7 +48,7 @@ def explain(error: Exception, endpoint: Endpoint) -> Fault | Outage:
     if isinstance(error, errors.ModelAPIError):
         until = None if error.retry_after is None else time.time() + error.retry_after
         if isinstance(error, errors.ModelRateLimitError) or status == 429:
-            return Outage(f"{model} is rate limited ({said}).", until)
+            return UsageLimit(f"{model} is rate limited ({said}).", until)
         passing = errors.ModelUnavailableError | errors.ModelServerError | errors.ModelRequestTimeout
         if isinstance(error, passing) or status in (408, 409) or status >= 500:
             return Outage(f"{model} is unavailable ({said}).", until)

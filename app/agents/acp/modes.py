@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from acp import schema
 from acp.client.connection import ClientSideConnection
 
+from app.agents.acp.choices import choices_of
+
 PLAN_MODES = ("plan", "architect")
 
 OpenedSession = schema.NewSessionResponse | schema.ResumeSessionResponse | schema.LoadSessionResponse
@@ -45,11 +47,7 @@ def find_switch(session: OpenedSession) -> ModeSwitch | None:
 def find_option(options: Sequence[object]) -> ModeSwitch | None:
     for option in options:
         if isinstance(option, schema.SessionConfigOptionSelect):
-            choices = [
-                choice.value
-                for each in option.options
-                for choice in (each.options if isinstance(each, schema.SessionConfigSelectGroup) else [each])
-            ]
+            choices = [choice.value for choice in choices_of(option)]
             if any(choice in PLAN_MODES for choice in choices):
                 return ModeSwitch(option.id, option.current_value, choices)
     return None

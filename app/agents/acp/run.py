@@ -1,6 +1,6 @@
 """One run of an agent over the Agent Client Protocol."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
@@ -10,6 +10,7 @@ from acp import schema
 from pydantic import ValidationError
 
 from app.agents.acp import spend
+from app.agents.acp.choices import choose, in_use
 from app.agents.acp.extensions import SUBMITS_PLANS
 from app.agents.acp.failures import AUTH_REQUIRED, explain, failed_model_call
 from app.agents.acp.listener import Listener
@@ -17,11 +18,13 @@ from app.agents.acp.modes import OpenedSession, find_switch
 from app.agents.acp.transport import LineTransport
 from app.agents.conversation import CannotResume, Conversation
 from app.agents.interface import RunResult
+from app.agents.notices import noticed_limit
 from app.agents.process import DRAIN_S, AgentProcess, describe_exit
 from app.agents.program import Job, Program
 from app.agents.prompts import PLAN_NOTE
 from app.agents.report import Report
 from app.core.failures import Fault
+from app.core.performer import Performer
 from app.core.text import clean
 from app.core.usage import Usage
 
@@ -51,12 +54,14 @@ class AcpRun:
         client = cast(acp.Client, self._listener)
         self._agent = acp.connect_to_agent(client, self._transport, use_unstable_protocol=True)
 
-    async def run(self, cwd: Path, remember: Callable[[], None]) -> RunResult:
+    async def run(self, cwd: Path, remember: Callable[[Performer], None]) -> RunResult:
         """`remember` saves the conversation, and is called before the prompt is sent."""
         name = f"The agent {self._program.name!r}"
         try:
             return await self._converse(str(cwd), remember)
         except acp.RequestError as error:
+            if (self._listener.cost_usd or 0) > self._conversation.cost_usd:  # a successor would not count it
+                self._report_spend(cut_off=True)
             await self._let_it_save()
             raise explain(error, self._program, self._report, self._listener.quota_reset) from None
         except ValidationError as error:
@@ -70,7 +75,7 @@ class AcpRun:
         finally:
             await self._agent.close()
 
-    async def _converse(self, cwd: str, remember: Callable[[], None]) -> RunResult:
+    async def _converse(self, cwd: str, remember: Callable[[Performer], None]) -> RunResult:
         greeting = await self._agent.initialize(acp.PROTOCOL_VERSION, CAPABILITIES, **self._program.setup)
         if greeting.protocol_version != acp.PROTOCOL_VERSION:
             raise Fault(
@@ -81,13 +86,16 @@ class AcpRun:
         if (able.field_meta or {}).get(SUBMITS_PLANS) is True:
             self._conversation.submits_plans = True
         session, opened, prompt = await self._open(cwd, able)
+        options = await choose(self._agent, session, opened.config_options or (), self._program)
+        if self._job.dry:
+            return RunResult()
         planning = self._job.role == "plan"
         if switch := find_switch(opened):
             await switch.set(self._agent, session, planning, self._program.work_mode)
         if planning and not (switch and self._submits_plans):
             prompt += PLAN_NOTE
         self._conversation.agent_session = session
-        remember()
+        remember(self._performer(options))
         self._process.on_stop = lambda: self._cancel(session)
         self._listener.prompted, self._listener.planning = True, planning
         response = await self._agent.prompt(
@@ -102,6 +110,10 @@ class AcpRun:
         await self._let_it_save()
         return self._result(response.stop_reason)
 
+    def _performer(self, options: Sequence[object]) -> Performer:
+        model, effort = (self._report.safe(in_use(options, it) or "", 100) for it in ("model", "effort"))
+        return Performer(self._program.name, model or None, effort or None, self._program.paid_by)
+
     @property
     def _submits_plans(self) -> bool:
         return self._program.submits_plans or self._conversation.submits_plans
@@ -112,7 +124,11 @@ class AcpRun:
             return session, opened, self._job.prompt
         fresh = await self._agent.new_session(cwd, mcp_servers=[])
         self._conversation.cost_usd = 0
-        return fresh.session_id, fresh, self._job.recap or self._conversation.replay(self._job.prompt)
+        return (
+            fresh.session_id,
+            fresh,
+            self._job.recap or self._conversation.replay(self._job.prompt, self._job.briefing),
+        )
 
     async def _resume(self, session: str, cwd: str, able: schema.AgentCapabilities) -> OpenedSession | None:
         try:
@@ -153,6 +169,8 @@ class AcpRun:
 
     def _result(self, stop_reason: str) -> RunResult:
         heard = self._listener
+        if limit := noticed_limit(self._program, self._report, self._report.reply):
+            raise limit
         if heard.model_failed:
             raise failed_model_call(self._program, self._report.safe(self._report.reply, 1500))
         if heard.plan is not None or (heard.planning and self._job.role == "work"):

@@ -11,6 +11,7 @@ from pydantic_ai import Tool, messages
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.workspaces import WorkspaceError
 
 from app.agents.builtin.history import History
@@ -21,7 +22,7 @@ from app.core.text import clean, clip
 from app.core.usage import Usage
 from app.llm.endpoint import Endpoint
 from app.llm.errors import explain
-from app.llm.models import CUT_OFF, SETTINGS, usage_of
+from app.llm.models import CUT_OFF, usage_of
 
 LONGEST_RESULT = 30_000
 MOST_CUT_OFF = 3  # replies in a row
@@ -31,6 +32,7 @@ class Loop:
     def __init__(
         self,
         model: Model,
+        settings: ModelSettings,
         endpoint: Endpoint,
         tools: Tools,
         history: History,
@@ -38,6 +40,7 @@ class Loop:
         spent: Callable[[Usage], Awaitable[None]],
     ) -> None:
         self._model = model
+        self._settings = settings
         self._endpoint = endpoint
         self._tools = tools
         self._history = history
@@ -85,7 +88,7 @@ class Loop:
     async def _ask(self) -> messages.ModelResponse:
         offer = ModelRequestParameters(function_tools=[tool.tool_def for tool in self._offered.values()])
         async with model_request_stream(
-            self._model, self._history.messages, model_settings=SETTINGS, model_request_parameters=offer
+            self._model, self._history.messages, model_settings=self._settings, model_request_parameters=offer
         ) as stream:
             async for event in stream:
                 match event:

@@ -40,6 +40,7 @@ def builtin_program(endpoint: Endpoint, host: ProgramHost, role: Role, stop: Eve
             "state": str(state),
             "reviewing": reviewing,
         },
+        paid_by="key" if endpoint.key else None,
         submits_plans=True,
         usage="as it goes",
         exit_grace_s=0,

@@ -5,25 +5,33 @@ import uuid
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import acp
 from acp import schema
 from pydantic_ai.messages import ModelRequest, SystemPromptPart
+from pydantic_ai.settings import ThinkingEffort
 
 from app.agents import prompts
 from app.agents.acp.extensions import SPENT
 from app.agents.builtin.history import History
 from app.agents.builtin.loop import Loop
 from app.agents.builtin.tools import Tools
-from app.core.failures import Fault, Outage, Unreachable
+from app.core.failures import ContextTooLong, Fault, Outage, Unreachable, UsageLimit
 from app.core.text import clip
 from app.core.usage import Usage
 from app.llm.endpoint import Endpoint
-from app.llm.models import connect
+from app.llm.models import SETTINGS, connect
 from app.loading import loading
 
 LONGEST_NOTES = 20_000
+ERROR_KINDS: dict[type, str] = {
+    ContextTooLong: "context_full",
+    Unreachable: "unreachable",
+    UsageLimit: "rate_limit",
+    Outage: "overloaded",
+}
+EFFORTS = ("default", *get_args(ThinkingEffort))
 MODES = schema.SessionModeState(
     current_mode_id="work",
     available_modes=[schema.SessionMode(id="work", name="Work"), schema.SessionMode(id="plan", name="Plan")],
@@ -32,6 +40,7 @@ MODES = schema.SessionModeState(
 
 class BuiltinAgent:
     _running: asyncio.Task[None] | None = None
+    _effort: Any = "default"
 
     def on_connect(self, client: acp.Client) -> None:
         self._client = client
@@ -53,14 +62,18 @@ class BuiltinAgent:
         session_id = uuid.uuid4().hex
         self._history = History(self._state / f"{session_id}.jsonl")
         self._history.add(ModelRequest([SystemPromptPart(self._instructions())]))
-        return schema.NewSessionResponse(session_id=session_id, modes=MODES)
+        return schema.NewSessionResponse(session_id=session_id, modes=MODES, config_options=self._options())
 
     async def resume_session(self, session_id: str, **_: Any) -> schema.ResumeSessionResponse:
         self._history = History(self._state / f"{session_id}.jsonl")
         self._history.load()
         if not self._history.messages:
             raise acp.RequestError.session_not_found(session_id)
-        return schema.ResumeSessionResponse(modes=MODES)
+        return schema.ResumeSessionResponse(modes=MODES, config_options=self._options())
+
+    async def set_config_option(self, value: str, **_: Any) -> schema.SetSessionConfigOptionResponse:
+        self._effort = value
+        return schema.SetSessionConfigOptionResponse(config_options=self._options())
 
     async def set_session_mode(
         self, session_id: str, mode_id: str, **_: Any
@@ -77,7 +90,8 @@ class BuiltinAgent:
 
         text = "".join(block.text for block in prompt if isinstance(block, schema.TextContentBlock))
         self._history.add_prompt(text + prompts.BUILTIN_PLAN_NOTE if self._tools.planning else text)
-        loop = Loop(self._model, self._endpoint, self._tools, self._history, show, spent)
+        settings = SETTINGS if self._effort == "default" else SETTINGS | {"thinking": self._effort}
+        loop = Loop(self._model, settings, self._endpoint, self._tools, self._history, show, spent)
         self._running = asyncio.create_task(loop.run())
         try:
             await self._running
@@ -98,6 +112,22 @@ class BuiltinAgent:
         later = schema.PermissionOption(option_id="later", name="Decide later", kind="reject_once")
         await self._client.request_permission(session_id, request, [later])
 
+    def _options(self) -> list[Any]:
+        """The model is fixed at the start, with its key. One that cannot think offers no effort."""
+        offers = {"model": (self._endpoint.label, [self._endpoint.label])}
+        if self._model.profile.get("supports_thinking"):
+            offers["effort"] = (self._effort, list(EFFORTS))
+        return [
+            schema.SessionConfigOptionSelect(
+                type="select",
+                id=name,
+                name=name,
+                current_value=current,
+                options=[schema.SessionConfigSelectOption(value=each, name=each) for each in values],
+            )
+            for name, (current, values) in offers.items()
+        ]
+
     def _instructions(self) -> str:
         if self._tools.reviewing:
             return prompts.BUILTIN_REVIEWER.format(workspace=self._workspace)
@@ -109,9 +139,7 @@ class BuiltinAgent:
 
 
 def _as_protocol_error(failure: Fault | Outage) -> acp.RequestError:
-    data = {}
-    if isinstance(failure, Outage):
-        data["errorKind"] = "unreachable" if isinstance(failure, Unreachable) else "overloaded"
-        if failure.until is not None:
-            data["resetsAt"] = datetime.fromtimestamp(failure.until, UTC).isoformat()
+    data = {"errorKind": ERROR_KINDS.get(type(failure), "lasting")}
+    if isinstance(failure, Outage) and failure.until is not None:
+        data["resetsAt"] = datetime.fromtimestamp(failure.until, UTC).isoformat()
     return acp.RequestError(acp.RequestError.internal_error().code, str(failure), data)

@@ -18,6 +18,7 @@ from app.cli.display.inert import inert, one_line
 from app.cli.display.screen import Screen
 from app.cli.display.unkept import unkept_lines
 from app.core import amounts
+from app.core.performer import Performer
 from app.core.text import count
 
 INDENT = "  "
@@ -41,6 +42,7 @@ class Narrator:
         self._turn_id: str | None = None
         self._origin: str | None = None
         self._ending: Json | None = None
+        self._performer: Json | None = None
         self._tools: dict[str, str] = {}
         self._checks = CheckTeller(screen)
         self._heading: str | None = None
@@ -95,6 +97,15 @@ class Narrator:
                     screen.brief(data["prompt"], "dim", f"{INDENT}> ", "dim")
                 self._await(f"The agent is {doing}")
                 self._said.clear()
+            case "agent_ready" if data != self._performer:
+                self._performer = data
+                screen.say(f"{Performer(**data)}.", "dim", INDENT)
+            case "agent_limited" if data["successor"]:
+                until = f" until {phrases.clock(data['until'])}" if data["until"] else ""
+                self._head(
+                    f"{data['agent']} is at its limit{until}, so {data['successor']} takes over", "yellow"
+                )
+                screen.say(data["reason"], "dim", INDENT)
             case "run_end":
                 self._tools.clear()
                 self._await("Checking the work")

@@ -88,6 +88,7 @@ def remember(before: Memory, state: TurnState, finish: Finish, prompt: str) -> M
         runs_without_program=state.work.runs_without_program,
         last_words=state.agent.last_words,
         unapproved_since=since,
+        limits=state.agent.limits,
     )
     memory = replace(memory, findings=state.review.findings if state.options.autopilot else ())
     if state.agent.prompted:

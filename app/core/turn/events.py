@@ -6,7 +6,9 @@ from app.core.cycle import Halted, Plan, PlanSettled
 from app.core.digest import Message
 from app.core.doubts import Doubt
 from app.core.evidence import Changes, CheckResult, Evidence
+from app.core.fallback import Limit
 from app.core.options import SessionOptions
+from app.core.performer import Performer
 from app.core.review.coverage import Coverage
 from app.core.review.parts import ReviewedPart
 from app.core.usage import Usage
@@ -25,6 +27,13 @@ class Spent:
 @dataclass(frozen=True, slots=True)
 class AgentPrompted:
     conversation: str
+    performer: Performer
+
+
+@dataclass(frozen=True, slots=True)
+class LimitReached:
+    limit: Limit
+    successor: str | None  # the agent that takes over
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +121,16 @@ class ReviewerAnswered:
     coverage: Coverage
 
 
-StepNews = Spent | OptionsChanged | AgentPrompted | AgentStopped | PartReviewed | ContextLearned | Delayed
+StepNews = (
+    Spent
+    | OptionsChanged
+    | AgentPrompted
+    | LimitReached
+    | AgentStopped
+    | PartReviewed
+    | ContextLearned
+    | Delayed
+)
 StepResult = (
     Prepared
     | BaselineMeasured

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from app.core.causes import Reason
 from app.core.evidence import CheckResult
+from app.core.fallback import Limit
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,4 +31,5 @@ class Memory:
     rollbacks: tuple[str, ...] = ()  # described; those since the agent was last prompted
     matters: tuple[Matter, ...] = ()
     findings: tuple[str, ...] = ()  # the reviewer's objections that no later review has cleared
+    limits: tuple[Limit, ...] = ()  # that the agent and its fallbacks have reached
     planning: bool = False  # the newest turn, be it queued, running or over, is in plan mode

@@ -45,6 +45,7 @@ def open_turn(turn: TurnRequest, options: SessionOptions, memory: Memory, goal: 
         ),
         briefed=not memory.unheard,
         plan_mode=turn.plan,
+        limits=memory.limits,
     )
     review = ReviewState(unapproved_since=memory.unapproved_since, findings=memory.findings)
     in_vain = memory.runs_without_program if turn.origin == "continuation" else 0
@@ -58,18 +59,19 @@ def given_up(state: TurnState, reason: Reason) -> TurnState:
     return replace(state, cycle=cycle, run_step=None, work=work, usage=CUT_OFF_USAGE, uncharged=CUT_OFF_USAGE)
 
 
-def agent_prompt(state: TurnState, step: RunAgent) -> tuple[str, str | None]:
-    """What the agent is told, and in which conversation."""
+def agent_prompt(state: TurnState, step: RunAgent) -> tuple[str, str | None, str]:
+    """What the agent is told, in which conversation, and the briefing if that has had it already."""
     run, agent, options = state.run, state.agent, state.options
     # The planning conversation is kept until a fresh one has been prompted.
     conversation = None if run.purpose == "implement" and not step.prompt_sent else agent.conversation
     briefed = conversation and agent.briefed
+    briefing = build_briefing(state.work.baseline, options)
     prompt = prompts.paragraphs(
         prompts.build_resume_prompt(run.prompt) if step.prompt_sent else run.prompt,
         agent.missed if run.purpose == "request" else "",
-        "" if briefed else build_briefing(state.work.baseline, options),
+        "" if briefed else briefing,
     )
-    return prompt, conversation
+    return prompt, conversation, briefing if briefed else ""
 
 
 def _attended(turn: TurnRequest, memory: Memory) -> list[Matter]:

@@ -7,7 +7,9 @@ from app.core.cycle import Cycle, Finish, ReviewPlan, ReviewWork, Run, SettlePla
 from app.core.digest import Message, RunReport
 from app.core.doubts import Doubt
 from app.core.evidence import Changes, CheckResult, Evidence
+from app.core.fallback import Limit
 from app.core.options import SessionOptions
+from app.core.performer import Performer
 from app.core.review.coverage import Coverage
 from app.core.review.parts import ReviewedPart
 from app.core.tasks import turn_task
@@ -76,6 +78,8 @@ class AgentState:
     plan_mode: bool = False
     last_words: str = ""  # all that it said in its last run, bounded
     summary: str = ""  # its last message
+    performers: tuple[Performer, ...] = ()  # of this turn's runs
+    limits: tuple[Limit, ...] = ()  # that the agent and its fallbacks have reached
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """A turn as a pure function, from a state and an event to the next state and its effects."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Literal
 
 from app.core import cycle
@@ -10,9 +11,11 @@ from app.core.digest import RunReport
 from app.core.doubts import lasting, ranked
 from app.core.evidence import Changes, Evidence
 from app.core.evidence_prompts import list_obstacles
-from app.core.frames import Frame, ReviewPart
+from app.core.fallback import with_limit, without_limit
+from app.core.frames import AgentLimited, AgentReady, Frame, ReviewPart
 from app.core.futility import RUNS_TO_GET_A_PROGRAM, missing_program
 from app.core.options import SessionOptions
+from app.core.performer import Performer, with_performers
 from app.core.text import clip
 from app.core.turn.events import (
     AgentFinished,
@@ -23,6 +26,7 @@ from app.core.turn.events import (
     ContextLearned,
     Delayed,
     Event,
+    LimitReached,
     OptionsChanged,
     PartReviewed,
     PlanStored,
@@ -75,9 +79,13 @@ def advance_turn(state: TurnState, event: Event) -> Transition:
             return Transition(_with_options(state, options), "now")
         case _, Delayed(wait):
             return Transition(replace(state, wait=wait), "now")
-        case RunAgent() as step, AgentPrompted(conversation):
-            agent = replace(agent, conversation=conversation, prompted=True)
-            return Transition(replace(state, agent=agent, run_step=replace(step, prompt_sent=True)), "now")
+        case RunAgent() as step, AgentPrompted():
+            return _after_prompting(state, step, event)
+        case RunAgent(), LimitReached(limit, successor):
+            agent = replace(agent, limits=with_limit(agent.limits, limit))
+            until = datetime.fromtimestamp(limit.until, UTC) if limit.stated else None
+            limited = AgentLimited(limit.agent, limit.reason, until, successor)
+            return Transition(replace(state, agent=agent), "now", (limited,))
         case RunAgent() as step, AgentStopped(activity, last_words, summary):
             agent = replace(
                 agent, last_words=last_words or agent.last_words, summary=summary or agent.summary
@@ -89,7 +97,7 @@ def advance_turn(state: TurnState, event: Event) -> Transition:
             return Transition(replace(state, review=review, wait=None), "now", (progress,))
         case _, ContextLearned(tokens):
             return Transition(replace(state, review=replace(state.review, context_tokens=tokens)), "later")
-        case _, AgentPrompted() | AgentStopped():
+        case _, AgentPrompted() | LimitReached() | AgentStopped():
             raise ValueError(f"No agent runs in a {state.step.kind} step")
         case _:
             return _end_step(replace(state, wait=None) if state.wait else state, event)
@@ -138,6 +146,20 @@ def _with_options(state: TurnState, options: SessionOptions) -> TurnState:
     by_person = options.plan_approval == "human"
     terms = replace(state.cycle, limit=options.max_rounds, person_approves_plans=by_person)
     return replace(state, options=options, cycle=terms)
+
+
+def _after_prompting(state: TurnState, step: RunAgent, prompted: AgentPrompted) -> Transition:
+    who, agent = prompted.performer, state.agent
+    is_news = who != Performer(state.options.agent) or bool(agent.limits)
+    agent = replace(
+        agent,
+        conversation=prompted.conversation,
+        prompted=True,
+        performers=with_performers(agent.performers, [who]),
+        limits=without_limit(agent.limits, who.agent),
+    )
+    frames = (AgentReady(who.agent, who.model, who.effort, who.paid_by),) if is_news else ()
+    return Transition(replace(state, agent=agent, run_step=replace(step, prompt_sent=True)), "now", frames)
 
 
 def _after_preparing(state: TurnState) -> TurnState:

@@ -7,6 +7,7 @@ from app.core.doubts import lasting
 from app.core.evidence import CheckResult
 from app.core.failures import Fault
 from app.core.goal import Goal
+from app.core.performer import Performer, with_performers
 from app.core.tally import REASON_CHARS, Ending, FileTotals, Known, Tally
 from app.core.text import clip
 from app.core.usage import Usage
@@ -24,10 +25,17 @@ def file_totals(workspace: Workspace) -> FileTotals | None:
         return None
 
 
-def count_turn(tx: SessionTransaction, turn: Turn, goal: Goal | None, files: FileTotals | None) -> None:
+def count_turn(
+    tx: SessionTransaction,
+    turn: Turn,
+    goal: Goal | None,
+    files: FileTotals | None,
+    performers: Sequence[Performer],
+) -> None:
     """`files` are needed only if the turn changed any."""
     tally = tx.session.tally or tally_of_released(each for each in tx.turns() if each.id != turn.id)
     tally = replace(tally.after_turn(_ending(turn, goal)), usage=tally.usage + turn.usage)
+    tally = replace(tally, performers=with_performers(tally.performers, performers))
     tx.set(tally=replace(tally, files=files) if turn.files_changed else tally)
 
 
@@ -50,7 +58,7 @@ def count_rollback(
 ) -> None:
     before = tx.session.tally or tally_of_released(turns)
     if is_whole(rollback):
-        tally = _recount(Tally(before.usage), turns)
+        tally = _recount(Tally(before.usage, performers=before.performers), turns)
         tx.set(tally=replace(tally, files=files) if tally.working_turn_id else tally)
     else:  # any of the work may be left, so all that is known against it stays
         tx.set(tally=replace(before, files=files, checks=(), turn_id=rollback.id))

@@ -201,7 +201,8 @@ def _files(facts: Facts, for_others: bool) -> str:
 
 def _spend(facts: Facts) -> str:
     turns, spent = facts.session.last_turn, amounts.spending(asdict(facts.tally.usage.shown()))
-    return f"{count(turns, 'turn')}: {spent}." if turns else ""
+    who = "; ".join(prose(str(each), LINE_CHARS) for each in facts.tally.performers)
+    return f"{count(turns, 'turn')}: {spent}.{f' Worked: {who}.' if who else ''}" if turns else ""
 
 
 def _next_commands(facts: Facts) -> list[str]:

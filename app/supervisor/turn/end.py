@@ -116,7 +116,7 @@ def _record_end(
         own = tx.save(
             own, ending.charge_goal(own, state, finish, judge_asked_to_wait=turn.not_before is not None)
         )
-    count_turn(tx, turn, own, files)
+    count_turn(tx, turn, own, files, state.agent.performers)
     goal = tx.live_goal() if tx.session.goal_active else None
     if goal is None:
         if finish.outcome not in ("cancelled", "superseded"):

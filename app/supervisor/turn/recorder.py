@@ -2,6 +2,7 @@
 
 from app.core.activity import Excerpt, describe_tool_call, describe_tool_result
 from app.core.frames import Delta, Frame, RunEnd, TextDelta, ThinkingDelta, ToolCall, ToolResult
+from app.core.performer import Performer
 from app.core.text import without_colour
 from app.core.turn.events import AgentPrompted, AgentStopped
 from app.core.usage import CUT_OFF_USAGE, Usage
@@ -24,9 +25,9 @@ class Recorder:
         self._message = Excerpt(LAST_WORDS_CHARS)  # the latest
         self._message_ended = False
 
-    def conversation(self, conversation: str) -> None:
+    def conversation(self, conversation: str, performer: Performer) -> None:
         turn = self._turn
-        turn.apply(AgentPrompted(conversation))
+        turn.apply(AgentPrompted(conversation, performer))
         if turn.state.options.autopilot and turn.state.run_number == 1:  # while the agent works
             turn.service.roster.adviser(turn.state.options.reviewer, turn.workspace).warm_up()
 

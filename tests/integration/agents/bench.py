@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from threading import Event
 
 import psutil
@@ -19,13 +20,13 @@ class Seen:
     """A RunObserver that keeps what it is told."""
 
     def __init__(self):
-        self.id = self.result = None
+        self.id = self.result = self.performer = None
         self.said = self.thought = ""
         self.calls, self.results = {}, {}
         self.usage = Usage()
 
-    def conversation(self, conversation):
-        self.id = conversation
+    def conversation(self, conversation, performer):
+        self.id, self.performer = conversation, performer
 
     def text(self, text):
         self.said += text
@@ -54,13 +55,12 @@ class Bench:
         self.seen = Seen()
         settings = Settings(home=root / "service", workspace_roots=[str(root)], **settings)
         self.roster = Roster(settings)
-        self.folder = Folder(
-            settings, "session", SessionOptions(str(self.workspace), name, name, env=env or {})
-        )
+        self.options = SessionOptions(str(self.workspace), name, name, env=env or {})
+        self.folder = Folder(settings, "session", self.options)
 
-    def run(self, prompt="Go.", conversation=None, plan=False):
+    def run(self, prompt="Go.", conversation=None, plan=False, **choices):
         self.seen = seen = Seen()
-        agent = self.roster.agent(self.name, self.folder)
+        agent = self.roster.agent(self.name, self.folder, replace(self.options, **choices))
         seen.result = agent.run(RunRequest(prompt, conversation, plan), seen, self.stop)
         return seen
 

@@ -11,6 +11,8 @@ import sys
 import time
 
 HABITS = set(sys.argv[1:])
+EFFORTS = {"small": [], "large": ["low", "high"]}
+chosen = {"model": "small", "effort": "low"}
 
 
 def send(**message):
@@ -56,7 +58,20 @@ def submit_like_claude():
     return {"result": {"stopReason": "cancelled", "usage": {"totalTokens": 110, "outputTokens": 10}}}
 
 
+def config_options():
+    offers = [("model", "model", list(EFFORTS)), ("effort", "thought_level", EFFORTS[chosen["model"]])]
+    return [
+        {"type": "select", "id": name, "name": name, "category": category, "currentValue": chosen[name]}
+        | {"options": [{"value": each, "name": f"{each.title()} 2"} for each in values]}
+        for name, category, values in offers
+        if values and "chooses" in HABITS
+    ]
+
+
 def answer(prompt):
+    if "chooses" in HABITS:
+        say(f"{chosen['model']} {chosen['effort']}")
+        return {"result": {"stopReason": "end_turn"}}
     if "fails" in HABITS:
         return {"error": json.loads(prompt)}
     if "plans" in HABITS:
@@ -100,6 +115,11 @@ for line in sys.stdin:
             }
             version = 99 if "futuristic" in HABITS else 1
             send(id=request["id"], result={"protocolVersion": version, "agentCapabilities": able})
+        case {"method": "session/set_config_option", "params": {"configId": name, "value": value}}:
+            chosen[name] = value
+            send(id=request["id"], result={"configOptions": config_options()})
+        case {"method": "session/new"} if "chooses" in HABITS:
+            send(id=request["id"], result={"sessionId": "1", "configOptions": config_options()})
         case {"method": "session/new"}:
             send(id=request["id"], result={} if "malformed" in HABITS else {"sessionId": "1"})
         case {"method": "session/load"} if "forgets" in HABITS:

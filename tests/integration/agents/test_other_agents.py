@@ -9,7 +9,7 @@ import pytest
 
 from app.agents.interface import RunResult
 from app.core.digest import Message
-from app.core.failures import Fault, Outage, Stopped, Unreachable
+from app.core.failures import Fault, Outage, Stopped, Unreachable, UsageLimit
 from tests.integration.agents.bench import Bench, Seen, wait_until
 
 KEY = "a-key-that-must-not-be-shown"
@@ -107,10 +107,10 @@ def test_permission_is_granted_once_but_not_to_write_where_only_a_refusal_protec
 @pytest.mark.parametrize(
     ("error", "failure", "until"),
     [
-        ({"code": -32003, "data": {"resetsAt": "2033-05-18T03:33:20Z"}}, Outage, 2e9),
+        ({"code": -32003, "data": {"resetsAt": "2033-05-18T03:33:20Z"}}, UsageLimit, 2e9),
         (
             {"data": {"errorKind": "rate_limit", "rateLimit": {"status": "rejected", "resetsAt": 2e9}}},
-            Outage,
+            UsageLimit,
             2e9,
         ),
         ({"code": -32004}, Outage, None),

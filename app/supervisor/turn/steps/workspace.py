@@ -8,11 +8,11 @@ from app.core.turn.events import BaselineMeasured, ChecksFinished, Prepared, Sna
 from app.core.turn.state import ApplyWaivers, MeasureBaseline
 from app.core.waivers import parse_waivers
 from app.supervisor.turn.running import RunningTurn
-from app.supervisor.turn.steps import project
+from app.supervisor.turn.steps import agent, project
 
 
 def prepare(turn: RunningTurn) -> Prepared | Halted:
-    if halt := turn.halt_by_goal(turn.goal()):
+    if halt := turn.halt_by_goal(goal := turn.goal()):
         return halt
     if turn.state.options.project.unread is not None:
         project.read_project(turn)
@@ -23,6 +23,7 @@ def prepare(turn: RunningTurn) -> Prepared | Halted:
         )
     if unkept:
         turn.lease.emit(NotKept.of(unkept))
+    agent.confirm_choices(turn, goal)
     state = turn.state
     fingerprint = turn.workspace.fingerprint() if state.goal_id else ""
     if not (state.options.commands or state.options.protect):

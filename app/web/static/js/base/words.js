@@ -18,6 +18,7 @@ const NEED = {
   rounds_used: ["Out of rounds", "bad"],
   setup_failed: ["Failed", "bad"],
   step_failed: ["Failed", "bad"],
+  unknown_choice: ["No such model or effort", "bad"],
   judge_failed: ["Judge failed", "bad"],
 };
 

@@ -104,6 +104,11 @@ function moreOptions() {
     el(
       "div.columns",
       field("agent", "Agent", { code: true, placeholder: "Default" }),
+      field("model", "Model", { code: true, placeholder: "Default" }),
+      field("effort", "Effort", { code: true, placeholder: "Default" }),
+    ),
+    el(
+      "div.columns",
       field("reviewer", "Reviewer", { code: true, placeholder: "Default" }),
       field("max_rounds", "Rounds a turn", { inputmode: "numeric", placeholder: 3 }),
     ),
@@ -138,6 +143,8 @@ const sessionOf = (values) => ({
   waive: linesOrNull(values.waive),
   protect: linesOrNull(values.protect),
   agent: values.agent.trim() || null,
+  model: values.model.trim() || null,
+  effort: values.effort.trim() || null,
   reviewer: values.reviewer.trim() || null,
   max_rounds: amountIn(values, "max_rounds", COUNT),
   plan_approval: values.plan_approval ? "human" : null,

@@ -114,6 +114,8 @@ const redrawn = (selector, build) => (entry, sessionId) => {
   return { node, draw: () => fill(node, build(entry, sessionId)) };
 };
 
+const PAYERS = { login: "paid by your login", key: "paid by an API key" };
+
 // Each gives a node, or `{ node, draw }` if the entry can still change.
 const VIEWS = {
   text_delta: redrawn("div.said", ({ text }) => prose(text)),
@@ -128,6 +130,12 @@ const VIEWS = {
   turn_finished: redrawn("div.ending", ending),
   run_start: ({ purpose, plan_mode: planning, resumed }) =>
     el("p.label", dotted(RUN_PURPOSE[purpose], planning && "read-only", resumed && "resumed")),
+  agent_ready: ({ agent, model, effort, paid_by: payer }) =>
+    el("p.event", dotted(agent, model, effort && `effort ${effort}`, PAYERS[payer])),
+  agent_limited: ({ agent, reason, until, successor }) => {
+    const limit = `${agent} is at its limit${until ? ` until ${moment(until)}` : ""}`;
+    return note("warn", successor ? `${limit}, so ${successor} takes over` : limit, reason);
+  },
   autopilot_review_start: ({ round, limit, subject }) =>
     el("h3.round", `Round ${round} of ${limit} · review of the ${subject}`),
   autopilot_prompted: ({ body, forced }) =>

@@ -21,6 +21,8 @@ export function settingsCard(transcript) {
       ["Workspace", session.workspace],
       ["Works in", session.isolated ? "a clone" : "the folder itself"],
       ["Agent", session.agent],
+      ["Model", session.model ?? "the agent's own choice"],
+      ...(session.effort ? [["Effort", session.effort]] : []),
       ["Reviewer", session.autopilot ? session.reviewer : "none"],
       ["Rounds", session.max_rounds],
       ["Plans", `approved by ${session.plan_approval === "human" ? "you" : "the reviewer"}`],

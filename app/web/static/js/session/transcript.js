@@ -107,6 +107,8 @@ export class Transcript {
         this.hasGap = this.#sectionOf(turn).hasGap = true;
         append();
         break;
+      case "agent_ready":
+      case "agent_limited":
       case "autopilot_review_start":
       case "autopilot_prompted":
       case "plan_submitted":

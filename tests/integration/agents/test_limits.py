@@ -1,0 +1,120 @@
+"""Usage limits, refusals that look like them, and full contexts."""
+
+import json
+
+import pytest
+
+from app.core.digest import Message
+from app.core.failures import ContextTooLong, Fault, Outage, UsageLimit
+from tests.integration.agents.bench import Bench
+from tests.integration.agents.test_conformance import REAL, agent  # noqa: F401  # the fixture
+from tests.integration.agents.test_other_agents import MINIMAL, shell
+from tests.support.model_server import Failure
+
+# ruff: noqa: F811
+
+NO_CREDIT = "You exceeded your current quota, please check your plan and billing details."
+GOOGLES_QUOTA = f"{NO_CREDIT} See https://ai.google.dev/gemini-api/docs/rate-limits. Please retry in 41s."
+FLAGGED = "Invalid prompt: your prompt was flagged as potentially violating our usage policy."
+TOO_LARGE = "Request too large for gpt-5.4 on tokens per min (TPM): Limit 30000, Requested 45000."
+FULL = Failure(400, "prompt is too long: 250000 tokens > 200000 maximum", code="context_length_exceeded")
+OPENCODE = {"data": {"errorName": "APIError"}}
+
+
+@pytest.fixture
+def command(tmp_path, bare_environ):
+    def make(script, **table):
+        tables = {"mine": {"kind": "command", "command": shell(script), **table}}
+        return Bench(tmp_path, "mine", agents=tables | {"spare": {"kind": "command", "command": ["cat"]}})
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("error", "failure"),
+    [
+        ({"code": 429, "message": "Rate limit exceeded. Try again later."}, UsageLimit),
+        ({"message": GOOGLES_QUOTA} | OPENCODE, UsageLimit),
+        ({"message": NO_CREDIT} | OPENCODE, Fault),
+        ({"message": FLAGGED} | OPENCODE, Fault),
+        ({"message": TOO_LARGE} | OPENCODE, ContextTooLong),
+        ({"message": "Internal server error"} | OPENCODE, Outage),
+        ({"data": {"codexErrorInfo": "cyberPolicy"}}, Fault),
+    ],
+)
+def test_only_a_limit_that_resets_is_one(tmp_path, bare_environ, error, failure):
+    failing = Bench(tmp_path, "mine", agents={"mine": {"command": [*MINIMAL, "fails"]}})
+    with pytest.raises(failure) as raised:
+        failing.run(json.dumps({"code": -32603, "message": "No."} | error))
+
+    assert raised.type is failure
+
+
+@pytest.mark.parametrize(
+    ("agent", "failure", "told"),
+    [
+        pytest.param(name, failure, told, marks=pytest.mark.real_agent)
+        for name, failure, told in [
+            ("codex", Failure(429, NO_CREDIT, details={"type": "insufficient_quota"}), "no credit left"),
+            ("codex", Failure(400, FLAGGED, code="invalid_prompt"), "refused by its provider"),
+            ("claude", Failure(429, TOO_LARGE), "sent more than it takes"),
+        ]
+    ],
+    indirect=["agent"],
+)
+def test_a_refusal_that_no_wait_mends_fails_at_once(agent, failure, told):
+    agent.script(failure)
+    with pytest.raises(Fault, match=told):
+        agent.run()
+
+
+@pytest.mark.parametrize(
+    "script", ["echo Working.; echo Daily quota used", "echo Daily quota used >&2; false"]
+)
+def test_a_notice_that_the_limit_pattern_matches_is_a_limit(command, script):
+    with pytest.raises(UsageLimit, match=r"reported a limit: Daily quota used$"):
+        command(script, limit_pattern="quota used").run()
+
+
+def test_the_limit_pattern_is_not_sought_in_the_work_before_the_end(command):
+    assert command("echo quota used; seq 1000", limit_pattern="quota used").run().said.endswith("1000\n")
+
+
+def test_a_reviewer_at_its_limit_is_replaced_by_its_fallback(command):
+    reply = command("exit 75", fallback=["spare"]).ask("Be strict.", [Message("user", "Round one.")])
+
+    assert "Be strict." in reply.text
+
+
+def test_a_commands_recap_shrinks_until_it_fits(command):
+    small = command(
+        't=$(cat); [ ${#t} -lt 9000 ] || { echo Prompt is too long; exit 1; }; echo "$t" | tail -c 4000'
+    )
+    conversation = small.run("First. " + "x" * 7000).id
+    said = small.run("Second.", conversation).said
+
+    assert said.endswith("</assistant>\n\nThe new message follows.\n\nSecond.\n")
+
+
+def test_a_prompt_that_fills_the_context_by_itself_fails(command):
+    full = command("echo Prompt is too long; exit 1")
+    with pytest.raises(ContextTooLong):
+        full.run()
+
+    assert full.seen.calls == {}
+
+
+@pytest.mark.parametrize("agent", ["builtin", *REAL[:3]], indirect=True)
+def test_a_full_context_starts_a_fresh_conversation_with_a_recap(agent):
+    agent.script("I painted the fence.")
+    first = agent.run("Paint the fence.")
+    agent.script(
+        agent.shell("echo one-coat"),
+        lambda request: "Done." if "This run was cut off" in request.text else FULL,
+    )
+    second = agent.run("Now the gate.", first.id)
+
+    fresh = agent.requests[-1]
+    assert second.said.endswith(("Done.", "Done.\n"))
+    assert all(each in fresh.text for each in ("I painted the fence.", "one-coat", "Now the gate."))
+    assert not any(message.role in ("tool", "assistant") for message in fresh.messages)
