@@ -44,6 +44,14 @@ class Table(BaseModel):
         return given
 
 
+class Prices(Table):
+    """In US dollars for a million tokens."""
+
+    input: float = Field(ge=0, allow_inf_nan=False)
+    output: float = Field(ge=0, allow_inf_nan=False)
+    cached_input: float | None = Field(default=None, ge=0, allow_inf_nan=False)  # if not as `input`
+
+
 class ModelTable(Table):
     """An OpenAI-compatible chat endpoint."""
 
@@ -51,6 +59,7 @@ class ModelTable(Table):
     name: str
     api_key_env: str | None = None
     context_tokens: PositiveInt | None = None
+    prices: Prices | None = None
 
 
 class AgentTable(Table):

@@ -18,6 +18,8 @@ UNFINISHED_RUN = """\
 (This run was cut off. What it had said and done by then:)
 {steps}"""
 
+TRIAL = "This only tests that you can be reached. Use no tool, and reply with the one word OK."
+
 ADVISER = """\
 {instructions}
 

@@ -16,11 +16,14 @@ from app.agents.fallback import AdviserWithFallbacks
 from app.agents.interface import Adviser, Agent, Question, Reply, RunObserver
 from app.agents.presets import PRESETS
 from app.agents.program import Program, Role, table_program, with_table
+from app.agents.prompts import TRIAL
 from app.agents.runner import ProgramAgent
 from app.agents.slow_start import in_background, showing_install
+from app.core.digest import Message
 from app.core.failures import Fault, Invalid, Outage
 from app.core.goal import CHECKS_JUDGE
 from app.core.options import SessionOptions
+from app.core.performer import Performer
 from app.core.usage import UNKNOWN_USAGE, Usage
 from app.disk import disk_errors
 from app.llm import client
@@ -101,7 +104,7 @@ class Roster:
     ) -> None:
         """Asks each agent that is given a model or an effort whether it has them, once in this process."""
         workers = [(each, options) for each in self.lineup(options.agent)]
-        readers = [(each, None) for name in advisers if name in self._agents for each in self.lineup(name)]
+        readers = [(each, None) for each in self.with_fallbacks(advisers) if each in self._agents]
         for name, session in (*workers, *readers):
             table = self._table(name, session)
             choice = (name, table.model, table.effort)
@@ -110,6 +113,19 @@ class Roster:
                     agent = self._program_agent(name, host, session)
                     agent.confirm_choices("plan" if session else "review", observer, stop)
                     self._confirmed.add(choice)
+
+    def try_out(self, name: str, host: ProgramHost, stop: Event) -> Performer:
+        """Sends one tiny prompt to this agent or model alone. Raises Outage, Fault or Stopped."""
+        if name in self._agents:
+            return self._program_agent(name, host, None).try_out(stop)
+        endpoint = find_endpoint(self._settings, name)
+        client.ask(endpoint, TRIAL, [Message("user", "Are you there?")], lambda _: None, stop)
+        return Performer(name, paid_by="key" if endpoint.key else None)
+
+    def with_fallbacks(self, names: Sequence[str]) -> list[str]:
+        """Each once. A model has none."""
+        lineups = (self.lineup(name) if name in self._agents else [name] for name in names)
+        return list(dict.fromkeys(each for lineup in lineups for each in lineup))
 
     def lineup(self, name: str) -> list[str]:
         """The agent, then those that take over from it."""

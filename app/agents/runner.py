@@ -49,6 +49,15 @@ class ProgramAgent:
         report = Report(program.name, observer, self._secrets(program, job))
         self._attempt(program, job, Conversation(id=""), report, observer, stop)
 
+    def try_out(self, stop: Event) -> Performer:
+        """Sends one tiny prompt, with nothing writable. Raises what a run would."""
+        tally = _Tally(lambda _: None)
+        program = self.prepare("review", tally, stop)
+        _, reply = self._run(program, Job(prompts.TRIAL, "review"), None, tally, stop)
+        if not (reply and tally.performer):
+            raise Fault(f"The agent {program.name!r} ended without a reply. {program.login}.")
+        return tally.performer
+
     def warm_up(self) -> None:
         """Each question starts the program anew."""
 
@@ -169,10 +178,11 @@ class _Tally:
 
     def __init__(self, spend: Callable[[Usage], None]) -> None:
         self.id: str | None = None
+        self.performer: Performer | None = None
         self._spend = spend
 
     def conversation(self, conversation: str, performer: Performer) -> None:
-        self.id = conversation
+        self.id, self.performer = conversation, performer
 
     def spent(self, usage: Usage) -> None:
         self._spend(usage)

@@ -1,16 +1,21 @@
 """What `doctor` looks at. Each examination returns what it found, or raises with the fix."""
 
 import os
+import secrets
 import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
+from tempfile import TemporaryDirectory
+
+import click
 
 from app.agents.roster import Roster
 from app.cli.client.address import local_service
 from app.cli.client.api import Api
 from app.cli.client.staleness import restart_advice
 from app.cli.display import phrases
-from app.core.failures import Fault
+from app.cli.interrupts import deferred_interrupt
+from app.core.failures import Fault, Outage, Refusal, Stopped
 from app.core.goal import CHECKS_JUDGE
 from app.core.options import SessionOptions
 from app.core.text import count
@@ -22,9 +27,11 @@ from app.server.embedded_redis import EmbeddedRedis
 from app.settings import Settings, load_settings
 from app.workspace.admission import check_disk
 from app.workspace.git.command import git_problem
+lazy from app.workspace.folder import Folder
 
 
-def examinations() -> Iterator[tuple[str, Callable[[], str]]]:
+def examinations(tried_agent: str | None) -> Iterator[tuple[str, Callable[[], str]]]:
+    """With `tried_agent`, prompts are sent. An empty name stands for the usual agent."""
     yield "Settings", _settings
     try:
         settings = load_settings()
@@ -36,8 +43,12 @@ def examinations() -> Iterator[tuple[str, Callable[[], str]]]:
         yield "Disk", partial(_disk, settings)
         yield "Sandbox", partial(_sandbox, settings)
         yield "Git", _git
-        yield "Agent", partial(_agents, settings)
+        yield "Agent", partial(_agents, settings, tried_agent)
         yield "Folder", partial(_folder, settings)
+        if tried_agent is not None:
+            yield from (("Prompt", partial(_prompt, settings, it)) for it in _to_try(settings, tried_agent))
+    elif tried_agent is not None:
+        yield "Prompt", _elsewhere
 
 
 def _settings() -> str:
@@ -93,15 +104,50 @@ def _git() -> str:
     return str(shutil.which("git"))
 
 
-def _agents(settings: Settings) -> str:
-    roster = Roster(settings)
-    agent = roster.choose_agent(None)
+def _roles(roster: Roster, agent: str | None) -> tuple[str, str, str]:
+    agent = roster.choose_agent(agent)
     reviewer = roster.choose_reviewer(None, agent)
-    judge = roster.choose_judge(None, reviewer)
+    return agent, reviewer, roster.choose_judge(None, reviewer)
+
+
+def _agents(settings: Settings, tried_agent: str | None) -> str:
+    roster = Roster(settings)
+    roster.with_fallbacks(list(settings.agents))  # every table, also one that no default leads to
+    agent, reviewer, judge = _roles(roster, tried_agent)
     for role, name in (("agent", agent), ("reviewer", reviewer), ("judge", judge)):
         if name != CHECKS_JUDGE:
             roster.require_usable(name, role, SessionOptions(os.getcwd(), agent, reviewer))
-    return f"{agent}; reviewer: {reviewer}; judge: {judge}. Logins and keys were not tried."
+    untried = " `autopilot doctor --agent` tries their logins and keys." if tried_agent is None else ""
+    return f"{', then '.join(roster.lineup(agent))}; reviewer: {reviewer}; judge: {judge}.{untried}"
+
+
+def _to_try(settings: Settings, agent: str) -> list[str]:
+    roster = Roster(settings)
+    try:
+        return roster.with_fallbacks([each for each in _roles(roster, agent) if each != CHECKS_JUDGE])
+    except Fault, Refusal:
+        return []  # the line on the agent has the cause
+
+
+def _prompt(settings: Settings, name: str) -> str:
+    """In an empty folder, so that no code of the user's is sent."""
+    if problem := sandbox_problem(settings):
+        raise Fault(f"{name} was not tried. {problem}")
+    Home(settings.home).create()
+    with TemporaryDirectory() as empty, deferred_interrupt() as interrupt:
+        folder = Folder(settings, secrets.token_hex(10), SessionOptions(os.path.realpath(empty), name, name))
+        try:
+            return f"answered by {Roster(settings).try_out(name, folder, interrupt)}"
+        except Outage as outage:
+            raise Fault(str(outage)) from None
+        except Stopped:
+            raise click.Abort from None
+        finally:
+            folder.remove(True)
+
+
+def _elsewhere() -> str:
+    raise Fault("The agents run where the service does. Run `autopilot doctor --agent` there.")
 
 
 def _folder(settings: Settings) -> str:

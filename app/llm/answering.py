@@ -78,7 +78,7 @@ class Answering:
             return response
         except Exception as error:
             raise explain(error, self._endpoint) from None  # the original may quote the key
-        usage = usage_of(response)
+        usage = usage_of(response, self._endpoint)
         self._spend(usage)
         if was_cut("\n".join(self._sent), usage.input_tokens):
             cut = (

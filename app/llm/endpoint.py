@@ -2,25 +2,32 @@
 
 import difflib
 import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from app.core.failures import Fault
 from app.settings import Settings, is_http_url
 
-# The providers of pydantic-ai that run on the OpenAI or Anthropic SDK, with the prefix of their variables.
+# The providers that the OpenAI or Anthropic SDK reaches, with the prefix of their variables.
 PROVIDERS = {
     "anthropic": "ANTHROPIC",
     "openai": "OPENAI",
     "openai-chat": "OPENAI",
     "openai-responses": "OPENAI",
+    "azure": "AZURE_OPENAI",
+    "bedrock": "AWS",
     "cerebras": "CEREBRAS",
     "deepseek": "DEEPSEEK",
     "fireworks": "FIREWORKS",
+    "gemini": "GEMINI",
+    "google": "GEMINI",
     "moonshotai": "MOONSHOTAI",
     "openrouter": "OPENROUTER",
     "together": "TOGETHER",
 }
+_OTHER_KEYS = {"AWS": ["AWS_BEARER_TOKEN_BEDROCK"], "GEMINI": ["GEMINI_API_KEY", "GOOGLE_API_KEY"]}
 CONNECT_TIMEOUT_S = 10
 REPLY_TIMEOUT_S = 600
 _SHORTEST_SECRET = 8  # local servers take placeholders such as "x", which would match everywhere
@@ -37,6 +44,15 @@ class Endpoint:
     key_variable: str | None
     key: str | None = field(repr=False)
     context_tokens: int | None = None
+    # From its table, in dollars for a million tokens.
+    input_price: float | None = None
+    cached_input_price: float = 0
+    output_price: float = 0
+
+    @property
+    def sdk(self) -> Literal["anthropic", "openai"]:
+        is_claude = self.provider == "bedrock" and self.model.startswith("anthropic.")
+        return "anthropic" if is_claude or self.provider == "anthropic" else "openai"
 
     @property
     def secrets(self) -> list[str]:
@@ -55,13 +71,18 @@ def find_endpoint(settings: Settings, name: str, environ: Mapping[str, str] = os
     if table := settings.models.get(name):
         url = _url(table.base_url, f"The base_url of [models.{name}]")
         key = _key(name, table.api_key_env, environ) if table.api_key_env else None
-        return Endpoint(name, None, table.name, url, table.api_key_env, key, table.context_tokens)
+        endpoint = Endpoint(name, None, table.name, url, table.api_key_env, key, table.context_tokens)
+        if (prices := table.prices) is None:
+            return endpoint
+        cached = prices.input if prices.cached_input is None else prices.cached_input
+        return replace(
+            endpoint, input_price=prices.input, cached_input_price=cached, output_price=prices.output
+        )
     provider, _, model = name.partition(":")
-    prefix = PROVIDERS[provider]
-    given = environ.get(f"{prefix}_BASE_URL") if prefix in ("OPENAI", "ANTHROPIC") else None
-    base_url = _url(given, f"{prefix}_BASE_URL") if given else None
-    variable = f"{prefix}_API_KEY"
-    return Endpoint(name, provider, model, base_url, variable, _key(name, variable, environ))
+    variables = _key_variables(PROVIDERS[provider])
+    variable = next((each for each in variables if environ.get(each, "").strip()), variables[0])
+    key = _key(name, variable, environ)
+    return Endpoint(name, provider, model, _base_url(provider, model, environ), variable, key)
 
 
 def unknown_model(settings: Settings, name: str) -> str:
@@ -76,12 +97,57 @@ def unknown_model(settings: Settings, name: str) -> str:
 def key_variables(settings: Settings) -> set[str]:
     """The names of all variables that may hold a model's key."""
     named = {table.api_key_env for table in settings.models.values() if table.api_key_env}
-    return named | {f"{prefix}_API_KEY" for prefix in PROVIDERS.values()}
+    return named | {each for prefix in PROVIDERS.values() for each in _key_variables(prefix)}
 
 
 def model_keys(settings: Settings) -> list[str]:
     keys = (os.environ.get(name, "").strip() for name in key_variables(settings))
     return [key for key in keys if len(key) >= _SHORTEST_SECRET]
+
+
+def _key_variables(prefix: str) -> list[str]:
+    return _OTHER_KEYS.get(prefix, [f"{prefix}_API_KEY"])
+
+
+def _base_url(provider: str, model: str, environ: Mapping[str, str]) -> str | None:
+    """None leaves it to the library."""
+
+    def given(variable: str) -> str | None:
+        return _url(environ[variable], variable) if environ.get(variable) else None
+
+    match prefix := PROVIDERS[provider]:
+        case "OPENAI" | "ANTHROPIC":
+            return given(f"{prefix}_BASE_URL")
+        case "GEMINI":
+            origin = given("GOOGLE_GEMINI_BASE_URL") or "https://generativelanguage.googleapis.com"
+            return f"{origin.rstrip('/')}/v1beta/openai"
+        case "AZURE_OPENAI":
+            if (resource := given("AZURE_OPENAI_ENDPOINT")) is None:
+                raise Fault(
+                    "An Azure model needs AZURE_OPENAI_ENDPOINT, such as https://RESOURCE.openai.azure.com. "
+                    "Set it where the service starts, and restart it."
+                )
+            return f"{re.sub(r'(?<!/)/openai(/.*)?$', '', resource).rstrip('/')}/openai/v1"
+        case "AWS":
+            origin = given("AWS_ENDPOINT_URL_BEDROCK_MANTLE") or _bedrock_origin(environ)
+            return origin.rstrip("/") + _bedrock_path(model)
+    return None
+
+
+def _bedrock_origin(environ: Mapping[str, str]) -> str:
+    region = (environ.get("AWS_REGION") or environ.get("AWS_DEFAULT_REGION") or "").strip()
+    if not re.fullmatch(r"[a-z0-9-]+", region):
+        raise Fault(
+            "A Bedrock model needs AWS_REGION, such as us-east-1. "
+            "Set it where the service starts, and restart it."
+        )
+    return f"https://bedrock-mantle.{region}.api.aws"
+
+
+def _bedrock_path(model: str) -> str:
+    if model.startswith("anthropic."):
+        return "/anthropic"
+    return "/openai/v1" if re.match(r"openai\.(?!gpt-oss)", model) else "/v1"
 
 
 def _url(given: str, source: str) -> str:

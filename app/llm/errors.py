@@ -9,7 +9,7 @@ from pydantic_ai import exceptions as errors
 from app.core.failures import ContextTooLong, Fault, Outage, Unreachable, UsageLimit
 from app.core.text import clean, clip, redact
 from app.llm.endpoint import CONNECT_TIMEOUT_S, REPLY_TIMEOUT_S, Endpoint
-from app.llm.refusals import is_out_of_credit, is_too_large
+from app.llm.refusals import is_out_of_credit, is_too_large, will_reset
 
 LONGEST_DETAIL = 600
 TOOLS_NAMED = re.compile(r"(?i)\btool|function.call")
@@ -28,7 +28,8 @@ def explain(error: Exception, endpoint: Endpoint) -> Fault | Outage:
     model = f"The model {endpoint.label!r}"
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else 0
     said = f"{f'HTTP {status}: ' if status else ''}{_detail(error, endpoint)}"
-    if isinstance(error, errors.ModelQuotaExceededError) or status == 402 or is_out_of_credit(said):
+    is_spent = isinstance(error, errors.ModelQuotaExceededError) and not will_reset(said)
+    if is_spent or status == 402 or is_out_of_credit(said):
         return Fault(f"{model} has no credit left ({said}). Add credit to the account, or use another model.")
     too_long = status == 413 or (
         status in (400, 429, 500) and is_too_large(said)
@@ -73,6 +74,8 @@ def _connection_failure(
 
 def _detail(error: Exception, endpoint: Endpoint) -> str:
     detail = getattr(error, "body", None)
+    if isinstance(detail, list) and len(detail) == 1:  # as Google sends it
+        [detail] = detail
     while isinstance(detail, dict) and (inner := detail.get("message") or detail.get("error")):
         detail = inner
     if isinstance(error, errors.ModelConnectionError):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 import time
 from datetime import datetime
@@ -14,7 +15,7 @@ from tests.support.cli import Shell
 from tests.support.model_server import Failure, ModelServer, in_order
 from tests.support.real_agents import is_side_call, offline, real_agent
 from tests.support.scripts import MET, NOT_YET, Act, Hold
-from tests.support.service import Service
+from tests.support.service import AUTOPILOT, Service
 
 TABLES = """
 [agents.first]
@@ -139,6 +140,30 @@ def test_the_start_of_a_run_and_the_report_name_the_model(service):
 
     assert "chooser on Large 2, effort high." in told
     assert "Worked: chooser on Large 2, effort high." in shell("report")
+
+
+def test_doctor_prompts_each_agent_and_model_once_and_only_when_asked(service):
+    script, shell = service.script(), Shell(service)
+    shell("doctor", expect=1)
+    assert script.runs == []
+
+    told = " ".join(shell("doctor", "--agent", "first", expect=1).split())
+
+    assert "loop: circular -> circular" in told
+    assert all(f"answered by {each}" in told for each in ("first", "second", "reviewer", "judge"))
+    assert (len(script.runs), len(script.reviews), len(script.judgements)) == (2, 1, 1)
+
+
+@pytest.mark.real_agent
+def test_doctor_shows_that_a_real_agents_key_is_refused(tmp_path):
+    with offline("claude"), ModelServer(lambda request: Failure(401, "invalid x-api-key")) as model:
+        environ = real_agent("claude", tmp_path, model.url).environ
+        doctor = subprocess.run(
+            [AUTOPILOT, "doctor", "--agent"], env=environ, cwd=tmp_path, capture_output=True, text=True
+        )
+
+    assert doctor.returncode == 1
+    assert "✗ Prompt The agent 'claude' is not logged in" in " ".join(doctor.stdout.split())
 
 
 @pytest.mark.real_agent

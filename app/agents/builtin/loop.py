@@ -82,7 +82,7 @@ class Loop:
                 if isinstance(failure, ContextTooLong) and self._history.shorten():
                     continue
                 raise failure from None
-            await self._spent(usage_of(response))
+            await self._spent(usage_of(response, self._endpoint))
             return response
 
     async def _ask(self) -> messages.ModelResponse:

@@ -26,7 +26,7 @@ _LOADED_ON_USE = {
 
 
 def builtin_program(endpoint: Endpoint, host: ProgramHost, role: Role, stop: Event) -> Program:
-    sdk = "anthropic" if endpoint.provider == "anthropic" else "openai"
+    sdk = endpoint.sdk
     python = PYTHON if all(map(_is_compiled, _telltales(sdk))) else in_background(lambda: _compile(sdk), stop)
     reviewing = role == "review"
     state = host.review_state if reviewing else host.agent_state

@@ -9,14 +9,21 @@ lazy from app.cli.display.screen import Screen
 
 
 @click.command()
-def doctor() -> None:
+@click.option(
+    "--agent",
+    metavar="[NAME]",
+    is_flag=False,
+    flag_value="",
+    help="Also send one tiny prompt to the agent, its fallbacks, the reviewer and the judge.",
+)
+def doctor(agent: str | None) -> None:
     """Say what is ready, what is not, and how to mend it.
 
-    It does not start the service, and calls no agent or model.
+    It does not start the service, and without --agent calls no agent or model.
     """
 
     screen, code = Screen(), Exit.DONE
-    for subject, examine in examinations():
+    for subject, examine in examinations(agent):
         try:
             screen.say(examine(), "", f"✓ {subject:10}", "green")
         except (Fault, Refusal) as problem:

@@ -9,11 +9,11 @@ from threading import Event
 import pytest
 
 from app.core.digest import Message
-from app.core.failures import ContextTooLong, Fault, Outage, Stopped, Unreachable
+from app.core.failures import ContextTooLong, Fault, Outage, Stopped, Unreachable, UsageLimit
 from app.core.usage import Usage
 from app.core.verdicts import parse_review
 from app.llm.client import ask, context_tokens
-from app.llm.endpoint import PROVIDERS, find_endpoint
+from app.llm.endpoint import PROVIDERS, find_endpoint, key_variables
 from app.llm.tool_use import MOST_CALLS, Toolbox
 from app.settings import Settings
 from tests.support.model_server import HANG, Answer, Call, Failure, ModelServer, in_order
@@ -32,9 +32,12 @@ def server():
 
 def endpoint(name, url):
     table = {"base_url": f"{url}/v1", "name": "unpriced"}
-    settings = Settings(home="unused", models={"open": table, "keyed": table | {"api_key_env": "LOCAL_KEY"}})
-    keys = dict.fromkeys(["LOCAL_KEY", *(f"{prefix}_API_KEY" for prefix in PROVIDERS.values())], KEY)
-    return find_endpoint(settings, name, keys | {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url})
+    priced = table | {"prices": {"input": 2, "output": 30}}
+    models = {"open": table, "keyed": table | {"api_key_env": "LOCAL_KEY"}, "priced": priced}
+    settings = Settings(home="unused", models=models)
+    clouds = ("GOOGLE_GEMINI_BASE_URL", "AZURE_OPENAI_ENDPOINT", "AWS_ENDPOINT_URL_BEDROCK_MANTLE")
+    urls = {"OPENAI_BASE_URL": f"{url}/v1"} | dict.fromkeys(["ANTHROPIC_BASE_URL", *clouds], url)
+    return find_endpoint(settings, name, dict.fromkeys(key_variables(settings), KEY) | urls)
 
 
 def consult(name, url, messages=QUESTION, stop=None, toolbox=None):
@@ -50,6 +53,59 @@ def test_a_reply_comes_with_its_tokens_and_a_cost_only_if_the_price_is_known(ser
     assert (text, usage.input_tokens, usage.output_tokens) == ("ALL_CLEAR", 100, 10)
     assert usage.cost_usd is None if name == "keyed" else usage.cost_usd > 0
     assert (server.requests[0].system, server.requests[0].prompt) == ("Review it.", "Is it done?")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "google:gemini-2.5-pro",
+        "azure:gpt-4o",
+        "bedrock:anthropic.claude-sonnet-4-6",
+        "bedrock:openai.gpt-5.4",
+    ],
+)
+def test_a_clouds_model_is_reached_by_name_with_its_key_and_has_a_price(server, name):
+    text, usage = consult(name, server.url)
+
+    [request] = server.requests
+    assert (text, request.model, usage.cost_usd > 0) == ("ALL_CLEAR", name.partition(":")[2], True)
+    assert KEY in (request.headers.get("authorization") or request.headers["x-api-key"])
+
+
+@pytest.mark.parametrize(
+    ("name", "variables", "url"),
+    [
+        ("gemini:m", {}, "https://generativelanguage.googleapis.com/v1beta/openai"),
+        ("azure:m", {"AZURE_OPENAI_ENDPOINT": "https://openai.example/"}, "https://openai.example/openai/v1"),
+        ("azure:m", {"AZURE_OPENAI_ENDPOINT": "https://r.example/openai/v1/"}, "https://r.example/openai/v1"),
+        ("bedrock:qwen.m", {"AWS_REGION": "eu-west-1"}, "https://bedrock-mantle.eu-west-1.api.aws/v1"),
+    ],
+)
+def test_a_clouds_address_comes_from_its_usual_variables(name, variables, url):
+    keys = dict.fromkeys(["GOOGLE_API_KEY", "AZURE_OPENAI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"], KEY)
+
+    assert find_endpoint(Settings(home="unused"), name, keys | variables).base_url == url
+
+
+@pytest.mark.parametrize(
+    ("name", "told"), [("azure:m", "AZURE_OPENAI_ENDPOINT"), ("bedrock:m", "AWS_REGION")]
+)
+def test_a_clouds_missing_address_is_named(name, told):
+    settings = Settings(home="unused")
+    with pytest.raises(Fault, match=told):
+        find_endpoint(settings, name, dict.fromkeys(key_variables(settings), KEY))
+
+
+def test_a_tables_prices_give_the_cost(server):
+    assert consult("priced", server.url)[1].cost_usd == pytest.approx((100 * 2 + 10 * 30) / 1e6)
+
+
+def test_googles_quota_error_is_a_limit_though_it_speaks_of_billing(server):
+    said = "You exceeded your current quota, please check your plan and billing details. Please retry in 9s."
+    server.script = in_order(Failure(429, said))
+
+    with pytest.raises(UsageLimit):
+        consult("google:gemini-2.5-pro", server.url)
 
 
 @every_wire
@@ -95,6 +151,7 @@ def test_a_limit_or_server_error_is_an_outage_until_the_stated_time_and_is_not_r
         ("keyed", Failure(404), "not found.*'unpriced'"),
         (OPENAI, Failure(429, code="insufficient_quota"), "no credit"),
         (ANTHROPIC, Failure(400, "Your credit balance is too low to access the Anthropic API."), "no credit"),
+        (OPENAI, Failure(429, "Request too large for gpt-4o on tokens per min (TPM)"), "larger context"),
         ("keyed", Failure(400, code="context_length_exceeded"), "larger context"),
         (ANTHROPIC, Failure(400, "prompt is too long: 300000 tokens > 200000 maximum"), "larger context"),
         ("open", Failure(400, "request (9 tokens) exceeds the available context size"), "larger context"),
