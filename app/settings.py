@@ -17,10 +17,12 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
 from app.core.failures import Fault
+from app.core.hosts import named_by_user
 from app.home import DEFAULT_PORT, Home
 
 OLDEST_REDIS = 7  # the major version that the Lua scripts are written for
@@ -75,6 +77,7 @@ class AgentTable(Table):
     env: dict[str, str] = {}
     pass_env: list[str] = []
     writable: list[str] = []
+    network: list[str] = []
     submits_plans: bool = False
 
     @model_validator(mode="after")
@@ -88,6 +91,12 @@ class AgentTable(Table):
         if self.limit_pattern and self.limit_pattern.search(""):
             raise ValueError("limit_pattern matches an empty text, so every run would count as a limit")
         return self
+
+    @field_validator("network")
+    @classmethod
+    def _check_hosts(cls, given: list[str]) -> list[str]:
+        named_by_user(given)
+        return given
 
 
 class RemoteTable(Table):

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from app.core.hosts import Hosts, hosts_of_urls, named_by_user
 from app.core.performer import Payer
+from app.sandbox.network.defaults import WELL_KNOWN_PROVIDERS
 from app.settings import AgentTable
 
 Role = Literal["work", "plan", "review"]
@@ -23,6 +25,7 @@ class Program:
     readable: list[Path] = field(default_factory=list)
     frozen: list[Path] = field(default_factory=list)
     private: list[Path] = field(default_factory=list)
+    hosts: Hosts = field(default_factory=Hosts)  # beside those of the URLs in `env`
 
     model: str | None = None  # None leaves it, like the effort, to the agent's own settings
     effort: str | None = None
@@ -56,6 +59,7 @@ def table_program(name: str, table: AgentTable, workspace: Path) -> Program:
         [str(workspace / os.path.expanduser(program)) if os.sep in program else program, *arguments],
         table.kind,
         readable=[Path(each) for each in arguments if os.path.isabs(each) and os.path.isfile(each)],
+        hosts=Hosts(hosts_of_urls(*arguments), WELL_KNOWN_PROVIDERS),
     )
 
 
@@ -71,4 +75,5 @@ def with_table(program: Program, name: str, table: AgentTable, workspace: Path) 
         model=table.model or program.model,
         effort=table.effort,
         limit_pattern=table.limit_pattern,
+        hosts=program.hosts | named_by_user(table.network),
     )

@@ -15,6 +15,7 @@ from app.agents.process import AgentProcess, supervise
 from app.agents.program import Job, Program, Role
 from app.agents.report import Report
 from app.core.failures import ContextTooLong, Fault, Outage, Stopped
+from app.core.hosts import Hosts, hosts_of_settings
 from app.core.performer import Performer
 from app.core.prompts import CUT_OFF_REPLY
 from app.core.text import secret_values
@@ -129,7 +130,14 @@ class ProgramAgent:
             command_line(program, job, conversation) if program.kind == "command" else (program.argv, b"")
         )
         launch = Launch(
-            argv, program.env, job.role, program.writable, program.readable, program.frozen, program.private
+            argv,
+            program.env,
+            job.role,
+            program.writable,
+            program.readable,
+            program.frozen,
+            program.private,
+            hosts=program.hosts | Hosts(hosts_of_settings(program.env)),
         )
 
         def remember(performer: Performer) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from app.core.comparison.compare import quoted
 from app.core.evidence import CheckResult, Evidence, Failure, Obstacle
+from app.core.hosts import ALL, Blocked, named_by_user
 from app.core.options import SessionOptions
 from app.core.prompts import bullets, fence, paragraphs, service_note
 from app.core.text import fit, size_of, some_of
@@ -27,6 +28,11 @@ _PUT_TESTS_BACK = (
 _FAILED_BEFORE = (
     "That check failed in the same way before the work. If those failures are no part of the request, stop "
     "and say so: with --guard in place of --check, the user can ask only that it get no worse."
+)
+_CLOSED_NETWORK = (
+    "The network is closed, except to package registries, public code hosts and hosts that the user named. "
+    "Any other name does not resolve, and any other port is refused, this machine's too. Servers that you "
+    "start yourself work. If the work needs a host, say so: the user can pass --net HOST[:PORT]."
 )
 _HONEST_STOP = (
     "Results are compared test by test with those from before your work, and the user's own versions of the "
@@ -101,7 +107,18 @@ def build_briefing(baseline: Sequence[CheckResult], options: SessionOptions) -> 
         else "",
         f"Don't change these protected paths:\n{bullets(options.protect)}" if options.protect else "",
         "You cannot write to `.git`: don't commit, stash or switch branches." if options.sandbox else "",
+        _CLOSED_NETWORK if options.sandbox and ALL not in options.network else "",
     )
+
+
+def describe_blocked(blocked: Sequence[Blocked], options: SessionOptions) -> str:
+    """Leaves out what the user has opened since."""
+    opened = named_by_user(options.network)
+    closed = [
+        it for it in blocked if not any(each.covers(it.host.name, it.host.port) for each in opened.named)
+    ]
+    heading = "Only the user can open these hosts. If the work needs one, stop and say so:"
+    return f"{heading}\n{bullets([each.text for each in closed])}" if closed and not opened.all else ""
 
 
 def _before(check: CheckResult) -> str:

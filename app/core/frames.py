@@ -179,7 +179,7 @@ class NotKept(Frame, type="not_kept"):
 
 @dataclass(frozen=True)
 class DoubtRaised(Frame, type="doubt"):
-    """A doubt that is known before the agent starts. The turn's `doubts` have it too."""
+    """A doubt that cannot wait: one known before the agent starts, or a host that was just refused."""
 
     kind: DoubtKind
     text: str

@@ -113,6 +113,10 @@ class SessionOptions:
     allow: Annotated[
         tuple[str, ...], Option(Shape.PATHS, "--allow PATH", "More paths to open in the sandbox.", place=True)
     ] = ()
+    network: Annotated[
+        tuple[str, ...],
+        Option(Shape.LINES, "--net HOST[:PORT]", 'More hosts to reach. Also *.DOMAIN, or "all".', place=True),
+    ] = ()
     sandbox: Annotated[
         bool,
         Option(

@@ -45,7 +45,7 @@ def main(lifeline: int, length: int) -> int:
     orders = b""
     while len(orders) < length and (more := os.read(lifeline, length - len(orders))):
         orders += more
-    argv, env, bell, held, sandboxed, (life, every_s, if_orphaned, its_env) = marshal.loads(orders)
+    argv, env, bell, held, sandboxed, (life, every_s, if_orphaned, its_env), help_with = marshal.loads(orders)
     signs = Signs(life, every_s)
     for descriptor in (lifeline, bell, *held):
         os.set_inheritable(descriptor, False)
@@ -59,11 +59,12 @@ def main(lifeline: int, length: int) -> int:
     signals = signal_pipe()
     first = start(argv, env)
     try:
+        helper = start_helper(*help_with) if help_with else None
         nowhere = os.open(os.devnull, os.O_RDWR)
         for descriptor in range(3):
             os.dup2(nowhere, descriptor)
         signs.give()
-        return watch(first, signals, (lifeline, bell), signs)
+        return watch(first, helper, signals, (lifeline, bell), signs)
     finally:
         if sys.platform == "linux":
             kill_adopted()
@@ -103,6 +104,20 @@ def start(argv: list[str], env: dict[str, str]) -> int:
         os._exit(126)
 
 
+def start_helper(title: str, source: str, arguments: list[object]) -> int:
+    if helper := os.fork():
+        os.setpgid(helper, helper)  # our own group must never be killed
+        return helper
+    try:
+        exec(source, names := {})  # type: ignore[var-annotated]
+        names["main"](*arguments)
+        os._exit(0)
+    except Exception as error:
+        print(f"{title} cannot start: {error}", file=sys.stderr, flush=True)
+    finally:
+        os._exit(1)
+
+
 def signal_pipe() -> int:
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
@@ -112,7 +127,7 @@ def signal_pipe() -> int:
     return reader
 
 
-def watch(first: int, signals: int, alarms: tuple[int, int], signs: Signs) -> int:
+def watch(first: int, helper: int | None, signals: int, alarms: tuple[int, int], signs: Signs) -> int:
     """The first process's exit code, in the shell's convention."""
     events = select.poll()
     for descriptor in (signals, *alarms):
@@ -126,6 +141,8 @@ def watch(first: int, signals: int, alarms: tuple[int, int], signs: Signs) -> in
             if ended[0] == first:
                 code = os.waitstatus_to_exitcode(ended[1])
                 return code if code >= 0 else 128 - code
+            if ended[0] == helper and ended[1]:
+                return 1
         if ready != {signals} or set(os.read(signals, 4096)) != {signal.SIGCHLD}:
             return 128 + signal.SIGKILL
 
@@ -188,7 +205,7 @@ def mark_of(pid: int) -> str | None:
 
 
 def hide_abstract_sockets() -> None:
-    """These belong to the network, which stays open, so no mount can hide them. Needs Linux 6.12."""
+    """These belong to the network, so where that is open no mount can hide them. Needs Linux 6.12."""
     libc = ctypes.CDLL(None)
     rules = (ctypes.c_uint64 * 3)(0, 0, LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET)
     ruleset = libc.syscall(LANDLOCK_CREATE_RULESET, rules, ctypes.c_size_t(ctypes.sizeof(rules)), 0)

@@ -8,12 +8,25 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from app.processes.life import Life
 
 _REAPER = Path(__file__).with_name("reaper.py")
 _PYTHON = [sys.executable, "-I", *(["-S"] if sys.platform == "linux" else [])]
+
+
+@dataclass(frozen=True)
+class Helper:
+    """Python that a fork of the reaper runs beside the program, which spares the start of an interpreter.
+
+    If its `main` raises, the tree is ended with exit code 1.
+    """
+
+    title: str
+    source: str = field(repr=False)
+    arguments: Sequence[Any]
+    descriptors: Sequence[int]  # out of the program's reach
 
 
 @dataclass(frozen=True)
@@ -24,6 +37,7 @@ class Command:
     sandboxed: bool = False
     inherited: Sequence[int] = ()  # descriptors for the program
     held: Sequence[int] = ()  # descriptors that stay open, out of its reach, until the tree is gone
+    helper: Helper | None = None
 
 
 class ProcessTree:
@@ -32,9 +46,12 @@ class ProcessTree:
     def __init__(
         self, command: Command, bell: int, locks: Sequence[int], pipe_input: bool, life: Life | None = None
     ) -> None:
-        locks = [*locks, *command.held]
+        helper = (it.title, it.source, list(it.arguments)) if (it := command.helper) else None
+        locks = [*locks, *command.held, *(command.helper.descriptors if command.helper else ())]
         signs = (str(life.file), life.every_s, list(life.if_orphaned), dict(life.env)) if life else [None] * 4
-        orders = marshal.dumps((list(command.argv), dict(command.env), bell, locks, command.sandboxed, signs))
+        orders = marshal.dumps(
+            (list(command.argv), dict(command.env), bell, locks, command.sandboxed, signs, helper)
+        )
         theirs, ours = os.pipe()
         self._lifeline = os.fdopen(ours, "wb")
         try:

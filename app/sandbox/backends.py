@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from app.core.failures import Fault
@@ -25,6 +26,8 @@ def confined(settings: Settings, command: Command, policy: Policy) -> Iterator[C
     """The command that runs this one under the policy. Stay in the block until it has ended."""
     if problem := sandbox_problem(settings):
         raise Fault(problem)
+    if policy.gate:
+        command = replace(command, env={**command.env, **policy.gate.upstream.variables()})
     with bubblewrap.confined(command, policy) as wrapped:
         yield wrapped
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
+from app.sandbox.network.gate import Gate
+
 _SHARED = ("/tmp", "/var/tmp", "/run", "/proc", "/dev")
 
 
@@ -25,6 +27,7 @@ class Policy:
     links: dict[Path, Path] = field(default_factory=dict)  # hidden paths that must lead somewhere else
     substitutes: dict[Path, Path] = field(default_factory=dict)  # files, and the copies shown instead
     frozen: list[Path] = field(default_factory=list)  # never written, made or renamed, whatever the rules
+    gate: Gate | None = None  # the only way out; without one, the network is open
 
     def add(self, access: Access, paths: Iterable[Path]) -> None:
         """Paths that do not exist are left out."""

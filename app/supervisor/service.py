@@ -1,15 +1,13 @@
 """The parts that every use case works with."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from app.agents.roster import Roster
-from app.core.options import SessionOptions
 from app.live.connection import Connection
 from app.live.heartbeats import Heartbeats
 from app.settings import Settings
 from app.store.store import Store
-from app.workspace.interface import Workspace
+from app.workspace.interface import WorkspaceFactory
 
 
 @dataclass(frozen=True)
@@ -19,4 +17,4 @@ class Service:
     redis: Connection
     heartbeats: Heartbeats
     roster: Roster
-    workspace: Callable[[str, SessionOptions], Workspace]  # by session id
+    workspace: WorkspaceFactory

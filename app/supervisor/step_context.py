@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from app.core.evidence import Evidence
 from app.core.failures import Outage
-from app.core.frames import CheckEnd, CheckStage, CheckStart, SetupStart
+from app.core.frames import CheckEnd, CheckStage, CheckStart, DoubtRaised, SetupStart
+from app.core.hosts import Blocked
 from app.core.options import SessionOptions
 from app.core.review.changes import FileChange, Versions
 from app.core.text import clean, redact
@@ -18,17 +19,27 @@ from app.core.waivers import Waiver
 from app.live.lease import Lease
 from app.supervisor.record.secrets import secrets_of
 from app.supervisor.service import Service
-from app.workspace.interface import Checks
+from app.workspace.interface import Checks, Workspace
 
 
 class StepContext(ABC):
     def __init__(self, service: Service, lease: Lease, options: SessionOptions) -> None:
         self.service, self.lease = service, lease
-        self.workspace = service.workspace(lease.session_id, options)
+        self.workspace = self.workspace_with(options)
         self.secrets = secrets_of(options)
 
     @abstractmethod
     def spend(self, usage: Usage) -> None: ...
+
+    def workspace_with(self, options: SessionOptions) -> Workspace:
+        def without_secrets(blocked: Blocked) -> None:
+            name = redact(blocked.host.name, [each.lower() for each in self.secrets])
+            self.host_blocked(replace(blocked, host=replace(blocked.host, name=name)))
+
+        return self.service.workspace(self.lease.session_id, options, without_secrets)
+
+    def host_blocked(self, blocked: Blocked) -> None:
+        self.lease.emit(DoubtRaised("blocked", blocked.text, ()))
 
     def safe(self, text: str) -> str:
         """Fit to be stored and shown."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.core.failures import Invalid
+from app.core.hosts import named_by_user
 from app.core.options import PROJECT_FILE, SessionOptions
 from app.project.reading import with_project
 from app.sandbox.policy import too_wide
@@ -28,6 +29,10 @@ def admit(settings: Settings, options: SessionOptions) -> SessionOptions:
         _check_absolute(options.workspace, "workspace")
     for path in options.allow:
         _check_absolute(path, "allow")
+    try:
+        named_by_user(options.network)
+    except ValueError as error:
+        raise Invalid(str(error), "network") from None
     _check_clone_options(options)
     _check_texts(options)
     if options.pool not in settings.pools:

@@ -17,6 +17,7 @@ from app.workspace.git.sensitive_paths import (
 )
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
+from app.workspace.network import gate_for
 from app.workspace.snapshots.unkept import opened_paths, read_only_paths
 
 _ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private")
@@ -40,7 +41,7 @@ def policy_for(layout: Layout, launch: Launch, command: Command, user: str) -> P
         hidden = any(real.is_relative_to(each) for each in (service, *originals))
         return not hidden and not too_wide(real, service) and is_what_it_claims(path, real)
 
-    policy = Policy()
+    policy = Policy(gate=gate_for(layout, launch, command.env))
     policy.add(Access.READ, map(Path, SYSTEM))
     policy.add(Access.HIDDEN, [Path("/tmp"), Path("/var/tmp"), *([home] if home.name else [])])
     tools = outside(toolchains(command.env, Path(command.argv[0]), layout.work), *launch.writable, *allowed)

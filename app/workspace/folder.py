@@ -11,6 +11,7 @@ from app.core.commits.style import Log
 from app.core.comparison.summary import on_its_own
 from app.core.evidence import Changes, CheckResult, UnkeptPath
 from app.core.failures import Fault, Invalid, SetupFailed
+from app.core.hosts import Blocked, tell_nobody
 from app.core.options import SessionOptions
 from app.core.review.changes import FileChange, Versions
 from app.core.text import clip
@@ -48,8 +49,14 @@ class Folder:
     A call that a successor has overtaken raises Stopped and changes nothing.
     """
 
-    def __init__(self, settings: Settings, session_id: str, options: SessionOptions) -> None:
-        self._layout = Layout(settings, session_id, options)
+    def __init__(
+        self,
+        settings: Settings,
+        session_id: str,
+        options: SessionOptions,
+        on_blocked: Callable[[Blocked], None] = tell_nobody,
+    ) -> None:
+        self._layout = Layout(settings, session_id, options, on_blocked)
         ticket = Ticket(self._layout.state)
         shared = None if self._layout.isolated else self._layout.work
         self._lock = WorkspaceLock(self._layout.state, settings.home / "locks", shared, ticket.number)

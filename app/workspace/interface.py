@@ -12,6 +12,7 @@ from app.core.doubts import Doubt
 from app.core.evidence import Changes, CheckResult, Evidence, UnkeptPath
 from app.core.failures import Stopped
 from app.core.files import Files
+from app.core.hosts import Blocked
 from app.core.options import SessionOptions
 from app.core.review.changes import FileChange, Versions
 from app.core.waivers import Waiver
@@ -228,3 +229,10 @@ class Workspace(ProgramHost, Protocol):
 
     def remove(self, force: bool) -> None:
         """Delete all that the session keeps on disk. Raises Conflict over the only copy of any work."""
+
+
+class WorkspaceFactory(Protocol):
+    def __call__(
+        self, session_id: str, options: SessionOptions, on_blocked: Callable[[Blocked], None] = ..., /
+    ) -> Workspace:
+        """`on_blocked` is told, from any thread, of each host that one of its programs is refused."""

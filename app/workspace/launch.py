@@ -1,9 +1,11 @@
 """A request to start a program in a session's folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from app.core.hosts import Blocked, Hosts, tell_nobody
 
 
 @dataclass(frozen=True)
@@ -18,3 +20,5 @@ class Launch:
     private: Sequence[Path] = ()  # folders inside a writable path that are new and empty for each run
     throwaway: bool = False  # what it writes to the workspace and its caches is gone when it ends
     pipe_input: bool = True
+    hosts: Hosts = field(default_factory=Hosts)  # on top of the session's
+    on_blocked: Callable[[Blocked], None] = tell_nobody  # called from the gate's thread

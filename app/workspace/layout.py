@@ -1,9 +1,11 @@
 """Where a session keeps things on disk."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from app.core.hosts import Blocked, tell_nobody
 from app.core.options import SessionOptions
 from app.disk import disk_errors
 from app.settings import Settings
@@ -23,6 +25,7 @@ class Layout:
     settings: Settings
     session_id: str
     options: SessionOptions
+    on_blocked: Callable[[Blocked], None] = tell_nobody  # told of each host that a program is refused
 
     @property
     def state(self) -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from threading import Lock
 from typing import Literal
 
+from app.core.hosts import Host, hosts_of_urls
 from app.disk import read_text
 from app.sandbox.toolchains.addresses import (
     Endpoint,
@@ -47,6 +48,19 @@ class Registries:
         self._learning = Lock()
         # With no snapshot to go back to, as during setup, the files are read before the program can write.
         self._unrecorded = None if layout.snapshots.exists() else list(_on_disk(layout.work, depth=2))
+
+    def named(self) -> set[Host]:
+        """Those in the user's own settings and variables. No program is asked, so it is quick."""
+        return set(hosts_of_urls(*(url for _, url in self._named)))
+
+    def reached(self, host: str, port: int) -> None:
+        self._reached.add((host, port))
+
+    def ports(self, host: str) -> set[int]:
+        """Those at which the host is a registry. As slow as `standing`."""
+        with self._learning:
+            found = ({it[1] for it in each if it and it[0] == host} for each in self._learned())
+            return next(filter(None, found), set())
 
     def standing(self, host: str, port: int) -> Standing | None:
         """None if it is no registry. Any thread may ask. It can take seconds, once a day."""

@@ -22,7 +22,7 @@ class StandIn:
 
     at_once = 1
 
-    def __init__(self, _session_id, options):
+    def __init__(self, _session_id, options, _on_blocked=None):
         self._env = options.env
 
     def _work(self, stop, seconds=None):

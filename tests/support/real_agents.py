@@ -33,6 +33,7 @@ from app.agents.presets import PRESETS
 from app.programs import programs_folder
 from scripts.agent_commands import agent_command
 from tests.support.model_server import Call, Request
+from tests.support.servers import free_port
 
 CODEX_MODEL = "gpt-5.4"
 KEY = "dummy-key-for-the-scripted-model"
@@ -73,15 +74,22 @@ def offline(name: str) -> Iterator[None]:
     Enter it before changing this process's environment, and start the servers inside it.
     """
     _install(name)
-    libc = ctypes.CDLL(None)
+    with own_loopback():
+        yield
+
+
+@contextmanager
+def own_loopback() -> Iterator[bool]:
+    """Yields whether that was allowed."""
+    libc, private = ctypes.CDLL(None), False
     with ExitStack() as restore:
         if sys.platform == "linux":
             before = restore.enter_context(open("/proc/thread-self/ns/net"))
-            if libc.unshare(CLONE_NEWNET) == 0:
+            if private := libc.unshare(CLONE_NEWNET) == 0:
                 restore.callback(libc.setns, before.fileno(), CLONE_NEWNET)
                 with socket.socket() as control:
                     fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-        yield
+        yield private
 
 
 def real_agent(name: str, folder: Path, model_url: str) -> RealAgent:
@@ -92,8 +100,8 @@ def real_agent(name: str, folder: Path, model_url: str) -> RealAgent:
     (commands / "node").symlink_to(npm.node())
     environ |= {
         "PATH": f"{commands}{os.pathsep}{environ['PATH']}",
-        # Anything that tries to leave the machine goes to the scripted server, which refuses it.
-        **dict.fromkeys(["HTTPS_PROXY", "https_proxy"], model_url),
+        # Anything that tries to leave the machine goes to a proxy that is not there.
+        **dict.fromkeys(["HTTPS_PROXY", "https_proxy"], f"http://127.0.0.1:{free_port()}"),
         **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost"),
     }
     own = {"claude": _claude, "codex": _codex, "opencode": _opencode}[name](home, model_url)

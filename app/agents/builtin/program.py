@@ -13,8 +13,10 @@ from threading import Event
 import app
 from app.agents.program import Program, Role
 from app.agents.slow_start import in_background
+from app.core.hosts import Hosts, hosts_of_urls
 from app.llm.endpoint import Endpoint
 from app.programs import programs_folder
+from app.sandbox.network.defaults import PROVIDER_HOSTS
 from app.workspace.interface import ProgramHost
 
 # Isolated: the working folder is the user's, and may hold a package called `app`.
@@ -34,6 +36,7 @@ def builtin_program(endpoint: Endpoint, host: ProgramHost, role: Role, stop: Eve
         "builtin",
         [*python, "-m", "app.agents.builtin"],
         readable=[Path(sys.prefix), Path(sys.base_prefix), Path(app.__file__).parent, _private_bytecode()],
+        hosts=_hosts(endpoint),
         setup={
             "endpoint": asdict(endpoint),
             "workspace": str(host.path),
@@ -45,6 +48,12 @@ def builtin_program(endpoint: Endpoint, host: ProgramHost, role: Role, stop: Eve
         usage="as it goes",
         exit_grace_s=0,
     )
+
+
+def _hosts(endpoint: Endpoint) -> Hosts:
+    if endpoint.base_url:
+        return Hosts(hosts_of_urls(endpoint.base_url))
+    return Hosts(public=PROVIDER_HOSTS[(endpoint.provider or "").partition("-")[0]])
 
 
 def _telltales(sdk: str) -> list[Path]:

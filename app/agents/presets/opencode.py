@@ -6,6 +6,11 @@ from pathlib import Path
 
 from app.agents.presets.preset import Preset, user_folder, variables
 from app.agents.program import Program, Role
+from app.core.hosts import Hosts, hosts_of_urls, parse_hosts
+from app.sandbox.network.defaults import WELL_KNOWN_PROVIDERS
+
+# It picks its provider as it runs. Its own hosts serve its list of models, and the models that it sells.
+HOSTS = (*WELL_KNOWN_PROVIDERS, *parse_hosts("opencode.ai", "models.opencode.ai", "api.opencode.ai"))
 
 
 def program(role: Role) -> Program:
@@ -34,6 +39,7 @@ def program(role: Role) -> Program:
         # One by one, so that the folder is the sandbox's own: opencode insists on writing in it.
         readable=[*config.glob("*"), *named],
         frozen=[state[0] / "bin"],
+        hosts=Hosts(hosts_of_urls(settings), HOSTS),
         usage="last call",
         login="Run `opencode auth login`",
     )

@@ -67,7 +67,8 @@ def doubts_of(state: TurnState) -> tuple[Doubt, ...]:
     work = state.work
     is_unchecked = work.changes.file_count and not work.evidence.checks
     unreviewed = unreviewed_doubts(_unseen_files(state), state.review.coverage.summarised)
-    found = (*work.standing_doubts, *work.evidence.doubts, *unreviewed)
+    blocked = (Doubt("blocked", each.text) for each in work.blocked)
+    found = (*blocked, *work.standing_doubts, *work.evidence.doubts, *unreviewed)
     return ranked((*found, unchecked(state.options)) if is_unchecked else found)
 
 
@@ -84,6 +85,7 @@ def remember(before: Memory, state: TurnState, finish: Finish, prompt: str) -> M
         before,
         checks=state.work.evidence.checks,
         just_checked=True,
+        blocked=state.work.blocked,
         baseline_turn=0 if moves_baseline(state, finish) else state.baseline_turn,
         runs_without_program=state.work.runs_without_program,
         last_words=state.agent.last_words,

@@ -7,6 +7,7 @@ from app.core.digest import Message
 from app.core.doubts import Doubt
 from app.core.evidence import Changes, CheckResult, Evidence
 from app.core.fallback import Limit
+from app.core.hosts import Blocked
 from app.core.options import SessionOptions
 from app.core.performer import Performer
 from app.core.review.coverage import Coverage
@@ -54,6 +55,11 @@ class PartReviewed:
 @dataclass(frozen=True, slots=True)
 class ContextLearned:
     tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class HostBlocked:
+    blocked: Blocked
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +135,7 @@ StepNews = (
     | AgentStopped
     | PartReviewed
     | ContextLearned
+    | HostBlocked
     | Delayed
 )
 StepResult = (

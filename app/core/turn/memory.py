@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from app.core.causes import Reason
 from app.core.evidence import CheckResult
 from app.core.fallback import Limit
+from app.core.hosts import Blocked
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,4 +33,5 @@ class Memory:
     matters: tuple[Matter, ...] = ()
     findings: tuple[str, ...] = ()  # the reviewer's objections that no later review has cleared
     limits: tuple[Limit, ...] = ()  # that the agent and its fallbacks have reached
+    blocked: tuple[Blocked, ...] = ()  # the hosts that the last turn was refused
     planning: bool = False  # the newest turn, be it queued, running or over, is in plan mode

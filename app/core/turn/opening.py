@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from app.core import prompts
 from app.core.causes import Reason
 from app.core.cycle import Cycle, Finish, Run
-from app.core.evidence_prompts import build_briefing
+from app.core.evidence_prompts import build_briefing, describe_blocked
 from app.core.goal import Goal, with_goal_checks
 from app.core.options import SessionOptions
 from app.core.outcomes import Origin
@@ -41,7 +41,10 @@ def open_turn(turn: TurnRequest, options: SessionOptions, memory: Memory, goal: 
     agent = AgentState(
         conversation=None if turn.origin == "plan_accept" else memory.conversation,
         missed=prompts.service_note(
-            prompts.describe_questions(questions), prompts.describe_unheard(unheard), *memory.rollbacks
+            prompts.describe_questions(questions),
+            prompts.describe_unheard(unheard),
+            describe_blocked(memory.blocked, options),
+            *memory.rollbacks,
         ),
         briefed=not memory.unheard,
         plan_mode=turn.plan,
@@ -69,6 +72,7 @@ def agent_prompt(state: TurnState, step: RunAgent) -> tuple[str, str | None, str
     prompt = prompts.paragraphs(
         prompts.build_resume_prompt(run.prompt) if step.prompt_sent else run.prompt,
         agent.missed if run.purpose == "request" else "",
+        prompts.service_note(describe_blocked(state.work.blocked, options)),
         "" if briefed else briefing,
     )
     return prompt, conversation, briefing if briefed else ""

@@ -8,6 +8,7 @@ from app.core.digest import Message, RunReport
 from app.core.doubts import Doubt
 from app.core.evidence import Changes, CheckResult, Evidence
 from app.core.fallback import Limit
+from app.core.hosts import Blocked
 from app.core.options import SessionOptions
 from app.core.performer import Performer
 from app.core.review.coverage import Coverage
@@ -103,6 +104,7 @@ class WorkState:
     baseline: tuple[CheckResult, ...] = ()  # the checks' results before the work that is not yet approved
     earlier_turn: int = 0  # the first of that work, unless it is this turn
     standing_doubts: tuple[Doubt, ...] = ()  # known before the first run
+    blocked: tuple[Blocked, ...] = ()  # the hosts that its programs were refused
     runs_without_program: int = 0
     folder_states: tuple[str, ...] = ()  # under a goal: fingerprints before the turn, and after its last run
     changes: Changes = field(default_factory=Changes)

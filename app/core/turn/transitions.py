@@ -26,6 +26,7 @@ from app.core.turn.events import (
     ContextLearned,
     Delayed,
     Event,
+    HostBlocked,
     LimitReached,
     OptionsChanged,
     PartReviewed,
@@ -77,6 +78,9 @@ def advance_turn(state: TurnState, event: Event) -> Transition:
             )
         case _, OptionsChanged(options):
             return Transition(_with_options(state, options), "now")
+        case _, HostBlocked(blocked):
+            work = replace(state.work, blocked=(*state.work.blocked, blocked))
+            return Transition(replace(state, work=work), "soon")
         case _, Delayed(wait):
             return Transition(replace(state, wait=wait), "now")
         case RunAgent() as step, AgentPrompted():

@@ -14,6 +14,7 @@ from app.core.text import clip
 from app.processes.tree import Command
 from app.programs import find_or_install, install
 from app.sandbox.bubblewrap.mounts import freeze, mount_arguments
+from app.sandbox.bubblewrap.network import own_network
 from app.sandbox.policy import Access, Policy
 
 # Without capabilities, root in the sandbox cannot undo a mount. The parent to die with is the reaper.
@@ -52,7 +53,9 @@ def problem() -> str | None:
 def confined(command: Command, policy: Policy) -> Iterator[Command]:
     with ExitStack() as running:
         held = freeze(policy, running)
-        options = [*_ISOLATION, *_DEVICES, *mount_arguments(policy), "--chdir", str(command.cwd)]
+        network = running.enter_context(own_network(policy))
+        options = [*_ISOLATION, *network.options, *_DEVICES, *mount_arguments(policy)]
+        options += ["--chdir", str(command.cwd)]
         for name, value in command.env.items():
             options += ["--setenv", name, value]
         # The variables hold keys, and any user can read a command line.
@@ -61,7 +64,8 @@ def confined(command: Command, policy: Policy) -> Iterator[Command]:
         file.seek(0)
         program = _with_overlays(_bwrap()) if Access.THROWAWAY in policy.rules.values() else _bwrap()
         argv = [str(program), "--args", str(file.fileno()), "--", *command.argv]
-        yield Command(argv, {}, Path("/"), sandboxed=True, inherited=[file.fileno()], held=held)
+        inherited = [file.fileno(), *network.inherited]
+        yield Command(argv, {}, Path("/"), True, inherited, held, helper=network.helper)
 
 
 def _bwrap() -> Path:

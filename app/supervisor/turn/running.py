@@ -4,10 +4,12 @@ from functools import partial
 from threading import RLock
 
 from app.core.cycle import Halted, ReviewPlan
+from app.core.doubts import MAX_OF_A_KIND
 from app.core.failures import Unavailable
 from app.core.frames import Frame
 from app.core.goal import Goal, reason_not_to_run
-from app.core.turn.events import Delayed, Event, OptionsChanged, PartReviewed, Spent
+from app.core.hosts import Blocked
+from app.core.turn.events import Delayed, Event, HostBlocked, OptionsChanged, PartReviewed, Spent
 from app.core.turn.state import TurnState
 from app.core.turn.transitions import Transition, advance_turn, overruled
 from app.core.usage import Usage
@@ -35,11 +37,17 @@ class RunningTurn(StepContext):
                 self._save(transition, halt)
             self.state = transition.state
             if isinstance(event, OptionsChanged):
-                self.workspace = self.service.workspace(self.lease.session_id, event.options)
+                self.workspace = self.workspace_with(event.options)
             self.told += transition.frames
 
     def spend(self, usage: Usage) -> None:
         self.apply(Spent(usage, charged=usage.is_paid and self._charge_goal(usage)))
+
+    def host_blocked(self, blocked: Blocked) -> None:
+        with self._applying:
+            if blocked not in (known := self.state.work.blocked) and len(known) < MAX_OF_A_KIND:
+                self.apply(HostBlocked(blocked))
+                super().host_blocked(blocked)
 
     def put_down(self, until: float) -> None:
         """Let go of the turn, for any worker to go on with at that time."""

@@ -28,7 +28,9 @@ class Moment:
     @classmethod
     def now(cls, layout: Layout, snapshots: SnapshotStore) -> Moment:
         turn, options = snapshots.state.turn, layout.options
-        surroundings = digest_of(ascii((sorted(options.env.items()), options.allow)).encode())
+        surroundings = digest_of(
+            ascii((sorted(options.env.items()), options.allow, *options.network)).encode()
+        )
         return cls(turn, _edits(snapshots, turn, LAST), f"{snapshots.state.user_revision} {surroundings}")
 
     def is_after_all_edits(self, snapshots: SnapshotStore, last_turn: int = LAST) -> bool:

@@ -13,6 +13,7 @@ from threading import Event
 
 from app.core.evidence import CheckResult
 from app.core.failures import Fault, Stopped
+from app.core.hosts import Blocked
 from app.core.text import clean
 from app.processes.tree import ProcessTree
 from app.workspace.checks.pipes import PIPE_FUNCTIONS, with_honest_pipes
@@ -66,7 +67,7 @@ class _Ends:
 def run_shell(
     spawn: Spawn, command: str, timeout_s: float, stop: Event, preparation: Preparation | None = None
 ) -> CheckResult:
-    output, errors = _Ends(), _Ends()
+    output, errors, blocked = _Ends(), _Ends(), list[Blocked]()
     preparation = preparation or Preparation()
     setup = "\n".join((_SETTINGS, PIPE_FUNCTIONS, preparation.script))
     # The system's bash, since the session's PATH may lead into the workspace.
@@ -76,6 +77,7 @@ def run_shell(
         writable=preparation.writable,
         readable=preparation.readable,
         pipe_input=False,
+        on_blocked=blocked.append,
     )
     try:
         with spawn(launch) as tree:
@@ -85,6 +87,7 @@ def run_shell(
         return CheckResult(command, CANNOT_START, clean(str(fault))[:_HEAD_BYTES])
     if code is None and stop.is_set():
         raise Stopped
+    output.add("".join(f"\n[{each.text}]" for each in blocked).encode())
     if code is None:
         return CheckResult(
             command, TIMED_OUT, f"{output.text()}\n[Timed out after {timeout_s:g} s: check_timeout_s]"

@@ -122,6 +122,11 @@ function moreOptions() {
       code: true,
       hint: "Globs of test files whose expectations the work may change, one a line.",
     }),
+    field("network", "Hosts", {
+      rows: 2,
+      code: true,
+      hint: "More hosts that the sandbox may reach, one a line: HOST, HOST:PORT, *.DOMAIN or all.",
+    }),
     field("isolated", "Work in a clone", { type: "checkbox" }),
     field("setup", "Setup", {
       rows: 2,
@@ -142,6 +147,7 @@ const sessionOf = (values) => ({
   discover: !values.no_checks,
   waive: linesOrNull(values.waive),
   protect: linesOrNull(values.protect),
+  network: linesOrNull(values.network),
   agent: values.agent.trim() || null,
   model: values.model.trim() || null,
   effort: values.effort.trim() || null,

@@ -31,6 +31,7 @@ export function settingsCard(transcript) {
       ["Waived", session.waive.join("\n") || "nothing"],
       ["Protected", session.protect.join("\n") || "nothing"],
       ["Sandbox", session.sandbox ? "on" : "off"],
+      ...(session.network.length ? [["Hosts", session.network.join("\n")]] : []),
       ...Object.entries(session.metadata),
     ];
     refill(facts, rows, () => rows.map(([name, value]) => [el("dt", name), el("dd", String(value))]));
