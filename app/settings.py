@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -148,6 +148,10 @@ class Settings(Table):
     max_rounds_limit: PositiveInt = 50
     max_goal_turns: PositiveInt = 1000
     snapshot_room: ByteSize = ByteSize(2 * 2**30)
+    max_agents: PositiveInt | None = None  # these three follow from the machine, unless they are set
+    max_run_memory: Annotated[ByteSize, Field(gt=0)] | None = None
+    min_free_disk: ByteSize | None = None
+    max_run_processes: PositiveInt = 1024
     stall_turns: PositiveInt = 3
     run_timeout_s: PositiveFloat = 2 * 3600
     silence_timeout_s: PositiveFloat = 20 * 60

@@ -26,6 +26,7 @@ SLOW_FILES = (
     "test_deployment",
     "test_full_disk",
     "test_install",
+    "test_limits",
     "test_real_package",
 )
 

@@ -27,6 +27,7 @@ Cause = Literal[
     "user_acted_first",
     # Something failed.
     "setup_failed",
+    "limit_reached",
     "step_failed",
     "unknown_choice",
     "judge_failed",

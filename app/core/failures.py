@@ -21,6 +21,12 @@ class UnknownChoice(Fault):
     cause: Cause = "unknown_choice"
 
 
+class LimitReached(Fault):
+    """A program took too much of the machine, and was ended."""
+
+    cause: Cause = "limit_reached"
+
+
 class ContextTooLong(Fault):
     """The request does not fit the model."""
 

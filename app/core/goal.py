@@ -34,6 +34,7 @@ _PAUSE_CAUSES: dict[Cause, PauseCause] = {
             "setup_failed",
             "step_failed",
             "unknown_choice",
+            "limit_reached",
             "judge_failed",
             "context_too_small",
             "not_published",

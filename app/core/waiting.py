@@ -15,6 +15,7 @@ class Wait:
     tries: int = 0
     waited_s: float = 0.0
     unreachable_s: float = 0.0
+    for_slot: bool = False  # it then has no set end, and `until` is when it began
 
 
 def wait_out(

@@ -95,6 +95,7 @@ def start(argv: list[str], env: dict[str, str]) -> int:
         return first
     try:
         os.setsid()
+        die_first_for_memory()
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         os.execve(argv[0], argv, env)
@@ -116,6 +117,15 @@ def start_helper(title: str, source: str, arguments: list[object]) -> int:
         print(f"{title} cannot start: {error}", file=sys.stderr, flush=True)
     finally:
         os._exit(1)
+
+
+def die_first_for_memory() -> None:
+    """If the machine runs out, Linux then ends the largest of the runs' processes, and none of the user's."""
+    try:
+        with open("/proc/self/oom_score_adj", "wb", buffering=0) as score:
+            score.write(b"1000")
+    except OSError:
+        return
 
 
 def signal_pipe() -> int:

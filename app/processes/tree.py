@@ -68,6 +68,7 @@ class ProcessTree:
             )
         finally:
             os.close(theirs)
+        self.pid = self._reaper.pid
         self.stdin = cast(IO[bytes], self._reaper.stdin)  # None without `pipe_input`
         self.stdout = cast(IO[bytes], self._reaper.stdout)
         self.stderr = cast(IO[bytes], self._reaper.stderr)

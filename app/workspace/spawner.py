@@ -9,8 +9,10 @@ from threading import Event
 from app.core.failures import Fault
 from app.disk import disk_errors
 from app.processes.life import Life
+from app.processes.limits import Limits
 from app.processes.locks import WorkspaceLock
 from app.processes.tree import Command, ProcessTree
+from app.processes.watchdog import limited
 from app.sandbox.backends import confined
 from app.workspace.confinement import policy_for
 from app.workspace.environment import session_environment
@@ -25,7 +27,8 @@ def spawn(
     with ExitStack() as running:
         with disk_errors(f"start {launch.argv[0]}"):
             tree = _start(layout, lock, launch, stop, user, life, running)
-        yield tree
+        with limited(tree, Limits(layout.settings, (layout.work, layout.settings.home))):
+            yield tree
 
 
 def _start(

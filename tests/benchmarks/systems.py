@@ -25,6 +25,8 @@ WORKER = {"dbos": "--threads 64", "dbos-direct": "--threads 64", "langgraph": "-
 def ours(postgres, command=instant.COMMAND, **options):
     """On SQLite if `postgres` is None."""
     environ = {"AUTOPILOT_DATABASE_URL": postgres.new_database()} if postgres else {}
+    if command == instant.COMMAND:
+        environ["AUTOPILOT_MAX_AGENTS"] = "100000"  # its agents start no process
     with (
         tempfile.TemporaryDirectory(prefix="autopilot-bench-") as root,
         ModelServer() as model,

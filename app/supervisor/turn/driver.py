@@ -1,6 +1,8 @@
 """One task's share of a turn: the first run, or one round. It takes the steps that the state asks for."""
 
 import time
+from contextlib import nullcontext
+from dataclasses import replace
 
 import structlog
 
@@ -23,6 +25,7 @@ from app.core.turn.state import (
 from app.core.waiting import Wait
 from app.disk import outage_while_full
 from app.live.lease import MAX_ATTEMPTS, Lease, LeaseLost
+from app.processes.slots import NoSlot, slot
 from app.supervisor.leasing import GAVE_UP, NOTHING_TO_DO, leased
 from app.supervisor.record.outbox import relayed_transaction
 from app.supervisor.record.updates import mark_waiting
@@ -34,6 +37,8 @@ from app.supervisor.turn.start import start_turn
 from app.supervisor.turn.steps import agent, plans, review, workspace
 
 VERDICTS: dict[type, str] = {AutopilotPrompted: "sent back; ", AutopilotPlanAccepted: "plan accepted; "}
+STEPS_WITH_A_SLOT = (MeasureBaseline, RunAgent, RunChecks)
+LONGEST_SLOT_RETRY_S = 10
 
 log = structlog.get_logger()
 
@@ -95,13 +100,17 @@ def _halt(turn: RunningTurn) -> Halted | None:
 
 
 def _attempt(turn: RunningTurn) -> StepResult | Delayed | None:
-    """None means that the step was stopped, by a cancel or a hand-over."""
+    """None means that the step was stopped, by a cancel or a hand-over, or waits for a slot."""
     try:
         try:
-            if turn.state.wait:
-                _record_wait(turn, None)
-            with outage_while_full(turn.service.settings.home):
+            settings, heavy = turn.service.settings, isinstance(turn.state.step, STEPS_WITH_A_SLOT)
+            with outage_while_full(settings.home), slot(settings) if heavy else nullcontext():
+                if turn.state.wait:
+                    _record_wait(turn, None)
                 return _perform(turn)
+        except NoSlot as full:
+            _wait_for_slot(turn, str(full))
+            return None
         except Outage as outage:
             return Delayed(turn.next_wait(outage, turn.state.wait))
     except Stopped:
@@ -142,13 +151,25 @@ def _perform(turn: RunningTurn) -> StepResult:
             raise ValueError("A finished turn has no step to take")
 
 
+def _wait_for_slot(turn: RunningTurn, reason: str) -> None:
+    """Says so once, and tries again the less often, the longer it has waited. It never gives up."""
+    wait, now = turn.state.wait, time.time()
+    if not (wait and wait.for_slot):
+        if wait:
+            _record_wait(turn, None)
+        wait = replace(wait or Wait(), until=now, reason=reason, for_slot=True)
+        turn.apply(Delayed(wait))
+    _record_wait(turn, wait)
+    turn.put_down(now + min(0.5 + (now - wait.until) / 20, LONGEST_SLOT_RETRY_S))
+
+
 def _record_wait(turn: RunningTurn, wait: Wait | None) -> None:
     """Have the record say that the turn waits, or that it runs again. A repeat changes nothing."""
     with relayed_transaction(turn.service, turn.lease.session_id, "record_wait", turn.lease) as tx:
         if tx.session.turn_id != turn.state.id:
             raise LeaseLost
         if wait and not tx.session.waiting:
-            mark_waiting(tx, turn.state.id, wait.until, wait.reason)
+            mark_waiting(tx, turn.state.id, None if wait.for_slot else wait.until, wait.reason)
         elif not wait:
             tx.update_turn(turn.state.id, status="running")
             tx.set(waiting=False)

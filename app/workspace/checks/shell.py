@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Event
 
 from app.core.evidence import CheckResult
-from app.core.failures import Fault, Stopped
+from app.core.failures import Fault, LimitReached, Stopped
 from app.core.hosts import Blocked
 from app.core.text import clean
 from app.processes.tree import ProcessTree
@@ -21,6 +21,7 @@ from app.workspace.launch import Launch
 
 TIMED_OUT = 124
 CANNOT_START = 126
+KILLED = 137
 _HEAD_BYTES = 5_000
 _TAIL_BYTES = 10_700
 _COLOUR = re.compile(r"\x1b\[[0-9;:?]*[A-Za-z]")
@@ -83,6 +84,8 @@ def run_shell(
         with spawn(launch) as tree:
             ended = _drain(tree, output, errors, time.monotonic() + timeout_s, stop)
             code = tree.wait() if ended else None
+    except LimitReached as limit:
+        return CheckResult(command, KILLED, f"{output.text()}\n[{limit}]".lstrip())
     except Fault as fault:
         return CheckResult(command, CANNOT_START, clean(str(fault))[:_HEAD_BYTES])
     if code is None and stop.is_set():

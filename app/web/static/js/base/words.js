@@ -16,6 +16,7 @@ const NEED = {
   budget_changed: ["Ready to resume", "warn"],
   no_progress: ["No progress", "warn"],
   rounds_used: ["Out of rounds", "bad"],
+  limit_reached: ["Failed", "bad"],
   setup_failed: ["Failed", "bad"],
   step_failed: ["Failed", "bad"],
   unknown_choice: ["No such model or effort", "bad"],

@@ -1,0 +1,35 @@
+"""Bounds how many sessions run an agent or checks at once, over all of a machine's workers."""
+
+import fcntl
+import os
+import random
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from app.processes.limits import agents_at_once
+from app.settings import Settings
+
+
+class NoSlot(Exception):
+    """All are taken. The message says so to the user."""
+
+
+@contextmanager
+def slot(settings: Settings) -> Iterator[None]:
+    """A slot is a locked file, so a worker that dies frees its own."""
+    count, folder = agents_at_once(settings), settings.home / "slots" / socket.gethostname()
+    folder.mkdir(parents=True, exist_ok=True)
+    first = random.randrange(min(count, 1000))
+    for number in range(first, first + count):
+        descriptor = os.open(f"{folder}/{number % count}", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            yield
+            return
+        finally:
+            os.close(descriptor)
+    raise NoSlot(f"Other sessions are at work, and this machine runs {count} at once (max_agents).")
