@@ -34,6 +34,12 @@ _CLOSED_NETWORK = (
     "Any other name does not resolve, and any other port is refused, this machine's too. Servers that you "
     "start yourself work. If the work needs a host, say so: the user can pass --net HOST[:PORT]."
 )
+_READ_ONLY_GIT = (
+    "You cannot write to `.git`: don't commit, stage, stash or switch branches. Use `mv` for `git mv`, and "
+    "`git show HEAD:FILE > FILE` to restore a file. To set changes aside, run `git diff --binary > /tmp/p && "
+    "git apply -R /tmp/p`, and later `git apply /tmp/p`. To bisect or see another commit, work in "
+    "`git clone --shared . /tmp/copy`. /tmp lasts until this request is done."
+)
 _HONEST_STOP = (
     "Results are compared test by test with those from before your work, and the user's own versions of the "
     "tests are run on your code. So a weakened, skipped or deleted test is no fix. If you cannot honestly "
@@ -106,7 +112,7 @@ def build_briefing(baseline: Sequence[CheckResult], options: SessionOptions) -> 
         if options.waive
         else "",
         f"Don't change these protected paths:\n{bullets(options.protect)}" if options.protect else "",
-        "You cannot write to `.git`: don't commit, stash or switch branches." if options.sandbox else "",
+        _READ_ONLY_GIT if options.sandbox else "",
         _CLOSED_NETWORK if options.sandbox and ALL not in options.network else "",
     )
 

@@ -25,6 +25,7 @@ class Policy:
 
     rules: dict[Path, Access] = field(default_factory=dict)  # by real path
     links: dict[Path, Path] = field(default_factory=dict)  # hidden paths that must lead somewhere else
+    backing: dict[Path, Path] = field(default_factory=dict)  # hidden folders, and where their content is kept
     substitutes: dict[Path, Path] = field(default_factory=dict)  # files, and the copies shown instead
     frozen: list[Path] = field(default_factory=list)  # never written, made or renamed, whatever the rules
     gate: Gate | None = None  # the only way out; without one, the network is open

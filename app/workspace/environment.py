@@ -3,12 +3,15 @@
 import os
 from pathlib import Path
 
-from app.sandbox.toolchains.table import VARIABLES
+from app.sandbox.toolchains.scrubbing import scrubbed_options, without_logins
+from app.sandbox.toolchains.table import OPTION_VARIABLES, REGISTRY_VARIABLES, SET_IN_SANDBOX, VARIABLES
 from app.workspace.layout import Layout
 
 
 def session_environment(layout: Layout) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if VARIABLES.fullmatch(name)}
+    if layout.sandboxed:
+        inherited = SET_IN_SANDBOX | {name: _scrubbed(name, value) for name, value in inherited.items()}
     given = {name: value for name, value in layout.options.env.items() if not name.startswith("AUTOPILOT_")}
     env = {"PATH": os.defpath, "HOME": str(Path.home())} | inherited | given
     if layout.sandboxed:
@@ -16,6 +19,12 @@ def session_environment(layout: Layout) -> dict[str, str]:
     if layout.isolated:
         _point_at_clone(env, layout)
     return env
+
+
+def _scrubbed(name: str, value: str) -> str:
+    if OPTION_VARIABLES.fullmatch(name):
+        return scrubbed_options(value)
+    return without_logins(value) if REGISTRY_VARIABLES.fullmatch(name) else value
 
 
 def _point_at_clone(env: dict[str, str], layout: Layout) -> None:

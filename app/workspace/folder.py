@@ -31,6 +31,7 @@ from app.workspace.git.log import read_log
 from app.workspace.interface import FolderState, OnConflict, Outgoing, Published, RolledBack, RunChanges
 from app.workspace.launch import Launch
 from app.workspace.layout import START, Layout
+from app.workspace.own_folders import forget_scratch
 from app.workspace.packages import Packages
 from app.workspace.snapshots import summaries
 from app.workspace.snapshots.attribution import Attribution
@@ -181,6 +182,7 @@ class Folder:
         self._lock.clear_session(Event())
         self._lock.forget_locks()
         self._packages.put_clone_back()
+        forget_scratch(self._layout)
         clean_up_frozen(self.path / ".git")
         self._attribution.finish()
         if not (self._layout.isolated and self.path.exists()):

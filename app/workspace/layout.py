@@ -58,6 +58,15 @@ class Layout:
         return self.state / FILE_NAME
 
     @property
+    def caches(self) -> Path:
+        return self.state / "caches"
+
+    @property
+    def scratch(self) -> Path:
+        """What lasts for a turn at most."""
+        return self.state / "scratch"
+
+    @property
     def agent_state(self) -> Path:
         return self.state / "agent"
 

@@ -47,7 +47,7 @@ class Packages:
             if self._aside.exists() or not still_idle():
                 return 0
             doomed = [self._work / each for each in folders if _is_real_folder(self._work, each)]
-            doomed += filter(os.path.exists, [self._layout.state / "caches"])
+            doomed += filter(os.path.exists, [self._layout.caches])
             self._trash.mkdir(exist_ok=True)
             draft = self._freed.with_suffix(".draft")
             draft.write_text(json.dumps(sorted({*folders, *self._listed()})))

@@ -18,6 +18,7 @@ from app.workspace.confinement import policy_for
 from app.workspace.environment import session_environment
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
+from app.workspace.own_folders import own_folders
 
 
 @contextmanager
@@ -47,7 +48,8 @@ def _start(
     with ExitStack() as starting:
         locks = [] if launch.role == "review" else starting.enter_context(lock.locks(stop))
         if layout.sandboxed:
-            policy = policy_for(layout, launch, command, user)
+            folders = running.enter_context(own_folders(layout, user, set(command.env)))
+            policy = policy_for(layout, launch, command, user, folders)
             command = running.enter_context(confined(layout.settings, command, policy))
         tree = ProcessTree(command, starting.enter_context(lock.bell()), locks, launch.pipe_input, life)
         running.callback(tree.close)

@@ -20,6 +20,8 @@ import platformdirs
 lazy import httpx
 
 from app.disk import read_text
+from app.sandbox.toolchains.scrubbing import without_logins
+from app.sandbox.toolchains.settings import users_file
 from app.sandbox.toolchains.table import IndexPage, Question, Toolchain
 
 type Endpoint = tuple[str, int]  # a host in lower case, and a port
@@ -54,7 +56,7 @@ def named_by_user(toolchain: Toolchain, env: Mapping[str, str]) -> set[str]:
         if re.fullmatch(toolchain.registry_variables, name, re.IGNORECASE):
             urls |= urls_in(value)
     for name in toolchain.settings:
-        urls |= urls_in(read_text(Path.home() / name), toolchain.named_registries)
+        urls |= urls_in(read_text(users_file(name)), toolchain.named_registries)
     return urls
 
 
@@ -102,7 +104,7 @@ def _read_page(url: str, pattern: str) -> list[str]:
 
 
 def _without_logins(urls: set[str]) -> list[str]:
-    return sorted(re.sub(r"//[^/]*@", "//", url, count=1) for url in urls)
+    return sorted(map(without_logins, urls))
 
 
 def _remembered(key: object, find: Callable[[], list[str]]) -> list[str]:

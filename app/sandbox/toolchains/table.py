@@ -33,10 +33,13 @@ class Toolchain:
     name: str
     programs: tuple[str, ...] = ()  # shown read-only
     settings: tuple[str, ...] = ()  # files, shown without their secrets; an absolute one is only read
+    default_settings: Mapping[str, str] = field(default_factory=dict)  # lines put in front of those
     caches: tuple[str, ...] = ()  # each leads to a folder of the session's own
     path_variables: str = ""  # passed on, and the paths in them shown read-only
-    registry_variables: str = ""  # passed on; they name registries
+    registry_variables: str = ""  # passed on without their logins; they name registries
+    option_variables: str = ""  # passed on without the options that hold a secret
     variables: str = ""  # passed on
+    sets: Mapping[str, str] = field(default_factory=dict)  # variables, unless the session has them
     named_registries: str = ""  # finds registries in `settings`
     project_files: Mapping[str, str] = field(default_factory=dict)  # globs, and what finds registries there
     questions: tuple[Question, ...] = ()  # the first that gets an answer counts
@@ -61,18 +64,35 @@ _PIP_DEFAULT = r"--index-url .*\(default (\S+)\)"
 _PIP_OF_A_NEW_VENV = "import os, venv; venv.create('v', with_pip=True); os.system('v/bin/pip download -h')"
 _NPM_INDEX = IndexPage("npm/latest", _quoted("tarball"))
 
+_PNPM_STORE = ".local/share/pnpm/store"
+
+# What is passed in of git's own settings.
+GIT_KEYS = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol)|filter\.lfs\.[a-z]+)$"
+
 TOOLCHAINS = (
     Toolchain(
         "any",
-        programs=(".local/bin", ".local/lib", ".config/git/ignore"),
+        programs=(".local/bin", ".local/lib"),
         path_variables=r"SSL_CERT_(FILE|DIR)|(REQUESTS|CURL|AWS)_CA_BUNDLE|GIT_SSL_CA(INFO|PATH)"
         r"|NIX_SSL_CERT_FILE|DOTNET_ROOT",
         variables=r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|(HTTPS?|ALL|NO)_PROXY",
     ),
-    Toolchain("mise and asdf", programs=(".local/share/mise", ".asdf", ".tool-versions")),
+    Toolchain(
+        "git",
+        programs=(".config/git/ignore", ".config/git/attributes"),
+        # `.git` is read-only. LFS would write there to compare a file, and these to install hooks.
+        default_settings={".gitconfig": "[lfs]\nstorage = /tmp/git-lfs\n"},
+        sets={"HUSKY": "0", "SKIP_INSTALL_SIMPLE_GIT_HOOKS": "1"},
+    ),
+    Toolchain(
+        "mise and asdf",
+        programs=(".local/share/mise", ".asdf", ".tool-versions"),
+        settings=(".config/mise/config.toml",),
+        sets={"MISE_TRUSTED_CONFIG_PATHS": "/"},  # a project's code runs in the sandbox anyway
+    ),
     Toolchain(
         "pip",
-        programs=(".pyenv", ".local/pipx", ".local/share/pipx", ".config/pip", ".pip"),
+        programs=(".pyenv", ".local/pipx", ".local/share/pipx"),
         settings=(".config/pip/pip.conf", ".pip/pip.conf", "/etc/pip.conf", "/etc/xdg/pip/pip.conf"),
         caches=(".cache/pip", ".cache/pre-commit"),
         path_variables=r"PIP_(CERT|CONFIG_FILE|FIND_LINKS|CONSTRAINT)|PYENV_ROOT",
@@ -93,9 +113,10 @@ TOOLCHAINS = (
     ),
     Toolchain(
         "uv",
-        programs=(".local/share/uv/python", ".local/share/uv/tools", ".config/uv"),
+        programs=(".local/share/uv/python", ".local/share/uv/tools"),
         settings=(".config/uv/uv.toml", "/etc/uv/uv.toml"),
         caches=(".cache/uv",),
+        sets={"UV_LINK_MODE": "copy"},  # no hard link can cross from the cache's mount
         path_variables=r"UV_(FIND_LINKS|CONSTRAINT|PYTHON_INSTALL_DIR)",
         registry_variables=r"UV_(INDEX|(EXTRA_)?INDEX_URL|DEFAULT_INDEX|FIND_LINKS|PYTHON_INSTALL_MIRROR)",
         variables=r"UV_(NO_INDEX|INSECURE_HOST|NATIVE_TLS|SYSTEM_CERTS|OFFLINE|HTTP_TIMEOUT)",
@@ -111,7 +132,8 @@ TOOLCHAINS = (
     Toolchain(
         "Poetry",
         settings=(".config/pypoetry/config.toml",),
-        caches=(".cache/pypoetry",),
+        programs=(".local/share/pypoetry",),
+        caches=(".cache/pypoetry/cache", ".cache/pypoetry/artifacts"),  # for its environments, see poetry.py
         registry_variables=r"POETRY_REPOSITORIES_\w+_URL|POETRY_PYPI_MIRROR_URL",
         named_registries=_TOML_INDEXES,
         project_files={"poetry.lock": _TOML_INDEXES},
@@ -144,7 +166,10 @@ TOOLCHAINS = (
     Toolchain(
         "pnpm",
         settings=(".config/pnpm/rc", ".config/pnpm/config.yaml"),
-        caches=(".local/share/pnpm",),
+        # It would move its store into the project, as no hard link can cross from the cache's mount.
+        default_settings={".config/pnpm/rc": f"store-dir=~/{_PNPM_STORE}\n"},
+        sets={"pnpm_config_store_dir": f"~/{_PNPM_STORE}"},
+        caches=(_PNPM_STORE, ".cache/pnpm"),
         registry_variables=r"PNPM_CONFIG_REGISTRY",
         named_registries=_NPM_REGISTRIES,
         project_files={"pnpm-lock.yaml": r"\btarball: ([^\s,}]+)"},
@@ -154,7 +179,7 @@ TOOLCHAINS = (
     Toolchain(
         "Yarn",
         settings=(".yarnrc", ".yarnrc.yml"),
-        caches=(".cache/yarn",),
+        caches=(".cache/yarn", ".yarn/berry"),
         registry_variables=r"YARN_(NPM_)?REGISTRY(_SERVER)?",
         named_registries=_NPM_REGISTRIES,
         project_files={
@@ -175,13 +200,13 @@ TOOLCHAINS = (
         caches=(".cache/go-build", "go/pkg"),
         path_variables=r"GOROOT",
         registry_variables=r"GOPROXY",
-        variables=r"GO(PRIVATE|SUMDB|NOSUMDB)",
+        variables=r"GO(PRIVATE|SUMDB|NOSUMDB|NOPROXY|INSECURE|FLAGS|TOOLCHAIN)",
         named_registries=_value_of("GOPROXY"),
         questions=(Question("go env GOPROXY GOSUMDB", r"(?m)^(https?://\S+|[\w-]+\.[\w.-]+)"),),
     ),
     Toolchain(
         "Cargo",
-        programs=(".rustup", ".cargo/bin", ".cargo/config.toml"),
+        programs=(".rustup", ".cargo/bin"),
         settings=(".cargo/config.toml", ".cargo/config"),
         caches=(".cargo/registry", ".cargo/git"),
         path_variables=r"CARGO_HTTP_CAINFO|RUSTUP_HOME",
@@ -202,7 +227,8 @@ TOOLCHAINS = (
         "Maven",
         programs=(".sdkman",),
         settings=(".m2/settings.xml",),
-        caches=(".m2/repository", ".gradle"),
+        caches=(".m2/repository", ".m2/wrapper", ".gradle"),
+        option_variables=r"JAVA_TOOL_OPTIONS|JDK_JAVA_OPTIONS|(JAVA|MAVEN|GRADLE)_OPTS",
         path_variables=r"JAVA_HOME",
         named_registries=_MAVEN_REPOSITORIES,
         project_files={
@@ -227,7 +253,11 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 PATH_VARIABLES = _any_of(*(each.path_variables for each in TOOLCHAINS))
+REGISTRY_VARIABLES = _any_of(*(each.registry_variables for each in TOOLCHAINS))
+OPTION_VARIABLES = _any_of(*(each.option_variables for each in TOOLCHAINS))
 VARIABLES = _any_of(
-    *(it for each in TOOLCHAINS for it in (each.path_variables, each.registry_variables, each.variables))
+    *(each.pattern for each in (PATH_VARIABLES, REGISTRY_VARIABLES, OPTION_VARIABLES)),
+    *(each.variables for each in TOOLCHAINS),
 )
+SET_IN_SANDBOX = {name: value for each in TOOLCHAINS for name, value in each.sets.items()}
 CACHES = tuple(name for each in TOOLCHAINS for name in each.caches)

@@ -1,0 +1,85 @@
+"""What a sandboxed program gets in place of the user's /tmp, settings and git."""
+
+import os
+import re
+from pathlib import Path
+
+from app.core.evidence_prompts import build_briefing
+from tests.integration.workspace.project import write
+
+
+def test_the_agents_tmp_lasts_for_the_turn(plain):
+    plain.run("mv calc.py /tmp/calc")
+    assert plain.check("cat /tmp/calc").exit_code == 1
+    plain.run("cp /tmp/calc calc.py", run=2)
+    plain.folder.finish_turn(1, "")
+    assert "No such file" in plain.agent("cat /tmp/calc")
+
+
+def test_tmp_is_on_the_services_disk(plain):
+    assert plain.agent("stat -c %d /tmp") == str(plain.settings.home.stat().st_dev)
+
+
+def test_a_link_left_in_tmp_leads_no_later_mount_astray(plain, home, tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    plain.agent("true")
+    way = plain.settings.home / "sessions/s1/scratch/agent" / home.parts[2]
+    if way.exists():
+        way.rmdir()
+    way.symlink_to(f"/oldroot{outside}")
+    assert plain.agent("ls calc.py") == "calc.py"
+    assert os.listdir(outside) == []
+
+
+def test_settings_come_without_their_secrets(plain, home, monkeypatch):
+    monkeypatch.setenv("PIP_INDEX_URL", "https://me:hush@a.example")
+    files = {
+        ".npmrc": "@corp:registry=https://b.example\n//b.example/:_authToken=hush\n",
+        ".config/pip/pip.conf": "[global]\nindex-url = https://me:hush@c.example\n",
+        ".cargo/config.toml": '[registries.corp]\nindex = "https://d.example"\ntoken = "hush"\n',
+        ".gitconfig": '[user]\nname = "A \\"B\\""\n[github]\ntoken = hush\n',
+    }
+    write(home, files)
+    seen = plain.agent(f"cd; cat {' '.join(files)}; env; git config user.name")
+    assert "hush" not in seen
+    assert set(re.findall(r"(\w)\.example", seen)) == set("abcd")
+    assert seen.endswith('A "B"')
+
+
+def test_allow_opens_settings_as_they_are(plain, home):
+    write(home, {".npmrc": "_auth=mine"})
+    assert plain.using(allow=(str(home / ".npmrc"),)).agent("cat ~/.npmrc") == "_auth=mine"
+
+
+def test_a_program_changes_only_its_own_copy_of_the_settings(plain, home):
+    assert plain.agent("git config --global user.name Other; git config user.name") == "Other"
+    assert plain.agent("git config user.name") == "U"
+    assert "Other" not in (home / ".gitconfig").read_text()
+
+
+def test_a_certificate_that_the_settings_name_can_be_read(plain, home):
+    write(home, {".npmrc": f"cafile={home}/certs/ca.pem", "certs/ca.pem": "public"})
+    assert plain.agent("cat ~/certs/ca.pem") == "public"
+
+
+def test_a_cache_inside_a_folder_on_path_is_still_the_sessions_own(plain, home):
+    write(home, {".local/share/pnpm/store/users": "", ".local/share/pnpm/pnpm": ""})
+    project = plain.using(env={"PATH": f"{home}/.local/share/pnpm:{os.defpath}"})
+    project.agent("touch ~/.local/share/pnpm/store/own")
+    assert project.agent("cd ~/.local/share/pnpm; ls pnpm store/*").split() == ["pnpm", "store/own"]
+    assert os.listdir(home / ".local/share/pnpm/store") == ["users"]
+
+
+def test_the_ways_around_git_that_the_agent_is_told_work(project):
+    told = re.findall(r"`(git (?:show|diff|apply|clone)[^`]+)`", build_briefing((), project.options))
+    restore, set_aside, bring_back, clone = (each.replace("FILE", "calc.py") for each in told)
+    project.user("git commit -qm second --allow-empty")
+    before = {path: path.read_bytes() for path in Path(project.root, ".git").rglob("*") if path.is_file()}
+    project.run(
+        f"""echo edit >> calc.py; {set_aside}; git diff --quiet
+        {bring_back}; grep edit calc.py
+        {restore}; git diff --quiet
+        {clone}; git -C /tmp/copy bisect start HEAD HEAD~"""
+    )
+    assert {path: path.read_bytes() for path in before} == before
