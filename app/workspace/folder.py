@@ -33,6 +33,7 @@ from app.workspace.launch import Launch
 from app.workspace.layout import START, Layout
 from app.workspace.own_folders import forget_scratch
 from app.workspace.packages import Packages
+from app.workspace.shared_cache import shared_cache
 from app.workspace.snapshots import summaries
 from app.workspace.snapshots.attribution import Attribution
 from app.workspace.snapshots.file_changes import file_changes, project_rules
@@ -268,9 +269,11 @@ class Folder:
 
         self._packages.reinstall(stop, set_up)
         Clone(self._layout).create(stop)
-        for number, command in enumerate(self._layout.options.setup):
-            done = self._layout.state / f"setup-{number}.done"
-            if not done.exists():
-                set_up(command)
-                done.touch()
+        steps = enumerate(self._layout.options.setup)
+        marks = {self._layout.state / f"setup-{number}.done": command for number, command in steps}
+        if undone := [mark for mark in marks if not mark.exists()]:
+            with shared_cache(self._layout):
+                for mark in undone:
+                    set_up(marks[mark])
+                    mark.touch()
         Clone(self._layout).record_baseline()

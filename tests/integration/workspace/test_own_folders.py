@@ -3,6 +3,9 @@
 import os
 import re
 from pathlib import Path
+from threading import Event
+
+import pytest
 
 from app.core.evidence_prompts import build_briefing
 from tests.integration.workspace.project import write
@@ -83,3 +86,24 @@ def test_the_ways_around_git_that_the_agent_is_told_work(project):
         {clone}; git -C /tmp/copy bisect start HEAD HEAD~"""
     )
     assert {path: path.read_bytes() for path in before} == before
+
+
+@pytest.fixture
+def cloned(project):
+    """Its setup notes what it finds in a cache, and adds its own session's name."""
+    setup = ('ls ~/.npm > found; touch ~/.npm/"$(basename "$(dirname "$PWD")")"',)
+    first = project.using(isolated=True, setup=setup)
+    first.run("touch ~/.npm/agents")
+    first.check("touch ~/.npm/checks")
+    return first
+
+
+def test_a_new_clone_gets_the_cache_as_it_was_before_any_agent_ran(cloned):
+    for later in map(cloned.using, ("s2", "s3")):
+        later.folder.prepare(Event())
+        assert later.agent("cat found") == "s1"
+
+
+def test_a_session_with_other_variables_gets_no_shared_cache(cloned):
+    other = cloned.using("s2", env={"PATH": os.defpath})
+    other.run("test ! -s found")
