@@ -3,6 +3,7 @@
 It samples, since a cgroup takes root or delegation, and an rlimit binds one process or all of the user's.
 """
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -34,6 +35,10 @@ class _Watched:
 
 class _Watchdog:
     def __init__(self) -> None:
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)  # no thread follows into a fork
+
+    def _reset(self) -> None:
         self._lock = Lock()
         self._watched: set[_Watched] = set()
         self._running = False
