@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests.benchmarks.calls import every_call
 from tests.benchmarks.disk import goal_disk, sessions_disk
+from tests.benchmarks.gate import gate
 from tests.benchmarks.home_page import home_page
 from tests.benchmarks.large_review import large_review
 from tests.benchmarks.readers import readers
@@ -28,6 +29,7 @@ BENCHMARKS = {
         *SCALE,
         *REAL_WORK,
         *DISK,
+        gate,
         home_page,
         report,
         large_review,
