@@ -4,7 +4,7 @@ import platform
 import sys
 from pathlib import Path
 
-from app.agents import npm
+from app import npm
 from app.agents.presets import PRESETS, claude, codex
 
 OPENCODE_VERSION = "1.19.6"

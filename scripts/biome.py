@@ -3,7 +3,7 @@
 import os
 import sys
 
-from app.agents import npm
+from app import npm
 from app.core.failures import Fault
 
 PACKAGE = ("@biomejs/biome", "2.6.13")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from app.agents import npm
+from app import npm
 from app.programs import install
 
 FROM_NPM = {"jest": "30.5.2", "vitest": "5.1.2", "old-jest": "29.7.0", "old-vitest": "3.2.4"}

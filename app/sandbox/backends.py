@@ -8,7 +8,7 @@ from pathlib import Path
 from app.core.failures import Fault
 from app.processes.tree import Command
 from app.sandbox.bubblewrap import command as bubblewrap
-from app.sandbox.bubblewrap.placeholders import remove_if_left_over
+from app.sandbox.placeholders import remove_if_left_over
 from app.sandbox.policy import Policy
 from app.settings import Settings
 

@@ -33,7 +33,10 @@ def gate(_postgres, repeats):
         pairs = [(start(closed), start(opened)) for _ in range(repeats * STARTS_A_REPEAT)]
         for at, measure in enumerate(("time", "CPU")):
             gated, direct = (statistics.median(pair[side][at] for pair in pairs) for side in (0, 1))
-            yield f"A program from start to end, {measure}", f"{gated:.1f} ms, or {direct:.1f} ms with no gate"
+            yield (
+                f"A program from start to end, {measure}",
+                f"{gated:.1f} ms, or {direct:.1f} ms with no gate",
+            )
         download = f"python -Ic '{DOWNLOAD}' {server.port}"
         seconds = statistics.median(float(closed.agent(download)) for _ in range(repeats))
         yield "A download through the gate", f"{MEGABYTES / seconds:.0f} MB/s"

@@ -28,7 +28,7 @@ from typing import Any
 
 import pytest
 
-from app.agents import npm
+from app import npm
 from app.agents.presets import PRESETS
 from app.programs import programs_folder
 from scripts.agent_commands import agent_command

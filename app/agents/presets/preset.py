@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.agents import npm
+from app import npm
 from app.agents.program import Program, Role
 
 SCRIPT_SUFFIXES = (".sh", ".py", ".js", ".mjs", ".ts", ".toml")  # hooks and profiles that settings may name

@@ -13,8 +13,9 @@ from app.core.failures import Fault
 from app.core.text import clip
 from app.processes.tree import Command
 from app.programs import find_or_install, install
-from app.sandbox.bubblewrap.mounts import freeze, mount_arguments
+from app.sandbox.bubblewrap.mounts import mount_arguments
 from app.sandbox.bubblewrap.network import own_network
+from app.sandbox.frozen import freeze
 from app.sandbox.policy import Access, Policy
 
 # Without capabilities, root in the sandbox cannot undo a mount. The parent to die with is the reaper.

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.agents import npm
+from app import npm
 from app.agents.interface import INSTALL_CALL
 from app.agents.presets import claude
 from app.agents.roster import Roster
