@@ -85,7 +85,8 @@ def send(api: Api, screen: Screen, session: Json, name: str | None, draft: bool)
             f"The work is not approved: {work.not_approved}. Nothing was sent. "
             f"`autopilot report {short}` has more, and `autopilot pr {short} --draft` sends it as a draft."
         )
-    repository.refuse_to_run({*work.written, *work.left_out})
+    if not session["isolated"]:
+        repository.refuse_to_run({*work.written, *work.left_out})
     branch = Branch(repository, work, name, draft)
     remote = branch.destination.fork
     forge = forge_for(branch.destination.base.url, remote.url)
@@ -99,7 +100,7 @@ def send(api: Api, screen: Screen, session: Json, name: str | None, draft: bool)
     screen.field("Commit", f"{sent.commit[:12]} {message.subject}" if message else "nothing new")
     screen.field("Branch", f"{sent.branch} on {remote.name}, for {sent.target}")
     if work.left_out:
-        screen.field("Left out", f"{some_of(work.left_out)} (ignored, or not for git)")
+        screen.field("Left out", f"{some_of(work.left_out)} (ignored, or not for a commit)")
     if forge is None:
         screen.say(f"Open the request from that branch where {remote.name} is hosted.")
         return

@@ -45,6 +45,7 @@ class Background:
     evidence: Evidence = field(default_factory=Evidence)
     with_earlier_turns: bool = False  # the diff holds some that no review has approved
     may_waive: bool = True
+    commit_request: str = ""  # asks for a commit message, if the work will be committed
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,9 @@ def work_form(
         _outline(files, spare // 14),
         _diff_heading(background, fresh, in_parts),
     )
-    ask = prompts.REVIEW_A_PART if in_parts else prompts.REVIEW_THE_WORK
+    ask = (
+        prompts.REVIEW_A_PART if in_parts else paragraphs(background.commit_request, prompts.REVIEW_THE_WORK)
+    )
     after = paragraphs(describe_evidence(background.evidence, spare // 5, background.may_waive), ask)
     return _form(before, after, room)
 

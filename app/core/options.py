@@ -104,6 +104,9 @@ class SessionOptions:
     push: Annotated[bool, Option(Shape.SWITCH, "--push", "Push each turn to the git URL.", fixed=True)] = (
         False
     )
+    branch: Annotated[
+        str | None, Option(Shape.NAME, "--branch NAME", "The branch of the git URL to push to.", fixed=True)
+    ] = None
     env: Annotated[
         dict[str, str],
         Option(

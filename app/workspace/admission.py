@@ -17,6 +17,7 @@ from app.workspace.git.repository import find_repository
 from app.workspace.layout import is_git_url
 from app.workspace.snapshots.globs import glob_problem
 
+_BRANCH = re.compile(r"(?!HEAD$|refs/|.*(\.\.|//|/\.|\.lock(/|$)|[./]$))\w[\w./+@-]*")
 _REF = re.compile(r"\w[\w./+@~^-]{0,254}")
 
 
@@ -66,9 +67,6 @@ def check_disk(settings: Settings, options: SessionOptions) -> SessionOptions:
         if repository.top != folder:
             fix = f"Use {repository.top} as the workspace, or leave `isolated` off."
             raise Invalid(f"Only a whole repository can be cloned. {fix}", "isolated")
-        if any(repository.common_dir.glob("objects/pack/*.promisor")):
-            fix = "Clone it again without --filter, name its URL, or leave `isolated` off."
-            raise Invalid(f"{folder} is a partial clone, which lacks part of its history. {fix}", "isolated")
     elif options.sandbox and settings.sandbox != "none" and _closed_to_confined_root(folder):
         fix = "Run Autopilot as that user, or `chown -R` the folder."
         raise Invalid(
@@ -153,6 +151,13 @@ def _check_clone_options(options: SessionOptions) -> None:
     elif options.push:
         raise Invalid(
             "`push` needs a git URL as the workspace. A folder gets its commits without it.", "push"
+        )
+    if options.branch is not None and not options.push:
+        fix = "Add that, or for a folder use `autopilot pr --branch`."
+        raise Invalid(f"`branch` is where `push` sends the work on a git URL. {fix}", "branch")
+    if options.branch is not None and not _BRANCH.fullmatch(options.branch):
+        raise Invalid(
+            f"{options.branch!r} cannot be a branch's name. Try one like fix-empty-input.", "branch"
         )
     if options.ref is not None and (not _REF.fullmatch(options.ref) or ".." in options.ref):
         raise Invalid(f"{options.ref!r} is not a ref. Name a branch, a tag or a commit.", "ref")

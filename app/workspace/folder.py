@@ -38,7 +38,7 @@ from app.workspace.snapshots import summaries
 from app.workspace.snapshots.attribution import Attribution
 from app.workspace.snapshots.file_changes import file_changes, project_rules
 from app.workspace.snapshots.history import edits_of, fingerprint
-from app.workspace.snapshots.outgoing import outgoing
+from app.workspace.snapshots.outgoing import not_committed, outgoing
 from app.workspace.snapshots.patches import full_patch
 from app.workspace.snapshots.store import SnapshotStore, open_store
 from app.workspace.snapshots.views import SnapshotFiles
@@ -197,10 +197,13 @@ class Folder:
             return full_patch(snapshots, edits_of(snapshots, rows), self.path)
 
     def outgoing(self, first_turn: int) -> Outgoing:
-        if self._layout.isolated:
-            return Outgoing()
         with self._snapshots() as snapshots:
-            return outgoing(snapshots, first_turn, self.path)
+            if not self._layout.isolated:
+                return outgoing(snapshots, first_turn, self.path)
+            clone = Clone(self._layout)
+            if not clone.is_set_up():
+                return Outgoing()
+            return not_committed(snapshots, clone.committed_files(), clone.submodules(), self.path)
 
     def commit_log(self, paths: Sequence[str] = ()) -> Log:
         if self._layout.isolated:

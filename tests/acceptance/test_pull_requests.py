@@ -181,6 +181,16 @@ def test_the_work_is_meant_for_the_pushed_branch_that_it_was_done_on(user):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("isolated", [False, True])
+def test_no_half_of_work_that_changes_a_submodule_is_sent(user, isolated):
+    user.sh(f"git -c protocol.file.allow=always submodule -q add {user.remote} lib")
+    user.sh("git commit -qm Lib; git push -q")
+    user.work(f"{MEND} lib/calc.py", isolated=isolated)
+    assert "changes a submodule, in lib/calc.py" in user("pr", expect=1)
+    assert not user.branches()
+
+
+@pytest.mark.slow
 def test_a_rejected_push_can_be_repeated(user):
     user.work()
     (hook := user.remote / "hooks/pre-receive").parent.mkdir(exist_ok=True)
@@ -324,3 +334,44 @@ def test_a_request_that_failed_is_opened_by_the_next_run(user, forge):
     user("pr")
     assert [each["head"] for each in forge.requests] == [BRANCH]
     assert user.pushed(f"rev-list --count main..{BRANCH}") == "1"
+
+
+def clones_commit(user, turn, form):
+    return user.sh(f"git log -1 --format='{form}' {turn['commit']}")
+
+
+def test_a_clones_commit_has_the_message_that_came_with_the_approval(user):
+    turn = user.work(
+        isolated=True, reviewer=["ALL_CLEAR\nSee neg too.\n\nCOMMIT: Stop subtracting\n\nA typo."]
+    )
+    assert clones_commit(user, turn, "%an <%ae> %B") == "Ada <ada@example.com> Stop subtracting\n\nA typo."
+    assert turn["review"] == "See neg too."
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("isolated", [False, True])
+def test_only_a_clones_reviewer_is_asked_for_a_message(user, isolated):
+    script = user.service.script(agent=[Act(shell=MEND)])
+    user.service.session(folder=user.folder, isolated=isolated).run()
+    (review,) = script.reviews
+    assert ("COMMIT:" in review.prompt and "Add a calculator" in review.prompt) == isolated
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "mark", "trailer"),
+    [
+        ({}, "", ""),
+        ({"reviewer": ["PROMPT\nMore."], "max_rounds": 1}, "WIP: ", "the rounds of review were used up"),
+        (
+            {"autopilot": False, "protect": ["calc.py"]},
+            "WIP: ",
+            "a check fails, or a protected path has changed",
+        ),
+        ({"autopilot": False}, "", "it had no review"),
+    ],
+)
+def test_a_clones_commit_says_if_it_is_not_approved(user, options, mark, trailer):
+    turn = user.work(f"{MEND}; touch key.secret", isolated=True, **options)
+    assert clones_commit(user, turn, "%s") == f"{mark}Make add return the sum"
+    assert clones_commit(user, turn, "%(trailers:key=Not-approved,valueonly)") == trailer

@@ -35,6 +35,7 @@ WRITER_INSTRUCTIONS = (
 _MARK = re.compile(r"(?m)^[*_`# ]*COMMIT[*_]*:[*_]* *")
 # What a host or a project acts on, and nobody but the user may say.
 _DIRECTIVE = re.compile(r"(?im)\[(?:skip[ -]\w+|\w+[ -]skip|no ci)\]|^(?:[\w-]+-by|skip-checks):.*|^```\w*$")
+_TRAILER = re.compile(r"[\w-]+: .*")
 _COMPLAINT = re.compile(r"(?i)\b(?:bug|fix|fixed|crash\w*|broken|wrong\w*|regression|incorrect\w*)\b")
 
 
@@ -86,6 +87,12 @@ def split_message(reply: str) -> tuple[str, CommitMessage | None]:
     body = body.strip()
     message = CommitMessage(subject, _wrapped(body) if len(body) <= BODY_CHARS else "")
     return reply[: marks[0].start()].strip(), message if is_usable else None
+
+
+def with_note(text: str, note: str) -> str:
+    """Git finds a trailer only in the last paragraph."""
+    above, _, last = text.rpartition("\n\n")
+    return paragraphs(above, note, last) if above and _TRAILER.fullmatch(last) else paragraphs(text, note)
 
 
 def compose(tasks: Sequence[Task], files: Sequence[FileChange], log: Log) -> CommitMessage:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from app.core.commits.message import CommitMessage
 from app.core.cycle import Cycle, Finish, ReviewPlan, ReviewWork, Run, SettlePlan
 from app.core.digest import Message, RunReport
 from app.core.doubts import Doubt
@@ -87,6 +88,7 @@ class AgentState:
 class ReviewState:
     history: tuple[Message, ...] = ()
     conversation: str | None = None  # set if the reviewer is an agent
+    commit_message: CommitMessage | None = None  # that came with its last approval
     unseen_runs: tuple[RunReport, ...] = ()
     unseen_files: tuple[str, ...] = ()  # the first that runs have changed since the last review of the work
     unapproved_since: int = 0  # the first earlier turn whose changes no review has approved

@@ -6,6 +6,7 @@ from typing import Literal
 
 from app.core import cycle
 from app.core.causes import Reason
+from app.core.commits.message import split_message
 from app.core.cycle import Halted, PlanSettled, Reviewed, ReviewPlan, ReviewWork, Run, RunEnded, SettlePlan
 from app.core.digest import RunReport
 from app.core.doubts import lasting, ranked
@@ -249,7 +250,8 @@ def _with_verdict(review: ReviewState, verdict: Verdict) -> ReviewState:
     """Only an approval clears the findings. An objection replaces them, as it repeats those that hold."""
     findings = {"prompt": (verdict.body,), "all_clear": ()}.get(verdict.decision, review.findings)
     words = "\n".join(line for line in verdict.body.split("\n") if not is_waiver_line(line)).strip()
-    return replace(review, findings=findings, last_words=words, unseen_files=())
+    words, message = split_message(words) if verdict.approves else (words, None)
+    return replace(review, findings=findings, last_words=words, unseen_files=(), commit_message=message)
 
 
 def _advance_cycle(state: TurnState, event: cycle.Event) -> Transition:

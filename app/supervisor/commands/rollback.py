@@ -7,6 +7,7 @@ from typing import Any
 from app.core.failures import Conflict, Fault
 from app.core.outcomes import rollback_result
 from app.core.prompts import bullets, describe_rollback, describe_undone_rollback, paragraphs
+from app.core.text import some_of
 from app.core.turn.memory import Memory
 from app.live.lease import Lease
 from app.store.records import Receipt, Session, SessionOutcome, Turn, new_id
@@ -117,8 +118,9 @@ def _revert(
         "own_edits": reason,
     }
     cause = next((each for each, applies in causes.items() if applies), None)
+    subject = f"Revert the changes to {some_of(undone.changes.files, undone.changes.file_count, most=2)}"
     try:
-        outcome, published = "unreviewed", workspace.finish_turn(turn.number, turn.prompt)
+        outcome, published = "unreviewed", workspace.finish_turn(turn.number, subject)
     except Fault as fault:
         outcome, cause, published = "error", "not_published", None
         reason = paragraphs(f"The files were rolled back, but not handed back: {fault}", reason)

@@ -17,6 +17,7 @@ from app.supervisor.record import archive, updates
 from app.supervisor.record.outbox import relayed_transaction
 from app.supervisor.record.tallying import count_turn, file_totals
 from app.supervisor.service import Service
+from app.supervisor.turn.commit_message import commit_message
 from app.supervisor.turn.running import RunningTurn
 from app.workspace.interface import Published, PublishStopped
 
@@ -28,7 +29,7 @@ def finish_turn(turn: RunningTurn, finish: Finish) -> None:
         _wait_while_disk_is_full(turn)
         try:
             try:
-                published = _publish(turn)
+                published = _publish(turn, finish)
             except PublishStopped as stopped:
                 if not lease.cancelled:  # another worker takes the turn over, and hands the commit back
                     turn.put_down(0)
@@ -61,10 +62,10 @@ def _wait_while_disk_is_full(turn: RunningTurn) -> None:
         raise Unavailable(problem)
 
 
-def _publish(turn: RunningTurn) -> Published | None:
+def _publish(turn: RunningTurn, finish: Finish) -> Published | None:
     state = turn.state
-    subject = " ".join(state.cycle.request[:200].partition("\n\n")[0].split())[:60]
-    return turn.workspace.finish_turn(state.number, f"Turn {state.number}: {subject}", turn.lease.stop)
+    message = commit_message(turn, finish) if state.options.isolated else ""
+    return turn.workspace.finish_turn(state.number, message, turn.lease.stop)
 
 
 def _with_last_changes(turn: RunningTurn) -> TurnState:

@@ -11,23 +11,24 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
+from app.core.commits.message import with_note
 from app.core.failures import Conflict, Fault, Stopped
 from app.core.prompts import paragraphs
-from app.core.text import clean
 from app.disk import disk_errors, drafted
 from app.workspace.git.command import git, git_line, git_paths
+from app.workspace.git.copies import borrow
 from app.workspace.git.ignored_work import ignored_work
+from app.workspace.git.large_files import LargeFiles
 from app.workspace.git.publish import is_published, publish_branch
-from app.workspace.git.remotes import git_with_remote
-from app.workspace.git.staging import clone_tree, source_tree, with_changes
+from app.workspace.git.staging import clone_tree, clones_index, large_files_in, with_changes
+from app.workspace.git.store import add_commit, fill_store
+from app.workspace.git.submodules import check_out_submodules, pinned_commits
 from app.workspace.interface import Published
-from app.workspace.layout import START, UNCOMMITTED, Layout
+from app.workspace.layout import START, Layout
 from app.workspace.snapshots.entries import net, same, some_of
 from app.workspace.snapshots.globs import Globs
 from app.workspace.snapshots.ignoring import IgnoreRules, outer_rules
 from app.workspace.snapshots.store import open_store
-
-_IDENTITY = {"user.name": "Autopilot", "user.email": "autopilot@localhost"}
 
 
 class Clone:
@@ -37,11 +38,12 @@ class Clone:
         self._baseline = self._store / "baseline.json"
         self._branch = f"autopilot/{layout.session_id}"
         self._ref = f"refs/heads/{self._branch}"
+        self._large = LargeFiles(self._store, layout.source)
 
     def create(self, stop: Event) -> None:
         if not self._store.exists():
             with drafted(self._store) as store:
-                self._fetch(store)
+                fill_store(self._layout, store, self._ref, stop)
         if not self._layout.work.exists():
             self.check_out(stop)
 
@@ -49,9 +51,10 @@ class Clone:
         """Make the folder that the agent works in, at the last commit unless another is named."""
         layout = self._layout
         with drafted(layout.work) as work:
-            git("clone", "-q", "--shared", "-b", self._branch, self._store, work, cwd=work)
-            if commit:
-                git("reset", "-q", "--hard", commit, cwd=work)
+            borrow(self._store, work, self._ref)
+            git("reset", "-q", "--hard", commit or "HEAD", cwd=work)
+            self._large.fill(work, self._hide_large_files(work))
+            check_out_submodules(self._store, work, None if layout.options.ref else layout.source)
             if layout.source:
                 _take_ignored(layout.source, work, Globs(layout.options.copy), stop)
 
@@ -63,6 +66,10 @@ class Clone:
     def committed_files(self) -> set[str]:
         return self._files_in(self._ref)
 
+    def submodules(self) -> tuple[str, ...]:
+        """Each with a slash at its end."""
+        return tuple(f"{path}/" for path in pinned_commits(self._store, self._ref))
+
     def is_set_up(self) -> bool:
         return self._baseline.exists()
 
@@ -71,7 +78,9 @@ class Clone:
         if not self._baseline.exists():
             draft = self._baseline.with_suffix(".draft")
             tip = self._refs()[self._ref]
-            draft.write_text(json.dumps([tip, clone_tree(self._store, self._layout.work, tip)[0]]))
+            draft.write_text(
+                json.dumps([tip, clone_tree(self._store, self._layout.work, tip, self._large)[0]])
+            )
             draft.replace(self._baseline)
 
     def commit(self, turn: int, message: str) -> str:
@@ -80,7 +89,8 @@ class Clone:
             return ""
         rules = self._rules()
         tree, left_out = self._tree(rules)
-        strays = set(rules.files_besides(self._files_in(tree).union(left_out)))
+        known, submodules = self._files_in(tree).union(left_out), self.submodules()
+        strays = {path for path in rules.files_besides(known) if not path.startswith(submodules)}
         with open_store(self._layout.snapshots) as snapshots:
             rows = snapshots.rows(turn, turn)
         written = {edit.path: edit for edit in net(row.edit for row in rows if row.author != "check")}
@@ -98,7 +108,7 @@ class Clone:
             _named("Changed by a check after a run wrote them", rewritten),
             _named("In the commit, though no run of this turn wrote them", set(changed) - written.keys()),
         )
-        _commit(self._store, self._ref, tree, paragraphs(message, note))
+        add_commit(self._layout, self._store, self._ref, tree, with_note(message, note))
         # So that `git status` in the clone is right. Neither command runs anything from its settings.
         tip, git_dir = self._refs()[self._ref], self._layout.work / ".git"
         with suppress(Fault):
@@ -106,6 +116,8 @@ class Clone:
                 "read-tree", "-i", "--reset", tip, cwd=self._store, env={"GIT_INDEX_FILE": f"{git_dir}/index"}
             )
             git("update-ref", self._ref, tip, cwd=git_dir, env={"GIT_DIR": str(git_dir)})
+            if self._large.any_kept():
+                self._hide_large_files(self._layout.work)
         return note
 
     def publish(self, note: str, stop: Event) -> Published | None:
@@ -114,9 +126,10 @@ class Clone:
         tip = refs[self._ref]
         if tip == refs[START]:
             return Published(None, None, note) if note else None
-        branch = publish_branch(self._layout, self._branch, tip, stop)
-        moved = f"{self._branch} has someone else's commits, so this is on {branch}."
-        return Published(branch, tip, paragraphs(note, "" if branch == self._branch else moved))
+        wanted = self._layout.options.branch or self._branch
+        branch = publish_branch(self._layout, wanted, tip, stop)
+        moved = f"{wanted} has someone else's commits, so this is on {branch}."
+        return Published(branch, tip, paragraphs(note, "" if branch == wanted else moved))
 
     def refuse_to_lose_work(self) -> None:
         """Raises Conflict, naming all of which the clone holds the only copy."""
@@ -161,7 +174,7 @@ class Clone:
         ignored = {edit.path: rules.cover(edit.path) for edit in edits if os.path.lexists(work / edit.path)}
         committed = self._files_in(self._ref)  # as in git, a later rule does not untrack these
         added = (path for path in seen if path in committed or not ignored.get(path))
-        now, files = clone_tree(self._store, work, start, added)
+        now, files = clone_tree(self._store, work, start, self._large, added)
         left_out = {path: ignored[path] for path in ignored.keys() - files}
         return with_changes(self._store, start, before, now), left_out
 
@@ -169,27 +182,16 @@ class Clone:
     def _rules(self) -> IgnoreRules:
         return IgnoreRules(self._layout.work, outer_rules(self._layout.work))
 
+    def _hide_large_files(self, work: Path) -> list[str]:
+        """From `git status` in the clone, which has no filter to compare them with their pointers."""
+        if paths := large_files_in(self._store, work):
+            clones_index(self._store, work).run(
+                "update-index", "--assume-unchanged", "-z", "--stdin", lines=paths
+            )
+        return paths
+
     def _files_in(self, tree: str) -> set[str]:
         return set(git_paths("ls-tree", "-r", "--name-only", tree, cwd=self._store, as_user=False))
-
-    def _fetch(self, store: Path) -> None:
-        layout, options = self._layout, self._layout.options
-        command = ("clone", "-q", "--bare", "--template=", "--", options.workspace, store)
-        if layout.source:
-            git(*command, cwd=store, as_user=True)
-        else:
-            git_with_remote(layout.settings, options.workspace, *command, cwd=store)
-        wanted = options.ref or "HEAD"
-        try:
-            resolve = ("rev-parse", "--verify", "--end-of-options", f"{wanted}^{{commit}}")
-            start = git_line(*resolve, cwd=layout.source or store, as_user=layout.source is not None)
-        except Fault:
-            fix = "Name another ref." if options.ref else "Make a first commit."
-            raise Fault(f"{options.workspace} has no commit named {wanted!r}. {fix}") from None
-        git("update-ref", self._ref, start, cwd=store)
-        if layout.source and options.ref is None:
-            _commit(store, self._ref, source_tree(store, layout.source, start), UNCOMMITTED)
-        git("update-ref", START, self._ref, cwd=store)
 
     def _refs(self) -> dict[str, str]:
         listing = ("for-each-ref", "--format=%(refname) %(objectname)", self._ref, START)
@@ -198,14 +200,6 @@ class Clone:
 
 def _named(heading: str, paths: Collection[str]) -> str:
     return f"{heading}: {some_of(paths)}" if paths else ""
-
-
-def _commit(store: Path, ref: str, tree: str, message: str) -> None:
-    parent, parents_tree = git_line("rev-parse", ref, f"{ref}^{{tree}}", cwd=store).split()
-    if tree != parents_tree:
-        feed = [clean(message).encode()]
-        commit = git("commit-tree", "-p", parent, tree, cwd=store, feed=feed, config=_IDENTITY)
-        git("update-ref", ref, commit.decode().strip(), parent, cwd=store)
 
 
 def _take_ignored(source: Path, work: Path, wanted: Globs, stop: Event) -> None:

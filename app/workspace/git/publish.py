@@ -5,7 +5,9 @@ from threading import Event
 
 from app.core.failures import Fault, Stopped
 from app.core.text import clean, clip
+from app.disk import disk_errors
 from app.workspace.git.command import GitFailed, git, git_line, git_stopped_by
+from app.workspace.git.large_files import LargeFiles
 from app.workspace.git.remotes import git_with_remote
 from app.workspace.interface import PublishStopped
 from app.workspace.layout import START, Layout
@@ -15,6 +17,7 @@ _MOST_BRANCHES = 20
 _BEHIND = "[rejected]"  # by git itself, unlike "[remote rejected]": the push would need force
 
 
+@disk_errors("hand the work back")
 def publish_branch(layout: Layout, branch: str, tip: str, stop: Event) -> str:
     """Returns the branch that now holds `tip`."""
     kept = f"Commit {tip[:12]} is kept in {layout.repository}. The session's next turn tries again."
@@ -22,6 +25,7 @@ def publish_branch(layout: Layout, branch: str, tip: str, stop: Event) -> str:
         if layout.source:
             only_these = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
             specs = (f"+refs/heads/{branch}:refs/remotes/{branch}", f"+{START}:refs/{branch}/start")
+            LargeFiles(layout.repository, layout.source).hand_back()
             # A turn that was cancelled earlier still hands its work to the user's own repository.
             with git_stopped_by(Event() if stop.is_set() else stop):
                 git("fetch", "-q", *only_these, layout.repository, *specs, cwd=layout.source, as_user=True)
@@ -50,6 +54,9 @@ def _pushed_to(layout: Layout, tip: str) -> str:
 def _push(layout: Layout, first_choice: str, tip: str, stop: Event) -> str:
     """Never by force: a branch that someone else has added to gives way to the next."""
     url, store = layout.options.workspace, layout.repository
+    if LargeFiles(store, None).any_kept():
+        with git_stopped_by(stop):
+            git_with_remote(layout.settings, url, "lfs", "push", "origin", tip, cwd=store)
     for branch in (first_choice, *(f"{first_choice}-{number}" for number in range(2, _MOST_BRANCHES + 1))):
         try:
             push = ("push", "--porcelain", "--no-follow-tags", url, f"{tip}:refs/heads/{branch}")

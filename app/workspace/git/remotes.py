@@ -45,8 +45,9 @@ def git_with_remote(settings: Settings, url: str, *arguments: str | Path, cwd: P
     if not token:
         raise Fault(f"{remote.token_env} is not set. Give it the token for {remote.prefix} and restart.")
     basic = base64.b64encode(f"{remote.username}:{token}".encode()).decode()
+    site = "/".join(url.split("/")[:3])  # Git LFS also talks to other hosts
     # A redirect would carry the header to a place that no prefix allows.
-    config |= {"http.extraHeader": f"Authorization: Basic {basic}", "http.followRedirects": "false"}
+    config |= {f"http.{site}/.extraHeader": f"Authorization: Basic {basic}", "http.followRedirects": "false"}
     try:
         git(*arguments, cwd=cwd, as_user=True, config=config)
     except GitFailed as failure:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from app.core.failures import Fault
 from app.workspace.git.command import git, git_paths
+from app.workspace.git.large_files import FILTER, LargeFiles
 from app.workspace.snapshots.entries import shown
 from app.workspace.snapshots.gitignore import lineage, parent
 from app.workspace.snapshots.ignoring import IgnoreRules, outer_rules
@@ -57,9 +58,13 @@ class ScratchIndex:
     def tree_with(self, base: str, entries: Mapping[str, str]) -> str:
         """The tree `base` with these entries, each "MODE NAME". A mode of 0 removes the path."""
         self.run("read-tree", base)
-        lines = (f"{entry}\t{path}" for path, entry in entries.items())
-        self.run("update-index", "-z", "--index-info", lines=lines)
+        self.put(entries)
         return self.run("write-tree").strip()
+
+    def put(self, entries: Mapping[str, str]) -> None:
+        if entries:
+            lines = (f"{entry}\t{path}" for path, entry in entries.items())
+            self.run("update-index", "-z", "--index-info", lines=lines)
 
     def changes(self, before: str, after: str) -> dict[str, str]:
         """Each path that differs between two trees, with its entry in the second."""
@@ -84,10 +89,6 @@ class ScratchIndex:
                 raise
             return sorted({line.partition("\t")[2] for line in unmerged})
         return []
-
-    def without_encrypted(self, paths: Iterable[str]) -> list[str]:
-        """Leaves out those under a filter such as git-crypt's or transcrypt's."""
-        return [path for path, name in self.filters(paths).items() if "crypt" not in name]
 
     def filters(self, paths: Iterable[str]) -> dict[str, str]:
         fields = self.fields("check-attr", "-z", "--stdin", "filter", lines=paths)
@@ -118,7 +119,9 @@ def source_tree(store: Path, source: Path, head: str) -> str:
         return index.tree(present, changed.difference(present))
 
 
-def clone_tree(store: Path, work: Path, start: str, added: Iterable[str] = ()) -> tuple[str, list[str]]:
+def clone_tree(
+    store: Path, work: Path, start: str, large: LargeFiles, added: Iterable[str] = ()
+) -> tuple[str, list[str]]:
     """The tree of the clone's files that `start` holds or that are `added`, and those taken into it.
 
     Git reads only the store's settings, so no filter runs, and a file that one would encrypt is not taken.
@@ -136,12 +139,30 @@ def clone_tree(store: Path, work: Path, start: str, added: Iterable[str] = ()) -
         submodules = tuple(f"{path}/" for path in modes.keys() - tracked)
         new = (path for path in added if not path.startswith(submodules) and ".git" not in path.split("/"))
         present = files_among(work, tracked.union(new))
-        taken = index.without_encrypted(present)
-        tree = index.tree(
-            taken, {path for path in indexed.difference(present) if f"{path}/" not in submodules}
-        )
+        filters = index.filters(present)
+        taken = [path for path in present if "crypt" not in filters[path]]  # git-crypt's, transcrypt's
+        pointers = large.pointers(work, under_lfs(work, filters))
+        index.put(pointers)
+        gone = {path for path in indexed.difference(present) if f"{path}/" not in submodules}
+        tree = index.tree((path for path in taken if path not in pointers), gone)
         index.file.replace(latest)
     return tree, taken
+
+
+def large_files_in(store: Path, work: Path) -> list[str]:
+    """The files of the clone's index that are under an LFS rule. Git reads only the store's settings."""
+    index = clones_index(store, work)
+    return under_lfs(work, index.filters(files_among(work, index.fields("ls-files", "-z"))))
+
+
+def clones_index(store: Path, work: Path) -> ScratchIndex:
+    return ScratchIndex(
+        work / ".git/index", store, {"GIT_DIR": str(store), "GIT_WORK_TREE": str(work)}, False
+    )
+
+
+def under_lfs(work: Path, filters: Mapping[str, str]) -> list[str]:
+    return [path for path, name in filters.items() if name == FILTER and not (work / path).is_symlink()]
 
 
 def with_changes(store: Path, base: str, before: str, after: str) -> str:

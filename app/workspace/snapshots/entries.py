@@ -125,7 +125,7 @@ def read_file(path: str, status: os.stat_result, put: Put) -> Entry:
     try:
         if stat.S_ISLNK(status.st_mode):
             target = os.readlink(os.fsencode(path))
-            return Entry(status.st_mode, len(target), put(target, ""), _trusted_stamp(status), kept=True)
+            return Entry(status.st_mode, len(target), put(target, ""), trusted_stamp(status), kept=True)
         if not stat.S_ISREG(status.st_mode):
             return Entry(status.st_mode, digest="special")
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -142,7 +142,7 @@ def read_file(path: str, status: os.stat_result, put: Put) -> Entry:
 def _read_whole(descriptor: int, status: os.stat_result, put: Put) -> Entry:
     """Half of one version and half of another is no version, so a file that changed is read again."""
     for _ in range(_ATTEMPTS):
-        stamp, size = _trusted_stamp(status), status.st_size
+        stamp, size = trusted_stamp(status), status.st_size
         wanted = min(CHUNK, size + 1)
         digest = put_file(
             lambda offset: os.pread(descriptor, wanted, offset),  # noqa: B023
@@ -195,7 +195,7 @@ def read_now(root: Path, path: str, known: Entry | None, put: Put) -> Entry | No
     return entry if entry.is_plain_folder == path.endswith("/") else None
 
 
-def _trusted_stamp(status: os.stat_result) -> str:
+def trusted_stamp(status: os.stat_result) -> str:
     """File times move in ticks, so a second write in the same tick would leave the stamp as it is."""
     tick_ns = 20 * 10**6 if status.st_ctime_ns % 10**9 else 2 * 10**9
     return "" if 0 <= time.time_ns() - status.st_ctime_ns + tick_ns < 2 * tick_ns else stamp_of(status)

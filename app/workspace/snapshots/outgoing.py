@@ -1,5 +1,6 @@
-"""The session's edits to the user's own folder, as far as a commit may hold them."""
+"""The session's edits, as far as a commit may hold them."""
 
+from collections.abc import Container
 from pathlib import Path
 
 from app.core.failures import Conflict
@@ -41,3 +42,16 @@ def outgoing(snapshots: SnapshotStore, first_turn: int, root: Path) -> Outgoing:
         for path, before, after in chosen
     )
     return Outgoing(tuple(files), tuple(left_out))
+
+
+def not_committed(
+    snapshots: SnapshotStore, committed: Container[str], submodules: tuple[str, ...], root: Path
+) -> Outgoing:
+    """Of a clone. Raises Conflict if its commits lack a part of the work, since that is in a submodule."""
+    edits = [edit for edit in edits_of(snapshots, snapshots.rows()) if not edit.disposable]
+    if inside := [edit.path for edit in edits if edit.path.startswith(submodules) and not edit.ignored]:
+        raise Conflict(
+            f"The work changes a submodule, in {some_of(inside)}, and no commit holds that. "
+            f"Copy it from {root}, `autopilot take` the rest, and commit both yourself."
+        )
+    return Outgoing(left_out=tuple(edit.path for edit in edits if edit.after and edit.path not in committed))

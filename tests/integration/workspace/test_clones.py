@@ -6,7 +6,7 @@ from threading import Event, Thread
 
 import pytest
 
-from app.core.failures import Conflict, Fault, Stopped
+from app.core.failures import Conflict, Fault, Invalid, Stopped
 from app.settings import RemoteTable
 from app.workspace.admission import admit
 from app.workspace.git.take import CloneBranch
@@ -212,14 +212,6 @@ def test_a_merge_will_do_if_the_branch_holds_none_of_the_users_work(isolated):
     assert not taking.merge_will_do()
 
 
-def test_a_partial_clone_is_refused_with_a_remedy(isolated, home):
-    isolated.user(
-        "git config uploadpack.allowFilter true; git clone -q --filter=blob:none file://$PWD ../part"
-    )
-    with pytest.raises(Fault, match="without --filter"):
-        isolated.using(workspace=str(home / "part")).folder.prepare(Event())
-
-
 def test_the_source_and_its_virtual_environment_are_hidden(isolated, home):
     write(home, {"venv/pyvenv.cfg": "", "venv/bin/tool": ""})
     path = f"{home}/venv/bin:{isolated.root}/tests:/usr/bin:/bin"
@@ -398,3 +390,39 @@ def test_a_refused_or_missing_token_is_reported_without_its_value(remote, monkey
     monkeypatch.delenv("HOST_TOKEN")
     with pytest.raises(Fault, match="HOST_TOKEN is not set"):
         remote.folder.prepare(Event())
+
+
+def test_a_named_branch_is_made_and_then_continued(remote, home):
+    for name in ("first", "second"):
+        project = remote.using(name, push=True, branch="fix/sums")
+        project.run(f"touch {name}")
+        assert project.folder.finish_turn(1, name).branch == "fix/sums"
+    assert sh("git log --format=%s main..fix/sums", home / "host/team/calc.git").split() == [
+        "second",
+        "first",
+    ]
+
+
+def test_the_default_branch_is_not_pushed_to(remote):
+    with pytest.raises(Fault, match="main is the default branch"):
+        remote.using(push=True, branch="main").folder.prepare(Event())
+
+
+@pytest.mark.parametrize(
+    ("push", "name"), [(False, "fix"), (True, "a b"), (True, "a..b"), (True, "-f"), (True, "a/")]
+)
+def test_a_branch_needs_push_and_a_name_that_git_takes(remote, push, name):
+    with pytest.raises(Invalid, match="branch"):
+        admit(remote.settings, remote.using(push=push, branch=name).options)
+
+
+def test_a_urls_submodules_are_fetched_only_from_under_a_prefix(remote, home):
+    sh(
+        """git clone -q --bare project host/team/lib.git; cp -r host/team/lib.git host/other.git; cd project
+        git remote add origin ../host/team/calc.git; git config --global protocol.file.allow always
+        git submodule -q add ../lib.git; git submodule -q add ../../other.git
+        git commit -qm libs; git push -q origin main""",
+        home,
+    )
+    remote.folder.prepare(Event())
+    assert remote.agent("ls lib/calc.py other/*.py 2>/dev/null") == "lib/calc.py"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from app.core import digest, prompts
+from app.core.commits.message import ask_reviewer
 from app.core.cycle import Halted, ReviewPlan, ReviewWork
 from app.core.failures import ContextTooLong, NoRoom, Outage
 from app.core.frames import ReviewStart
@@ -56,6 +57,7 @@ class Review:
             warnings=turn.workspace.changes(self._first_turn, state.number).warnings,
             evidence=state.work.evidence,
             with_earlier_turns=self._first_turn < state.number,
+            commit_request=ask_reviewer(turn.workspace.commit_log()) if state.options.isolated else "",
         )
 
     def of_plan(self, plan: str) -> ReviewerAnswered:

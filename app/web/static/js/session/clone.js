@@ -16,7 +16,14 @@ export function cloneCard() {
 function wayBack({ id, workspace, push }) {
   if (workspace.startsWith("/")) {
     const take = el("code", `autopilot take ${id.slice(0, 8)}`);
-    return ["The agent works in a clone. To bring its work into your folder, run ", take, "."];
+    const send = el("code", `autopilot pr ${id.slice(0, 8)}`);
+    return [
+      "The agent works in a clone. ",
+      take,
+      " brings its work into your folder, and ",
+      send,
+      " sends it for review.",
+    ];
   }
   return push
     ? "Each turn's commit is pushed to the branch that the turn names."
