@@ -34,7 +34,7 @@ def gate(_postgres, repeats):
         for at, measure in enumerate(("time", "CPU")):
             gated, direct = (statistics.median(pair[side][at] for pair in pairs) for side in (0, 1))
             yield (
-                f"A program from start to end, {measure}",
+                f"A whole program, {measure}",
                 f"{gated:.1f} ms, or {direct:.1f} ms with no gate",
             )
         download = f"python -Ic '{DOWNLOAD}' {server.port}"
