@@ -6,9 +6,17 @@ What they return is only for Flower to show.
 from celery import Task, shared_task
 
 from app.core.failures import TaskFailed
-from app.core.tasks import ADVANCE_GOAL, PREFIX, PRUNE_POOL, RUN_ROUND, RUN_TURN, RUN_WORKSPACE_JOB
+from app.core.tasks import (
+    ADVANCE_FAMILY,
+    ADVANCE_GOAL,
+    PREFIX,
+    PRUNE_POOL,
+    RUN_ROUND,
+    RUN_TURN,
+    RUN_WORKSPACE_JOB,
+)
 from app.supervisor.commands import workspace_jobs
-from app.supervisor.goal import advance
+from app.supervisor.goal import advance, family
 from app.supervisor.turn import driver
 
 
@@ -25,6 +33,11 @@ def run_round(task: Task, session_id: str, turn_id: str, round_: str) -> str:
 @shared_task(name=PREFIX + ADVANCE_GOAL, bind=True, throws=(TaskFailed,))
 def advance_goal(task: Task, session_id: str, goal_id: str) -> str:
     return advance.advance_goal(task.app.service, session_id, goal_id)
+
+
+@shared_task(name=PREFIX + ADVANCE_FAMILY, bind=True, throws=(TaskFailed,))
+def advance_family(task: Task, session_id: str, goal_id: str) -> str:
+    return family.advance_family(task.app.service, session_id, goal_id)
 
 
 @shared_task(name=PREFIX + RUN_WORKSPACE_JOB, bind=True, throws=(TaskFailed,))

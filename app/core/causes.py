@@ -17,6 +17,8 @@ Cause = Literal[
     "program_missing",
     "needs_waiver",
     "too_large",
+    "subgoal_asks",
+    "subgoal_stopped",
     BudgetCause,
     "budget_changed",
     # The work was stopped.

@@ -94,7 +94,7 @@ class Reviewed:
 
 @dataclass(frozen=True, slots=True)
 class PlanSettled:
-    pass
+    split: bool = False  # subgoals carry the accepted plan out
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +134,8 @@ def advance_cycle(cycle: Cycle, event: Event) -> tuple[Cycle, tuple[Frame, ...]]
             return replace(cycle, step=_ending(verdict)), ()
         case ReviewPlan(plan), Reviewed(verdict):
             return replace(cycle, step=_rule_on(plan, verdict, cycle.person_approves_plans)), ()
+        case SettlePlan(), PlanSettled(split=True):
+            return replace(cycle, step=Finish("done")), (AutopilotPlanAccepted(),)
         case SettlePlan(plan, None), PlanSettled():
             prompt = prompts.frame_autopilot_injection(
                 prompts.build_implement_prompt(cycle.request, plan.text)

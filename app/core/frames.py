@@ -11,7 +11,7 @@ from app.core.outcomes import Origin, Outcome
 from app.core.performer import Payer
 from app.core.usage import ShownUsage
 
-CheckStage = Literal["baseline", "run", "goal"]
+CheckStage = Literal["baseline", "run", "goal", "landing"]
 RunPurpose = Literal["request", "fix", "revision", "implement"]
 PlanDecision = Literal["accepted", "rejected", "superseded"]
 Decider = Literal["user", "reviewer"]
@@ -188,7 +188,7 @@ class DoubtRaised(Frame, type="doubt"):
 
 @dataclass(frozen=True)
 class CheckStart(Frame, type="check_start"):
-    """A check begins: before the work, after a run, or for the judge."""
+    """A check begins: before the work, after a run, for the judge, or on a subgoal's merged work."""
 
     command: str
     stage: CheckStage

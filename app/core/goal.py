@@ -13,6 +13,7 @@ from app.core.judgement import Judgement, not_yet
 from app.core.options import SessionOptions
 from app.core.prompts import PLAN_OPEN_REASON, build_continuation_prompt
 from app.core.review.coverage import GoalCoverage
+from app.core.subgoals import PARALLEL, Subgoal
 from app.core.usage import Usage
 from app.core.verdicts import is_well_formed_verdict
 from app.core.waiting import Wait
@@ -28,6 +29,7 @@ _PAUSE_CAUSES: dict[Cause, PauseCause] = {
     "goal_paused": "user",
     "cancelled": "cancel",
     "no_progress": "stall",
+    "subgoal_stopped": "stall",
     **dict.fromkeys((*get_args(BudgetCause), "budget_changed"), "budget"),
     **dict.fromkeys(
         (
@@ -74,6 +76,20 @@ class Goal:
     doubts: tuple[Doubt, ...] = ()
     lasting_doubts: tuple[Doubt, ...] = ()  # those of them that no later evidence replaces
     folder_states: tuple[str, ...] = ()  # fingerprints of the folder, before and after its latest turns
+    parent_goal_id: str | None = None
+    subgoals: tuple[Subgoal, ...] = ()
+    split: bool = False  # its agent is to draft the subgoals
+    parallel: int = PARALLEL
+
+    @property
+    def awaits_split(self) -> bool:
+        return self.split and not self.subgoals and self.status not in FINISHED
+
+    @property
+    def landed_checks(self) -> tuple[str, ...]:
+        """Those of its landed subgoals. No later work may break one."""
+        landed = (each for each in self.subgoals if each.state == "landed")
+        return tuple(dict.fromkeys(check for each in landed for check in each.checks))
 
     @property
     def awaits_answer(self) -> bool:
@@ -170,7 +186,7 @@ def retrying(goal: Goal, last: Goal | None) -> Goal:
 
 
 def with_goal_checks(options: SessionOptions, goal: Goal) -> SessionOptions:
-    return replace(options, checks=tuple(dict.fromkeys((*options.checks, *goal.checks))))
+    return replace(options, checks=tuple(dict.fromkeys((*options.checks, *goal.checks, *goal.landed_checks))))
 
 
 def reason_not_to_run(goal: Goal, turns_usage: Usage) -> Reason | None:

@@ -11,6 +11,7 @@ BUDGETS = {
     "cost_budget": ("cost_budget_usd", "cost_usd", "--cost", ""),
     "time_budget": ("time_budget_s", "seconds", "--time", "s"),
 }
+MOST_SUBGOALS = 3
 UNMEASURED = {"tokens_unmeasured": "token_budget", "cost_unmeasured": "cost_budget"}
 
 
@@ -41,6 +42,8 @@ def next_commands(
         return [f"autopilot plan accept {which}", f'autopilot plan reject {which} "FEEDBACK"']
     if session["turn_id"] or (goal and goal["status"] == "active"):
         return [f"autopilot watch {name}"]
+    if goal and goal["cause"] in ("subgoal_asks", "subgoal_stopped"):
+        return _for_stuck_subgoals(name, goal["subgoals"])
     if goal and goal["status"] == "paused":
         anew = f"autopilot goal abandon {name} && autopilot goal retry {name} --judge NAME"
         return [_resumption(name, goal), *([anew] if goal["cause"] == "judge_failed" else [])]
@@ -53,6 +56,8 @@ def next_commands(
     reply = f'autopilot reply -s {name} "MESSAGE"'
     if outcome == "error" and turn and turn["cause"] == "not_published":
         return [*diff, reply]
+    if goal and goal["parent_goal_id"]:
+        return [*diff, f"autopilot watch {session['parent_id'][:8]}"]
     if goal or outcome == "done":
         return [*diff, *take, *send] or [reply]
     if outcome == "error" and turn and turn["cause"] == "setup_failed":
@@ -61,6 +66,14 @@ def next_commands(
         return ["autopilot doctor", reply]
     is_sound = outcome == "unreviewed" and session["last_outcome"] != "failing"
     return [*diff, *([*take, *(f"{each} --draft" for each in send)] if is_sound else []), reply]
+
+
+def _for_stuck_subgoals(name: str, subgoals: Sequence[Json]) -> list[str]:
+    ways = {"asks": 'reply -s {} "ANSWER"', "stopped": "goal retry {}", "paused": "show {}"}
+    stuck = [(state, it["session_id"][:8]) for state in ways for it in subgoals if it["state"] == state]
+    commands = [f"autopilot {ways[state].format(child)}" for state, child in stuck[:MOST_SUBGOALS]]
+    can_resume = any(state == "paused" for state, _ in stuck) or not stuck
+    return [*commands, f"autopilot goal resume {name}"] if can_resume else commands
 
 
 def _resumption(name: str, goal: Json) -> str:

@@ -143,6 +143,7 @@ class SessionOptions:
         Metadata, Option(Shape.LABELS, "--meta NAME=VALUE", "Labels for lists and notifications.")
     ] = field(default_factory=dict)
     project: Project = Project()
+    parent_id: str | None = None  # of a subgoal's session: the one that it starts from and lands in
 
     def changed_by_user(self, changes: dict[str, Any]) -> SessionOptions:
         """What the user names is no longer left to the project, nor a guess."""
@@ -164,5 +165,5 @@ class SessionOptions:
 OPTIONS: dict[str, Option] = {
     name: hint.__metadata__[0]
     for name, hint in get_type_hints(SessionOptions, include_extras=True).items()
-    if hint is not Project
+    if hasattr(hint, "__metadata__")
 }

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Origin = Literal["user", "goal", "continuation", "plan_accept", "plan_reject", "rollback"]
+Origin = Literal["user", "goal", "continuation", "plan_accept", "plan_reject", "rollback", "landing"]
 Outcome = Literal["done", "ignored", "human", "capped", "error", "cancelled", "superseded", "unreviewed"]
 RollbackResult = Literal["rolled_back", "partly_rolled_back", "error"]
 

@@ -5,6 +5,7 @@ PREFIX = "autopilot."
 RUN_TURN = "run_turn"
 RUN_ROUND = "run_round"
 ADVANCE_GOAL = "advance_goal"
+ADVANCE_FAMILY = "advance_family"
 RUN_WORKSPACE_JOB = "run_workspace_job"
 PRUNE_POOL = "prune_pool"
 
@@ -19,6 +20,10 @@ def turn_task(turn_id: str, round_: int = 0) -> str:
 
 def goal_task(goal_id: str) -> str:
     return f"{ADVANCE_GOAL} {goal_id}"
+
+
+def family_task(goal_id: str) -> str:
+    return f"{ADVANCE_FAMILY} {goal_id}"
 
 
 def workspace_job_task(job_id: str, job: str) -> str:

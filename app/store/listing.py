@@ -22,6 +22,8 @@ class SessionSelection:
     workspace: str | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
     search: str = ""
+    parent_id: str | None = None
+    top_level: bool = False
 
     @property
     def time(self) -> Column[float]:
@@ -32,7 +34,14 @@ class SessionSelection:
         return getattr(session, self.time.name), session.id
 
     def narrow(self, query: Select[Any]) -> Select[Any]:
-        equal = {"status": self.status, "stage": self.stage, "workspace": self.workspace}
+        equal = {
+            "status": self.status,
+            "stage": self.stage,
+            "workspace": self.workspace,
+            "parent_id": self.parent_id,
+        }
+        if self.top_level:
+            query = query.where(sessions.c.parent_id.is_(None))
         labelled = (
             sessions.c.id.in_(select(labels.c.session_id).filter_by(name=name, value=value))
             for name, value in self.metadata.items()

@@ -12,8 +12,9 @@ from app.core.goal import GoalStatus
 from app.core.judgement import Judgement
 from app.core.options import SessionOptions
 from app.core.outcomes import Origin, Outcome
+from app.core.subgoals import Family
 from app.core.tally import Tally
-from app.core.tasks import goal_task, turn_task
+from app.core.tasks import family_task, goal_task, turn_task
 from app.core.turn.memory import Memory
 from app.core.usage import Usage
 
@@ -72,13 +73,25 @@ class Session:
     frame_ceiling: int = 0  # Redis numbers no frame above this
     archived_seq: int = 0
     watched: bool = False  # there is work to do, or frames to archive
+    parent_id: str | None = None  # as in its options
+    family: Family | None = None
+    landing: str | None = None  # the goal of which a subgoal is landing. That is always seen to its end.
 
     @property
     def next_task(self) -> str:
         """A task's name and argument. Being derived, it cannot be forgotten."""
+        if self.landing:
+            return family_task(self.landing)
         if self.turn_id:
             return turn_task(self.turn_id)
-        return goal_task(self.goal_id) if self.goal_id and self.goal_active else ""
+        if not (self.goal_id and self.goal_active):
+            return ""
+        return family_task(self.goal_id) if self.awaits_subgoals else goal_task(self.goal_id)
+
+    @property
+    def awaits_subgoals(self) -> bool:
+        family = self.family
+        return bool(family and family.goal_id == self.goal_id and family.landed < family.total)
 
 
 @dataclass(frozen=True, slots=True)

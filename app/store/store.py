@@ -25,9 +25,8 @@ from app.store.database import Database
 from app.store.listing import Position, SessionSelection, matching, newest
 from app.store.records import Notification, PendingPlan, Receipt, Session, StoredAdvance, Turn
 from app.store.tables import advances, frames, goals, notifications, plans, sessions, turns
-from app.store.transaction import BY_ID, RECEIPT, SELECT, TABLES, SessionTransaction
+from app.store.transaction import BY_ID, LOCK, RECEIPT, SELECT, TABLES, SessionTransaction
 
-_LOCK = BY_ID[Session].with_for_update()
 _WATCHED = select(sessions.c.id, sessions.c.version, sessions.c.archived_seq).where(
     sessions.c.watched == true()
 )
@@ -60,12 +59,22 @@ class Store:
 
     @contextmanager
     def transaction(self, session_id: str) -> Iterator[SessionTransaction]:
-        with self.database.transaction(_LOCK, {"id": session_id}) as (connection, rows):
+        with self._locked(session_id) as tx:
+            if not (parent_id := tx.session.parent_id):
+                yield tx
+                return
+        with self._locked(parent_id) as parent:
+            yield parent.child(session_id)
+
+    @contextmanager
+    def _locked(self, session_id: str) -> Iterator[SessionTransaction]:
+        with self.database.transaction(LOCK, {"id": session_id}) as (connection, rows):
             if not rows:
                 raise NotFound(f"There is no session {session_id}.")
             tx = SessionTransaction(connection, Session(*rows[0]))
             yield tx
-            tx.flush()
+            for each in tx.family():
+                each.flush()
 
     def add_session(self, session: Session, receipt: Receipt | None) -> Receipt | None:
         """Returns the earlier receipt, and stores nothing, if the key has been used."""

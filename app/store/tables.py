@@ -24,6 +24,7 @@ from app.core.evidence import CheckResult
 from app.core.judgement import Judgement
 from app.core.options import SessionOptions
 from app.core.review.coverage import GoalCoverage
+from app.core.subgoals import Family, Subgoal
 from app.core.tally import Tally
 from app.core.turn.memory import Memory
 from app.core.usage import Usage
@@ -109,6 +110,10 @@ sessions = Table(
     _required("frame_ceiling", BigInteger),
     _required("archived_seq", BigInteger),
     _required("watched", Boolean),
+    Column("parent_id", Text),
+    Column("family", Json(Family)),
+    Column("landing", Text),
+    Index(None, "parent_id", "created_at"),
     Index(None, "watched"),
     Index(None, "created_at"),
     Index(None, "status", "created_at"),
@@ -204,6 +209,10 @@ goals = Table(
     Column("coverage", Json(GoalCoverage), nullable=False, server_default="{}"),
     _added_list("lasting_doubts", DOUBTS),
     _added_list("folder_states", STRINGS),
+    Column("parent_goal_id", Text),
+    _added_list("subgoals", Json(tuple[Subgoal, ...])),
+    _required("split", Boolean),
+    _required("parallel", Integer),
     Index(None, "created_at"),
     Index(None, "session_id", "created_at"),
     Index(None, "status", "created_at"),

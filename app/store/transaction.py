@@ -1,4 +1,7 @@
-"""One transaction on one session. Its row lock orders all changes to the session's turns, plans and goals."""
+"""One transaction on one session. Its row lock orders all changes to the session's turns, plans and goals.
+
+A subgoal's session is locked after its parent's, so one transaction can change any of a family.
+"""
 
 import json
 from collections.abc import Sequence
@@ -34,6 +37,7 @@ TABLES: dict[type, Table] = {
 # Statements are built once: that is a large part of their cost. Columns come in the order of the fields.
 SELECT = {kind: select(*(table.c[each.name] for each in fields(kind))) for kind, table in TABLES.items()}
 BY_ID = {kind: SELECT[kind].where(TABLES[kind].c.id == bindparam("id")) for kind in (Session, Turn, Goal)}
+LOCK = BY_ID[Session].with_for_update()
 RECEIPT = SELECT[Receipt].where(tables.receipts.c.key == bindparam("key"))
 _INSERT = {kind: insert(table) for kind, table in TABLES.items()}
 _UPDATE = {kind: update(TABLES[kind]).where(TABLES[kind].c.id == bindparam("row")) for kind in BY_ID}
@@ -53,8 +57,12 @@ ARCHIVE_ROW_FRAMES = 200
 
 
 class SessionTransaction:
-    def __init__(self, connection: Connection, session: Session) -> None:
+    def __init__(
+        self, connection: Connection, session: Session, parent: SessionTransaction | None = None
+    ) -> None:
         self._connection = connection
+        self.parent = parent
+        self._children: dict[str, SessionTransaction] = {}
         self.found = session
         self.session = session
         self._changes: dict[str, Any] = {}
@@ -63,6 +71,25 @@ class SessionTransaction:
         """Change the session. Its row is written once, as the transaction ends."""
         self.session = replace(self.session, **changes)
         self._changes |= changes
+
+    def child(self, session_id: str) -> SessionTransaction:
+        if session_id not in self._children:
+            if (row := self._connection.execute(LOCK, {"id": session_id}).first()) is None:
+                raise NotFound(f"There is no session {session_id}.")
+            self._children[session_id] = SessionTransaction(self._connection, Session(*row), self)
+        return self._children[session_id]
+
+    def add_child(self, session: Session) -> SessionTransaction:
+        self.add(session)
+        child = self._children[session.id] = SessionTransaction(self._connection, session, self)
+        if session.options.metadata:
+            child.index_metadata()
+        return child
+
+    def family(self) -> list[SessionTransaction]:
+        """Each session that the transaction has locked."""
+        top = self.parent or self
+        return [top, *top._children.values()]
 
     def flush(self) -> None:
         changes = {name: value for name, value in self._changes.items() if value != getattr(self.found, name)}

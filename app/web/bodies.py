@@ -139,9 +139,23 @@ class GoalChanges(Body):
     time_budget_s: Seconds | None = None
 
 
+class NewSubgoal(Body):
+    intent: Prose
+    criteria: Lines | None = None
+    checks: Lines | None = None
+    after: Annotated[list[int], Field(max_length=100)] | None = Field(
+        None, description="The numbers, from 1, of the subgoals that must land first."
+    )
+
+
 class NewGoal(GoalChanges):
     intent: Prose
     judge: Name | None = Field(None, description='A model, an agent, or "checks".')
+    subgoals: list[NewSubgoal] | None = Field(None, description="From 1 to 100 parts, done side by side.")
+    split: bool | None = Field(None, description="Have the agent draft the subgoals, as a plan.")
+    parallel: Annotated[int, Field(ge=1, le=100)] | None = Field(
+        None, description="Subgoals at once. Default: 3."
+    )
 
 
 class Parameters(BaseModel):
@@ -175,6 +189,8 @@ class SessionFilter(Newest):
     stage: Stage | None = Field(None, description="With it, the latest to change comes first.")
     workspace: Line | None = None
     search: Short = Field("", description="Words that its requests, folder or state must all hold.")
+    parent_id: Short | None = Field(None, description="Only the sessions of this one's subgoals.")
+    top_level: bool = Field(False, description="Leave out the sessions of subgoals.")
     count: bool = Field(False, description="Also give `total`, the number of sessions that match.")
     metadata: list[Annotated[Line, Field(pattern="=")]] = Field([], max_length=50, description="NAME=VALUE")
 
@@ -187,6 +203,7 @@ class SentRequest(Parameters):
 class GoalFilter(Newest):
     status: GoalStatus | None = None
     session_id: Short | None = None
+    parent_goal_id: Short | None = None
 
 
 class Numbered(Paged):

@@ -15,7 +15,7 @@ api = APIBlueprint("goals", __name__, url_prefix="/v1", abp_tags=[tags.GOALS])
 
 @api.post("/sessions/<id>/goals", responses={201: GoalView})
 def create_goal(path: ById, body: bodies.NewGoal) -> Response:
-    """Create a goal, and queue its first turn"""
+    """Create a goal, and queue its first turn or start its subgoals"""
     return _goal(goals.create_goal(service(), path.id, receipt(), **body.given()), 201)
 
 
@@ -23,7 +23,12 @@ def create_goal(path: ById, body: bodies.NewGoal) -> Response:
 def list_goals(query: bodies.GoalFilter) -> Response:
     """List goals, newest first"""
     found = service().store.goals(
-        query.limit + 1, query.before, query.id_prefix, status=query.status, session_id=query.session_id
+        query.limit + 1,
+        query.before,
+        query.id_prefix,
+        status=query.status,
+        session_id=query.session_id,
+        parent_goal_id=query.parent_goal_id,
     )
     return page(found, query.limit, GoalView.model_validate, lambda each: f"{each.created_at!r}_{each.id}")
 

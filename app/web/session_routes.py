@@ -43,7 +43,14 @@ def list_sessions(query: bodies.SessionFilter) -> Response:
     """List sessions, newest first"""
     store, metadata = service().store, dict(pair.split("=", 1) for pair in query.metadata)
     which = SessionSelection(
-        query.id_prefix, query.status, query.stage, query.workspace, metadata, query.search
+        query.id_prefix,
+        query.status,
+        query.stage,
+        query.workspace,
+        metadata,
+        query.search,
+        query.parent_id,
+        query.top_level,
     )
     found = store.sessions(which, query.limit + 1, query.before)
     shown = found[: query.limit]

@@ -53,6 +53,15 @@ def admit_project(options: SessionOptions, folder: Path) -> SessionOptions:
     return options
 
 
+def admit_subgoals(settings: Settings, options: SessionOptions, field: str) -> None:
+    """Each works in a clone. Raises Invalid if the workspace can have none."""
+    if options.isolated or options.pool not in settings.pools:
+        return
+    folder = Path(options.workspace)
+    if problem := _clone_problem(folder):
+        raise Invalid(f"Subgoals work in clones. {problem[0]} {problem[1]}.", field)
+
+
 def check_disk(settings: Settings, options: SessionOptions) -> SessionOptions:
     """The part of `admit` that needs the workers' disk."""
     options = replace(options, allow=tuple(_allowed_path(settings, each) for each in options.allow))
@@ -60,19 +69,24 @@ def check_disk(settings: Settings, options: SessionOptions) -> SessionOptions:
         return options
     folder = _workspace_folder(settings, options.workspace)
     if options.isolated:
-        repository = find_repository(folder)
-        if repository is None:
-            fix = "Run `git init` and commit, or leave `isolated` off."
-            raise Invalid(f"{folder} is not a git repository, so it cannot be cloned. {fix}", "isolated")
-        if repository.top != folder:
-            fix = f"Use {repository.top} as the workspace, or leave `isolated` off."
-            raise Invalid(f"Only a whole repository can be cloned. {fix}", "isolated")
+        if problem := _clone_problem(folder):
+            raise Invalid(f"{problem[0]} {problem[1]}, or leave `isolated` off.", "isolated")
     elif options.sandbox and settings.sandbox != "none" and _closed_to_confined_root(folder):
         fix = "Run Autopilot as that user, or `chown -R` the folder."
         raise Invalid(
             f"{folder} is another user's, and in the sandbox root cannot write there. {fix}", "workspace"
         )
     return replace(options, workspace=str(folder))
+
+
+def _clone_problem(folder: Path) -> tuple[str, str] | None:
+    """Why it cannot be cloned, and what mends that."""
+    repository = find_repository(folder)
+    if repository is None:
+        return f"{folder} is not a git repository, so it cannot be cloned.", "Run `git init` and commit"
+    if repository.top != folder:
+        return "Only a whole repository can be cloned.", f"Use {repository.top} as the workspace"
+    return None
 
 
 def _closed_to_confined_root(folder: Path) -> bool:

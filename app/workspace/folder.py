@@ -10,8 +10,8 @@ from threading import Event
 from app.core.commits.style import Log
 from app.core.comparison.summary import on_its_own
 from app.core.evidence import Changes, CheckResult, UnkeptPath
-from app.core.failures import Fault, Invalid, SetupFailed
 from app.core.hosts import Blocked, tell_nobody
+from app.core.failures import Conflict, Fault, Invalid, SetupFailed
 from app.core.options import SessionOptions
 from app.core.review.changes import FileChange, Versions
 from app.core.text import clip
@@ -29,6 +29,9 @@ from app.workspace.git.clone import Clone
 from app.workspace.git.command import git_stopped_by
 from app.workspace.git.log import read_log
 from app.workspace.interface import FolderState, OnConflict, Outgoing, Published, RolledBack, RunChanges
+from app.workspace.landing.inheritance import Inheritance
+from app.workspace.landing.subgoal import SubgoalFolder
+from app.workspace.landing.writing import rows_to_revert
 from app.workspace.launch import Launch
 from app.workspace.layout import START, Layout
 from app.workspace.own_folders import forget_scratch
@@ -36,6 +39,7 @@ from app.workspace.packages import Packages
 from app.workspace.shared_cache import shared_cache
 from app.workspace.snapshots import summaries
 from app.workspace.snapshots.attribution import Attribution
+from app.workspace.snapshots.entries import Edit
 from app.workspace.snapshots.file_changes import file_changes, project_rules
 from app.workspace.snapshots.history import edits_of, fingerprint
 from app.workspace.snapshots.outgoing import not_committed, outgoing
@@ -123,6 +127,8 @@ class Folder:
         if self._layout.isolated:
             with git_stopped_by(stop):
                 self._set_up_clone(stop, on_setup)
+        if self._layout.options.parent_id:
+            self.subgoal_work(stop, str).put_work_back()
 
     def begin_turn(
         self, turn: int, stop: Event, on_progress: Callable[[int, int], None] = lambda *_: None
@@ -153,9 +159,9 @@ class Folder:
             self._layout, CheckRuns(self._layout, self._lock, self._attribution, stop, safe), since
         )
 
-    def run_check(self, command: str, stop: Event) -> CheckResult:
-        """On its own, compared with nothing."""
-        return on_its_own(CheckRuns(self._layout, self._lock, self._attribution, stop).in_folder(command))
+    def run_check(self, command: str, stop: Event, safe: Callable[[str], str] = str) -> CheckResult:
+        runs = CheckRuns(self._layout, self._lock, self._attribution, stop, safe)
+        return on_its_own(runs.in_folder(command))
 
     def tampered(self) -> tuple[str, ...]:
         with self._snapshots() as snapshots:
@@ -186,7 +192,7 @@ class Folder:
         forget_scratch(self._layout)
         clean_up_frozen(self.path / ".git")
         self._attribution.finish()
-        if not (self._layout.isolated and self.path.exists()):
+        if self._layout.options.parent_id or not (self._layout.isolated and self.path.exists()):
             return None
         clone = Clone(self._layout)
         return clone.publish(clone.commit(turn, message), stop or Event())
@@ -212,9 +218,28 @@ class Folder:
 
     def rollback(self, turn: int, as_turn: int, on_conflict: OnConflict = "refuse") -> RolledBack:
         self._packages.put_clone_back()
-        plan, unwritten = self._attribution.roll_back(turn, as_turn, on_conflict)
+        plan, failed = self._attribution.revert(
+            lambda snapshots: snapshots.record.all_rows(turn, as_turn), as_turn, on_conflict
+        )
+        unwritten = [f"{path} ({cause})" for path, cause in failed.items()]
         paths = (plan.lost, unwritten, plan.left, plan.merged, plan.overwritten)
         return RolledBack(self.changes(as_turn, as_turn), *(summaries.names(sorted(it)) for it in paths))
+
+    def write(self, edits: Sequence[Edit], as_turn: int) -> tuple[str, ...]:
+        try:
+            plan, failed = self._attribution.revert(lambda _: rows_to_revert(edits), as_turn, "refuse")
+        except Conflict as refusal:
+            why = refusal.__cause__ or "your own files are in the way of the subgoal's, so none was written."
+            raise Fault(str(why)) from None
+        return summaries.names(sorted({*plan.lost, *plan.left, *failed}))
+
+    def subgoal_work(self, stop: Event, safe: Callable[[str], str]) -> SubgoalFolder:
+        def set_up() -> None:
+            """It may fail where it has run before. The checks then tell whether anything is missing."""
+            for command in self._layout.options.setup:
+                self._shell(command, stop)
+
+        return SubgoalFolder(self._layout, self._attribution, self.checks(1, stop, safe), set_up, stop)
 
     def free_packages(self, still_idle: Callable[[], bool]) -> int:
         return self._packages.free(still_idle)
@@ -272,6 +297,8 @@ class Folder:
 
         self._packages.reinstall(stop, set_up)
         Clone(self._layout).create(stop)
+        if self._layout.options.parent_id and not (inheritance := Inheritance(self._layout)).has_begun:
+            inheritance.begin(Clone(self._layout).committed_files())
         steps = enumerate(self._layout.options.setup)
         marks = {self._layout.state / f"setup-{number}.done": command for number, command in steps}
         if undone := [mark for mark in marks if not mark.exists()]:

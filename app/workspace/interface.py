@@ -18,6 +18,7 @@ from app.core.review.changes import FileChange, Versions
 from app.core.waivers import Waiver
 from app.processes.tree import ProcessTree
 from app.workspace.launch import Launch
+from app.workspace.snapshots.entries import Edit
 
 # Where the user's later changes cannot be merged: write nothing, leave those files, or replace them too.
 OnConflict = Literal["refuse", "keep", "overwrite"]
@@ -101,6 +102,31 @@ class Checks(Protocol):
 
     def doubt_protection(self) -> tuple[Doubt, ...]:
         """About `protect` globs that match nothing."""
+
+
+class SubgoalWork(Protocol):
+    """What a subgoal's agent did, in its clone. Every call is safe to repeat."""
+
+    def merge(self) -> bool:
+        """Put it on top of the parent's last snapshot, the new baseline. False if nothing had to change."""
+
+    def put_work_back(self) -> None:
+        """If a merge was cut off."""
+
+    def conflicts(self) -> list[str]:
+        """Each path that keeps it from landing, and why."""
+
+    def edits(self) -> list[Edit]:
+        """To the parent's files, as they were at the last merge."""
+
+    def is_overtaken(self) -> bool:
+        """Whether the parent's last snapshot has a later change to one of those."""
+
+    def left_behind(self) -> list[str]:
+        """What only the clone holds, once the edits have landed."""
+
+    def free(self) -> None:
+        """Delete the clone. The snapshots stay, and with them the diff."""
 
 
 class ProgramHost(Protocol):
@@ -220,6 +246,15 @@ class Workspace(ProgramHost, Protocol):
 
         If it raises Conflict, it has written nothing.
         """
+
+    def write(self, edits: Sequence[Edit], as_turn: int) -> tuple[str, ...]:
+        """Make the edits, as the one run of `as_turn`. Returns the paths that could not be written."""
+
+    def subgoal_work(self, stop: Event, safe: Callable[[str], str]) -> SubgoalWork:
+        """Of a session that has a parent."""
+
+    def run_check(self, command: str, stop: Event, safe: Callable[[str], str] = ...) -> CheckResult:
+        """On its own, compared with nothing."""
 
     def free_packages(self, still_idle: Callable[[], bool]) -> int:
         """Delete a clone's packages and caches, and return their size. `prepare` installs them anew.

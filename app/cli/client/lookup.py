@@ -1,6 +1,6 @@
 """Finding the session, turn or goal that a command is about."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -29,10 +29,10 @@ def find_session(api: Api, prefix: str | None, workspace: str | None = None) -> 
 def latest_session(api: Api, workspace: str | None = None) -> Json | None:
     """From inside a repository, the search goes up as far as its top."""
     if workspace:
-        return api.first("/sessions", workspace=workspace)
+        return api.first("/sessions", workspace=workspace, top_level="true")
     folders = [Path.cwd(), *Path.cwd().parents]
     top = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    found = (api.first("/sessions", workspace=folder) for folder in folders[: top + 1])
+    found = (api.first("/sessions", workspace=folder, top_level="true") for folder in folders[: top + 1])
     return next(filter(None, found), None)
 
 
@@ -40,8 +40,36 @@ def working_session(api: Api, latest: Json) -> Json | None:
     """Given a folder's latest session: that one if it is at work, else an older one that is."""
     if latest["status"] in WORKING:
         return latest
-    found = (api.first("/sessions", workspace=latest["workspace"], status=each) for each in WORKING)
+    found = (
+        api.first("/sessions", workspace=latest["workspace"], status=each, top_level="true")
+        for each in WORKING
+    )
     return next(filter(None, found), None)
+
+
+def with_children(api: Api, sessions: Sequence[Json], status: str | None) -> list[Json]:
+    """Each session, and after it those of its subgoals, oldest first."""
+    listed, ordered = {each["id"] for each in sessions}, []
+    for session in sessions:
+        if session["parent_id"] not in listed:
+            ordered.append(session)
+        if session["family"]:
+            ordered += reversed(list(api.items("/sessions", parent_id=session["id"], status=status)))
+    return ordered
+
+
+def answered_in_family(api: Api, session: Json) -> tuple[Json, Json] | None:
+    """The parent of a live split goal, and the subgoal's session that a reply to either is meant for."""
+    parent = api.get(f"/sessions/{session['parent_id']}") if session["parent_id"] else session
+    if not (parent["family"] and parent["family"]["goal_id"] == parent["goal_id"]):
+        return None
+    if session is not parent:
+        return parent, session
+    asking = [each for each in api.get(f"/goals/{parent['goal_id']}")["subgoals"] if each["state"] == "asks"]
+    if len(asking) > 1:
+        names = ", ".join(f"{each['session_id'][:8]} (subgoal {each['number']})" for each in asking)
+        raise Fault(f"Several subgoals wait for an answer. Name one with -s: {names}.")
+    return (parent, api.get(f"/sessions/{asking[0]['session_id']}")) if asking else None
 
 
 def latest_turn(api: Api, session: Json, newest: Iterable[Json] = ()) -> Json | None:

@@ -7,17 +7,20 @@ from typing import Any, BinaryIO
 import click
 
 from app.cli.commands import options
-from app.cli.commands.inputs import DOLLARS, DURATION, NO_LIMIT, TOKENS, read_prompt
+from app.cli.commands.inputs import DOLLARS, DURATION, NO_LIMIT, TOKENS, read_prompt, read_text
 from app.cli.commands.options import Output, SessionFlags
-from app.core.failures import Fault
+from app.core.failures import Fault, Invalid
+from app.core.subgoals import MOST_SUBGOALS, check_subgoals
 lazy from app.cli.client.api import Api, Json
 lazy from app.cli.client.lookup import find_session, latest_goal
 lazy from app.cli.display.phrases import short_id
 lazy from app.cli.display.screen import Screen
 lazy from app.cli.following import Work
 lazy from app.cli.starting import add_waivers, add_work, start_work
+lazy from app.core.subgoal_lists import parse_subgoals
 
 BUDGETS = ("turn_budget", "token_budget", "cost_budget_usd", "time_budget_s")
+SUBGOAL_TERMS = ("intent", "criteria", "checks", "after")
 
 
 def _gather_terms(given: dict[str, Any]) -> dict[str, Any]:
@@ -74,6 +77,11 @@ class GoalCommand(click.Command):
 @options.file_option
 @terms_options
 @judge_option
+@click.option("--subgoals", type=click.File("rb"), help="A Markdown list of parts, to do side by side.")
+@click.option("--split", is_flag=True, help="Have the agent draft the subgoals, as a plan.")
+@click.option(
+    "--parallel", type=click.IntRange(1, MOST_SUBGOALS), metavar="N", help="Subgoals at once. Default: 3."
+)
 @options.session_options
 @options.output_options
 def goal(
@@ -81,6 +89,9 @@ def goal(
     file: BinaryIO | None,
     terms: Json,
     judge: str | None,
+    subgoals: BinaryIO | None,
+    split: bool,
+    parallel: int | None,
     flags: SessionFlags,
     output: Output,
 ) -> None:
@@ -95,6 +106,12 @@ def goal(
             f"The actions are {', '.join(actions.commands)}. `autopilot show` shows the goal."
         )
     body = {"intent": read_prompt(intent, file, "intent"), "judge": judge, **terms}
+    if subgoals and split:
+        raise click.UsageError("Give --subgoals, or have them drafted with --split, but not both.")
+    if parallel and not (subgoals or split):
+        raise click.UsageError("--parallel is for a goal with --subgoals or --split.")
+    if subgoals or split:
+        body |= {"subgoals": subgoals and _read_subgoals(subgoals), "split": split, "parallel": parallel}
     body["checks"] = flags.fields.get("checks")
     if flags.continues and body["checks"]:  # the session keeps its own checks
         flags = replace(flags, fields={name: each for name, each in flags.fields.items() if name != "checks"})
@@ -163,7 +180,32 @@ def retry(
     body = {name: old[name] for name in ("intent", *BUDGETS)} | terms | {"judge": judge or old["judge"]}
     body["criteria"] = list(dict.fromkeys([*old["criteria"], *terms.get("criteria", ())]))
     body["checks"] = list(dict.fromkeys([*old["checks"], *checks]))
+    if left := _not_landed(old["subgoals"]):
+        body |= {"subgoals": left, "parallel": old["parallel"]}
+    elif old["split"] and not old["subgoals"]:
+        body |= {"split": True, "parallel": old["parallel"]}
     add_work(api, found, output, lambda api, _: Work(goal=api.post(f"/sessions/{found['id']}/goals", **body)))
+
+
+def _read_subgoals(file: BinaryIO) -> list[Json]:
+    try:
+        if not (subgoals := parse_subgoals(read_text(file))):
+            raise Invalid("It has no list item that is still open. Write one for each subgoal: - WHAT TO DO")
+        check_subgoals(subgoals, need_checks=False)
+    except Invalid as flaw:
+        raise click.UsageError(f"{file.name}: {flaw}") from None
+    return [{name: getattr(each, name) for name in SUBGOAL_TERMS} for each in subgoals]
+
+
+def _not_landed(subgoals: list[Json]) -> list[Json]:
+    """Numbered anew."""
+    left = [each for each in subgoals if each["state"] != "landed"]
+    numbers = {each["number"]: number for number, each in enumerate(left, 1)}
+    return [
+        {name: each[name] for name in SUBGOAL_TERMS}
+        | {"after": [numbers[it] for it in each["after"] if it in numbers]}
+        for each in left
+    ]
 
 
 def _find_goal(session: str | None) -> tuple[Api, Json, Json]:

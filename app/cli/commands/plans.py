@@ -59,6 +59,8 @@ def _decide(verb: str, session: str | None, meant: int | None, feedback: str | N
 
     def submit(api: Api, found: Json) -> Work:
         turn = api.post(path, generation=pending["generation"], feedback=feedback)["turn"]
+        if turn is None:  # subgoals carry the plan out
+            return Work(goal=api.get(f"/goals/{found['goal_id']}"))
         return Work(turn, goal_behind(api, found, turn))
 
     if verb == "accept" or feedback:

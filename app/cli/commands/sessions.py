@@ -8,7 +8,7 @@ import click
 from app.cli.commands import options
 from app.cli.commands.inputs import read_label
 lazy from app.cli.client.api import Api
-lazy from app.cli.client.lookup import find_session, latest_turn
+lazy from app.cli.client.lookup import find_session, latest_turn, with_children
 lazy from app.cli.client.shown_plans import forget_shown, note_shown
 lazy from app.cli.display.listings import describe_session, list_sessions
 lazy from app.cli.display.screen import Screen, print_json
@@ -31,11 +31,14 @@ def ls(here: bool, status: str | None, meta: tuple[str, ...], limit: int, as_jso
 
     labels = ["=".join(read_label(each)) for each in meta]
     wanted = {"status": status, "workspace": Path.cwd() if here else None, "metadata": labels}
-    found = list(islice(Api.connect().items("/sessions", limit=min(limit + 1, 1000), **wanted), limit + 1))
+    # A subgoal may be in a state that its parent is not in.
+    api, query = Api.connect(), wanted | {"top_level": None if status else "true"}
+    found = list(islice(api.items("/sessions", limit=min(limit + 1, 1000), **query), limit + 1))
+    shown = with_children(api, found[:limit], status)
     if as_json:
-        print_json(found[:limit])
+        print_json(shown)
     elif found:
-        list_sessions(Screen(), found[:limit])
+        list_sessions(Screen(), shown)
     elif any(wanted.values()):
         click.echo("No session matches. `autopilot ls` lists them all.", err=True)
     else:

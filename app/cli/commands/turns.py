@@ -9,13 +9,20 @@ from app.cli.commands.inputs import read_prompt
 from app.cli.commands.options import Output, SessionFlags
 from app.core.failures import Fault
 lazy from app.cli.client.api import Api, Json
-lazy from app.cli.client.lookup import WORKING, find_session, goal_behind, latest_turn, working_session
+lazy from app.cli.client.lookup import (
+    WORKING,
+    answered_in_family,
+    find_session,
+    goal_behind,
+    latest_turn,
+    working_session,
+)
 lazy from app.cli.client.stream import position
 lazy from app.cli.display.phrases import short_id
 lazy from app.cli.display.screen import Screen
 lazy from app.cli.display.summaries import introduce
 lazy from app.cli.following import Follower, Work
-lazy from app.cli.starting import add_waivers, start_work
+lazy from app.cli.starting import Submit, add_waivers, add_work, start_work
 
 CANCEL_WAIT_S = 30
 STILL_PLANNING = "The agent goes on planning, read-only. A reply with --no-plan lets it write."
@@ -34,7 +41,7 @@ def run(
 
     The prompt is the argument, a file, or standard input. Ctrl-C cancels; closing the terminal does not.
     """
-    _send(read_prompt(prompt, file), plan, flags, output)
+    start_work(flags, output, _sending(read_prompt(prompt, file), plan, output))
 
 
 @click.command()
@@ -53,13 +60,21 @@ def reply(
     output: Output,
 ) -> None:
     """Answer a question, or ask for more in the same conversation."""
-    _send(
-        read_prompt(message, file, "message"),
-        plan,
-        SessionFlags({}, {}, session, continues=True),
-        output,
-        waive,
+    submit, api = (
+        _sending(read_prompt(message, file, "message"), plan, output, waive),
+        Api.connect(start=True),
     )
+    found = find_session(api, session)
+    if not (family := answered_in_family(api, found)):
+        add_work(api, found, output, submit)
+        return
+    parent, child = family
+
+    def answer(api: Api, _: Json) -> Work:
+        submit(api, child)
+        return Work(goal=api.get(f"/goals/{parent['goal_id']}"))
+
+    add_work(api, parent, output, answer)
 
 
 @click.command()
@@ -77,12 +92,17 @@ def watch(session: str | None, from_start: bool, as_json: bool) -> None:
     if session is None:
         found = working_session(api, found) or found
     turn = api.get(f"/turns/{found['turn_id']}") if found["turn_id"] else latest_turn(api, found)
-    if turn is None:
+    if found["family"] and (turn is None or found["family"]["goal_id"] == found["goal_id"]):
+        goal = api.get(f"/goals/{found['family']['goal_id']}")
+        work, since = Work(goal=goal), goal["created_at"]
+    elif turn:
+        behind = goal_behind(api, found, turn)
+        work = Work(goal=behind) if behind and turn["status"] == "finished" else Work(turn, behind)
+        since = turn["started_at"] or turn["created_at"]
+    else:
         raise Fault("The session has no turn to watch. `autopilot reply` sends one.")
-    goal = goal_behind(api, found, turn)
-    introduce(Screen(stderr=as_json), found, goal)
-    after = 0 if from_start else position(api, found["id"], before=turn["started_at"] or turn["created_at"])
-    work = Work(goal=goal) if goal and turn["status"] == "finished" else Work(turn, goal)
+    introduce(Screen(stderr=as_json), found, work.goal)
+    after = 0 if from_start else position(api, found["id"], before=since)
     Follower(api, found, work, after, as_json).follow()
 
 
@@ -119,9 +139,7 @@ def cancel(session: str | None) -> None:
     screen.commands(f"autopilot {'goal resume' if after['goal_id'] else 'show'} {short_id(found)}")
 
 
-def _send(
-    prompt: str, plan: bool | None, flags: SessionFlags, output: Output, waive: tuple[str, ...] = ()
-) -> None:
+def _sending(prompt: str, plan: bool | None, output: Output, waive: tuple[str, ...] = ()) -> Submit:
     def submit(api: Api, session: Json) -> Work:
         add_waivers(api, session, waive)
         planning = session["drafting"] if plan is None else plan  # an answer must not end plan mode unasked
@@ -130,4 +148,4 @@ def _send(
             Screen(stderr=output.as_json).say(STILL_PLANNING, "yellow")
         return Work(turn, goal_behind(api, session, turn))
 
-    start_work(flags, output, submit)
+    return submit

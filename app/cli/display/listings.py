@@ -7,6 +7,7 @@ from rich.text import Text
 from app.cli.client.api import Json
 from app.cli.display import phrases, summaries
 from app.cli.display.checks import sum_up_doubts
+from app.cli.display.family import list_subgoals
 from app.cli.display.inert import one_line
 from app.cli.display.screen import Screen
 from app.core import amounts
@@ -26,7 +27,8 @@ FOLDER_WIDTH = 18
 def list_sessions(screen: Screen, sessions: Sequence[Json]) -> None:
     _row(screen, (f"{'ID':10}{'STATUS':12}{'AGE':8}{'FOLDER':{FOLDER_WIDTH + 2}}TASK", "dim"))
     for session in sessions:
-        folder = Text(one_line(session["workspace"].rstrip("/").rpartition("/")[2]))
+        name = session["workspace"].rstrip("/").rpartition("/")[2]
+        folder = Text("  └ subgoal" if session["parent_id"] else one_line(name))
         folder.truncate(FOLDER_WIDTH, overflow="ellipsis", pad=True)
         _row(
             screen,
@@ -34,7 +36,8 @@ def list_sessions(screen: Screen, sessions: Sequence[Json]) -> None:
             _session_state(session),
             (f"{phrases.age(session['created_at']):8}{folder}  {one_line(session['title'])}", ""),
         )
-        _row(screen, (f"{'':10}{one_line(session['result'])}", "yellow" if session["doubts"] else "dim"))
+        if not session["parent_id"] or session["stage"] == "needs_you":
+            _row(screen, (f"{'':10}{one_line(session['result'])}", "yellow" if session["doubts"] else "dim"))
 
 
 def describe_session(
@@ -75,6 +78,7 @@ def _describe_goal(screen: Screen, goal: Json, last_turn: Json | None) -> None:
     screen.field("Progress", f"{goal['status']}, {taken}", STYLES[goal["status"]])
     if goal["paused_reason"] not in (None, last_turn and last_turn["reason"]):  # the turn tells its own
         screen.field("Because", goal["paused_reason"])
+    list_subgoals(screen, goal["subgoals"])
     screen.field("Judge", goal["judge"])
     if goal["last_verdict"] and goal["paused_cause"] != "stall":  # that pause quotes it
         screen.field("Verdict", goal["last_verdict"]["reason"].strip())
@@ -89,7 +93,9 @@ def _list_turns(screen: Screen, turns: Sequence[Json]) -> None:
     _row(screen, (f"{'TURN':6}{'RESULT':12}{'ROUNDS':8}{'FILES':7}PROMPT", "dim"))
     for turn in turns:
         origin = turn["origin"]
-        prompt = turn["prompt"] if origin in ("user", "rollback") else f"({phrases.ORIGINS[origin]})"
+        prompt = (
+            turn["prompt"] if origin in ("user", "rollback", "landing") else f"({phrases.ORIGINS[origin]})"
+        )
         rounds, files = (turn["rounds"], turn["files_changed"]) if turn["outcome"] else ("", "")
         _row(
             screen,

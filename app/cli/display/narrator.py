@@ -14,6 +14,7 @@ from rich.text import Text
 from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.checks import CheckTeller
+from app.cli.display.family import FamilyTeller
 from app.cli.display.inert import inert, one_line
 from app.cli.display.screen import Screen
 from app.cli.display.unkept import unkept_lines
@@ -25,11 +26,13 @@ INDENT = "  "
 LONGEST_LINE = 4000
 OUTPUT_LINES = 6
 TITLE_CHARS = 30
+SUBGOALS = "Subgoals"
 SNAPSHOT = "Taking a snapshot of the folder"
 AFTER_A_CHECK = {
     "baseline": "Preparing the workspace",
     "run": "Checking the work",
     "goal": "Judging the goal",
+    "landing": "Landing a subgoal",
 }
 REMEMBERED_CHARS = 256 * 1024  # as long as a plan may be by default
 
@@ -45,6 +48,7 @@ class Narrator:
         self._performer: Json | None = None
         self._tools: dict[str, str] = {}
         self._checks = CheckTeller(screen)
+        self._family = FamilyTeller(screen, goal)
         self._heading: str | None = None
         self._spinner = Spinner("dots", Text("Waiting for the turn to start", "dim"), style="dim")
 
@@ -126,6 +130,17 @@ class Narrator:
     def _tell_of_cycle(self, kind: str, data: Json) -> None:
         screen = self._screen
         match kind:
+            case "subgoal_updated":
+                if self._heading != SUBGOALS:
+                    self._head(SUBGOALS)
+                self._family.tell(data)
+                self._await("The subgoals are at work")
+            case "turn_started" if data["origin"] == "landing":  # its subgoal's row tells of it
+                self._origin = data["origin"]
+            case "turn_finished" if self._origin == "landing":
+                self._await("Going on with the goal")
+            case "check_result" if data["stage"] == "landing":  # so too of a failure
+                self._await(AFTER_A_CHECK["landing"])
             case "turn_started":
                 self._head(f"Turn {data['number']} {phrases.ORIGINS.get(data['origin'], '')}", "bold blue")
                 self._await("Preparing the workspace")
@@ -188,6 +203,7 @@ class Narrator:
 
     def _judgement(self, goal: Json) -> None:
         known, self._goal = self._goal, goal
+        self._family.note_goal(goal)
         if not (known and goal["last_verdict"] and goal["status"] == "active"):
             return  # the closing summary has the last one
         if (goal["turns_used"], goal["last_verdict"]) != (known["turns_used"], known["last_verdict"]):
@@ -229,4 +245,5 @@ class Narrator:
 
     def _footer(self) -> RenderableType:
         line = inert(self._unfinished_line)
-        return Group(Padding.indent(Text(line), len(INDENT)), self._spinner) if line else self._spinner
+        above = [Padding.indent(Text(line), len(INDENT))] if line else self._family.live_rows()
+        return Group(*above, self._spinner)

@@ -14,6 +14,7 @@ ORIGINS = {
     "plan_accept": "implements the plan",
     "plan_reject": "revises the plan",
     "rollback": "rolls back",
+    "landing": "lands a subgoal",
 }
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from app.cli.client.api import Json
 from app.cli.display import phrases
 from app.cli.display.checks import sum_up_checks, sum_up_doubts
+from app.cli.display.family import list_subgoals
 from app.cli.display.screen import Screen
 from app.cli.exit_codes import Exit, goal_exit, turn_exit
 from app.core import amounts
@@ -66,6 +67,8 @@ def introduce(screen: Screen, session: Json, goal: Json | None = None) -> None:
         screen.field("Protected", ", ".join(session["protect"]))
     if goal:
         screen.field("Judge", f"{goal['judge']}, for at most {count(goal['turn_budget'], 'turn')}")
+    if goal and goal["subgoals"]:
+        screen.field("Subgoals", f"{len(goal['subgoals'])}, up to {goal['parallel']} at once")
 
 
 def show_plan(screen: Screen, plan: Json) -> None:
@@ -90,7 +93,7 @@ def sum_up_turn(screen: Screen, session: Json, turn: Json, prefix: str = "") -> 
 
 def sum_up_goal(screen: Screen, goal: Json, turns: Sequence[Json]) -> None:
     status, reason = goal["status"], (goal["last_verdict"] or {}).get("reason")
-    headline = f"Goal {status} after {count(len(turns), 'turn')}"
+    headline = f"Goal {status}" if goal["subgoals"] else f"Goal {status} after {count(len(turns), 'turn')}"
     if status == "abandoned" and not goal["turns_remaining"]:
         headline += ": its turn budget is used up"
     _headline(screen, headline, goal_exit(goal), goal["paused_reason"] or reason, goal["doubts"])
@@ -98,6 +101,7 @@ def sum_up_goal(screen: Screen, goal: Json, turns: Sequence[Json]) -> None:
         _obstacles(screen, turns[-1])
     elif turns and turns[-1]["cause"] == "not_published":
         screen.say(turns[-1]["reason"], "yellow")
+    list_subgoals(screen, goal["subgoals"])
     sum_up_doubts(screen, goal["doubts"])
     _work(screen, turns)
     screen.field("Spent", amounts.spending(goal["usage"], goal))

@@ -172,13 +172,16 @@ def after_judgement(goal: Goal, memory: Memory, evidence: Evidence, reviewed: bo
     return goal, replace(memory, told_of_waiver=bool(reason))
 
 
-def reason_to_pause(state: TurnState, finish: Finish, turn_queued: bool, plan_pending: bool) -> Reason | None:
-    """Why the session's active goal cannot be judged after this turn."""
+def reason_to_pause(state: TurnState, finish: Finish, goes_on: bool, plan_pending: bool) -> Reason | None:
+    """Why the session's active goal cannot be judged after this turn.
+
+    With `goes_on`, a turn or subgoals are waiting.
+    """
     match finish:
         case Finish("cancelled"):
             return None  # the cancel paused the goal, and the user has resumed it since
         case Finish("superseded"):
-            return None if turn_queued else Reason("plan_rejected", PLAN_REJECTED_REASON)
+            return None if goes_on else Reason("plan_rejected", PLAN_REJECTED_REASON)
         case Finish("human", reason):
             return reason
         case Finish("error", Reason(cause, text)):

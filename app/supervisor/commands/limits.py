@@ -26,5 +26,9 @@ def check_queue(settings: Settings, session: Session) -> None:
 
 def check_budgets(service: Service, session: Session, goal: Goal) -> None:
     """Going on with a paused goal costs money, which a budget that is spent does not allow."""
-    if reason := spent_budget(goal, goal.usage + service.roster.measurable(session.options.agent)):
+    measurable = service.roster.measurable(session.options.agent)
+    if reason := spent_budget(goal, goal.usage + measurable):
         raise Conflict(f"Nothing was started. {reason.text} Or abandon the goal.")
+    parent = service.store.get(Goal, goal.parent_goal_id) if goal.parent_goal_id else None
+    if parent and (reason := spent_budget(parent, parent.usage + measurable)):
+        raise Conflict(f"Nothing was started, because of its parent {parent.session_id[:8]}. {reason.text}")

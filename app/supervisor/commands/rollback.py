@@ -14,6 +14,7 @@ from app.store.records import Receipt, Session, SessionOutcome, Turn, new_id
 from app.supervisor.record import updates
 from app.supervisor.record.outbox import relayed_transaction
 from app.supervisor.record.standing import first_unsettled, is_whole
+from app.supervisor.record.subgoals import follow_rollback, require_open_to_work
 from app.supervisor.record.tallying import count_rollback, file_totals
 from app.supervisor.service import Service
 from app.workspace.interface import OnConflict
@@ -45,6 +46,7 @@ def roll_back_under(
             return earlier
         if tx.session.next_task:
             raise Conflict(BUSY)
+        require_open_to_work(tx)
         prompt, number = f"Roll back to before turn {target.number}.", tx.session.last_turn + 1
         cut_off: dict[str, Any] = {
             "status": "finished",
@@ -73,6 +75,7 @@ def roll_back_under(
         tx.set(memory=_remember(tx.session.memory, target, turn, first_unsettled(turns)), attention=None)
         updates.note_outcome(tx, _outcome(target, turn))
         count_rollback(tx, turn, turns, files)
+        follow_rollback(tx, turns)
         updates.keep_receipt(tx, receipt, turn.id)
         updates.announce_queued(tx, turn)
         updates.announce_started(tx, turn)

@@ -38,7 +38,11 @@ def change_session(service: Service, session_id: str, **changes: Any) -> Session
     changes = {name: getattr(admitted, name) for name in changes}  # with real paths, as at its creation
     with relayed_transaction(service, session_id, "change_session") as tx:
         options, goal = tx.session.options.changed_by_user(changes), tx.live_goal()
-        if goal and goal.judge == CHECKS_JUDGE and not (options.named_commands or goal.checks):
+        if (
+            goal
+            and goal.judge == CHECKS_JUDGE
+            and not (options.named_commands or goal.checks or goal.subgoals)
+        ):
             raise Conflict("cannot be emptied while a goal is judged by them.", "checks")
         tx.set(options=options)
         tx.index_metadata()

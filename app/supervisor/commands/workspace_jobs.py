@@ -13,17 +13,20 @@ from app.core.text import clean
 from app.live import jobs
 from app.live.lease import Lease
 from app.live.pools import announced_pools
+from app.store.listing import SessionSelection
 from app.store.records import Receipt, Session, Turn, new_id
 from app.supervisor.commands.proposals import Proposal, Wording, propose, word
 from app.supervisor.commands.rollback import BUSY, roll_back_under
 from app.supervisor.commands.turns import cancel
 from app.supervisor.leasing import NOTHING_TO_DO, lease_on
 from app.supervisor.maintenance.pruning import IDLE_DAYS, Pruned, prune
-from app.supervisor.record.outbox import relay
+from app.supervisor.record.outbox import relay, relayed_transaction
+from app.supervisor.record.subgoals import forget_child, require_deletable
 from app.supervisor.service import Service
 from app.workspace.interface import OnConflict
 
 LEASE_PATIENCE_S = 8
+ALL = 2**31 - 1
 _FAILURES = {kind.__name__.encode(): kind for kind in (Conflict, Invalid, NotFound, Unavailable, Fault)}
 
 log = structlog.get_logger()
@@ -59,10 +62,15 @@ def roll_back(
 
 
 def delete_session(service: Service, session_id: str, force: bool) -> None:
-    session = cancel(service, session_id) if force else service.store.get(Session, session_id)
+    """With the sessions of its subgoals."""
+    session = service.store.get(Session, session_id)
+    if session.parent_id:
+        with service.store.transaction(session_id) as tx:
+            require_deletable(tx)
+    session = cancel(service, session_id) if force else session
     if session.next_task and not force:
         raise Conflict(BUSY)
-    if service.store.has_run(session.id):
+    if session.family or service.store.has_run(session.id):
         _ask(service, session, "delete", "force" if force else "careful")
     else:
         _forget(service, session)
@@ -170,6 +178,13 @@ def _roll_back(service: Service, session: Session, order: str) -> bytes:
 
 def _delete(service: Service, session: Session, manner: str) -> bytes:
     with _while_idle(service, session, needs_folder=False) as lease:
+        for child in (
+            service.store.sessions(SessionSelection(parent_id=session.id), ALL) if session.family else ()
+        ):
+            try:
+                _delete(service, child, manner)
+            except Conflict as refusal:
+                raise Conflict(f"Its subgoal's session {child.id[:8]} stays. {refusal}") from None
         service.workspace(session.id, session.options).remove(force=manner == "force")
         _forget(service, session)
         lease.lose()
@@ -178,7 +193,8 @@ def _delete(service: Service, session: Session, manner: str) -> bytes:
 
 def _forget(service: Service, session: Session) -> None:
     service.redis.probe()
-    with service.store.transaction(session.id) as tx:
+    with relayed_transaction(service, session.id, "delete") as tx:
+        forget_child(tx)
         tx.delete_session()
     service.redis.run("forget", session.id)
 

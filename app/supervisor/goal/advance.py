@@ -11,6 +11,7 @@ from app.core import goal as rules
 from app.core.doubts import Doubt, ranked, with_doubts
 from app.core.evidence import Evidence
 from app.core.failures import Fault, Outage, Stopped, TaskFailed, Unavailable
+from app.core.family import split_turn
 from app.core.goal import CHECKS_JUDGE, FINISHED, Advance, Goal
 from app.core.judgement import weigh_criteria, weigh_findings
 from app.core.review.changes import FileChange
@@ -30,6 +31,7 @@ from app.supervisor.leasing import GAVE_UP, NOTHING_TO_DO, leased
 from app.supervisor.maintenance.notifications import notify_of_goal
 from app.supervisor.record import updates
 from app.supervisor.record.outbox import relay, relayed_transaction
+from app.supervisor.record.subgoals import charge_parent
 from app.supervisor.record.tallying import count_advance, count_usage
 from app.supervisor.service import Service
 from app.supervisor.step_context import StepContext
@@ -164,6 +166,7 @@ class GoalAdvance(StepContext):
                 return
             goal = tx.update(goal, usage=goal.usage + self._usage)
             count_usage(tx, self._usage)
+            charge_parent(tx, goal, self._usage)
             if tx.session.version != self._session.version:
                 return  # the user acted meanwhile, or another worker got here first
             if isinstance(result, Advance):
@@ -193,8 +196,8 @@ class GoalAdvance(StepContext):
 def _continue(tx: SessionTransaction, goal: Goal) -> Turn:
     verdict = goal.last_verdict
     not_before = time.time() + verdict.wait_seconds if verdict and verdict.wait_seconds else None
-    prompt = rules.continuation_prompt(goal)
-    turn = updates.queue_turn(tx, "continuation", prompt, goal_id=goal.id, not_before=not_before)
+    asked = split_turn(goal) if goal.awaits_split else {"prompt": rules.continuation_prompt(goal)}
+    turn = updates.queue_turn(tx, "continuation", goal_id=goal.id, not_before=not_before, **asked)
     if verdict and not_before:
         updates.mark_waiting(tx, turn.id, not_before, f"The judge asked for a wait: {verdict.reason}")
     return turn

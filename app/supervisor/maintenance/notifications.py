@@ -33,6 +33,8 @@ log = structlog.get_logger()
 
 
 def notify_of_turn(service: Service, tx: SessionTransaction, turn: Turn) -> None:
+    if tx.parent and turn.goal_id:  # its parent speaks for the family
+        return
     needed = turn.outcome == "human" or tx.session.plan_pending
     about = {name: getattr(turn, name) for name in TOLD_OF_A_TURN}
     headline = "needs you" if needed else f"turn ended as {turn.outcome}"
@@ -48,6 +50,8 @@ def notify_of_turn(service: Service, tx: SessionTransaction, turn: Turn) -> None
 
 
 def notify_of_goal(service: Service, tx: SessionTransaction, goal: Goal) -> None:
+    if goal.parent_goal_id:
+        return
     paused = goal.status == "paused"
     reason = goal.paused_reason or (goal.last_verdict.reason if goal.last_verdict else None)
     kind = "session.needs_human" if paused else "goal.finished"

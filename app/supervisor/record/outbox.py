@@ -32,17 +32,19 @@ def relayed_transaction(
     """
     with service.store.transaction(session_id) as tx:
         yield tx
-        if tx.session is not tx.found:
-            status, version = _status(tx.session), tx.session.version + 1
-            tx.set(status=status, version=version, watched=True, updated_at=time.time())
-            tx.set(stage=_stage(tx.session))
+        changed = [each for each in tx.family() if each.session is not each.found]
+        for each in changed:
+            status, version = _status(each.session), each.session.version + 1
+            each.set(status=status, version=version, watched=True, updated_at=time.time())
+            each.set(stage=_stage(each.session))
     failpoint(f"sql of {purpose}")
     if lease:
         lease.persist(lambda: relay(service, tx.session, purpose, lease.token, ending))
         lease.held = lease.held and not ending
-    elif tx.session is not tx.found:
-        with suppress(Unavailable):
-            relay(service, tx.session, purpose)
+    for each in changed:
+        if not (lease and each is tx):
+            with suppress(Unavailable):
+                relay(service, each.session, purpose)
 
 
 def announce(tx: SessionTransaction, frame: Frame, turn_id: str | None = None) -> None:

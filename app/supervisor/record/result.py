@@ -47,12 +47,21 @@ def sentence(session: Session, tally: Tally) -> str:
         headline = HEADLINES.get(
             session.last_outcome, "A rollback was undone" if session.last_turn else "New"
         )
-    return f"{with_doubts(headline, tally.doubts)}. {_facts(tally)}".rstrip()
+    return " ".join(
+        filter(None, (f"{with_doubts(headline, tally.doubts)}.", _family(session), _facts(tally)))
+    )
 
 
 def detail(session: Session, tally: Tally) -> str:
     """What to show beside a headline of one's own: why the work failed, or else what it did."""
     return tally.reason if session.failure and tally.reason else _facts(tally)
+
+
+def _family(session: Session) -> str:
+    if not (family := session.family) or session.goal_id not in (None, family.goal_id):
+        return ""
+    stuck = f", {family.stopped_short} stopped short" if family.stopped_short else ""
+    return f"{family.landed} of {count(family.total, 'subgoal')} landed{stuck}."
 
 
 def _facts(tally: Tally) -> str:

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from app.core.causes import Reason
 from app.core.failures import Conflict
+from app.core.family import following
 from app.core.frames import (
     Decider,
     Frame,
@@ -20,10 +21,13 @@ from app.core.frames import (
 )
 from app.core.goal import FINISHED, PAUSED, Goal
 from app.core.outcomes import Origin, Outcome
+from app.core.subgoal_lists import SplitPlan
+from app.core.subgoals import Family
 from app.core.text import clip
 from app.store.records import Failure, Receipt, SessionOutcome, Turn, new_id
 from app.store.transaction import SessionTransaction
 from app.supervisor.record.outbox import announce
+from app.supervisor.record.subgoals import save_subgoals
 from app.supervisor.record.views import GoalUpdated
 
 TITLE_CHARS = 120
@@ -41,11 +45,15 @@ def queue_turn(tx: SessionTransaction, origin: Origin, prompt: str, **details: A
         waiting=session.waiting and bool(session.turn_id),
         attention=None,
         memory=replace(session.memory, planning=turn.plan),
-        title=session.title
-        or " ".join(prompt.lstrip()[: TITLE_CHARS * 2].partition("\n\n")[0].split())[:TITLE_CHARS],
     )
+    note_title(tx, prompt)
     announce_queued(tx, turn)
     return turn
+
+
+def note_title(tx: SessionTransaction, prompt: str) -> None:
+    if not tx.session.title:
+        tx.set(title=" ".join(prompt.lstrip()[: TITLE_CHARS * 2].partition("\n\n")[0].split())[:TITLE_CHARS])
 
 
 def note_planning(tx: SessionTransaction, turn_id: str, planning: bool) -> None:
@@ -148,10 +156,32 @@ def announce_goal(tx: SessionTransaction, goal: Goal) -> None:
         )
         _note_failure(tx, "out_of_turns" if goal.is_out_of_turns else goal.status)
     announce(tx, GoalUpdated.model_validate(goal))
+    if tx.parent and goal.parent_goal_id:
+        _tell_parent(tx.parent, tx.parent.get(Goal, goal.parent_goal_id), goal)
+
+
+def _tell_parent(tx: SessionTransaction, parent: Goal, child: Goal) -> None:
+    """A family that waited for this subgoal goes on with it."""
+    rows = (following(each, child) for each in parent.subgoals if each.session_id == child.session_id)
+    parent = save_subgoals(tx, parent, rows)
+    if child.status == "active" and parent.cause in ("subgoal_asks", "subgoal_stopped"):
+        tx.set(attention=None)
+        update_goal(tx, parent, parent.unpaused("active"))
+
+
+def live_children(tx: SessionTransaction, goal: Goal) -> list[tuple[SessionTransaction, Goal]]:
+    """The subgoals whose own goals are active or paused."""
+    begun = (each for each in goal.subgoals if each.state in ("working", "waiting", "asks", "paused"))
+    children = (tx.child(each.session_id) for each in begun if each.session_id)
+    return [(child, live) for child in children if (live := child.live_goal())]
 
 
 def pause_goal(tx: SessionTransaction, goal: Goal, reason: Reason) -> Goal:
     drop_queued(tx, lambda turn: turn.is_goals_own, "cancelled", PAUSED)
+    for child, live in live_children(tx, goal):
+        if live.status == "active":
+            pause_goal(child, live, PAUSED)
+            goal = tx.get(Goal, goal.id)
     return update_goal(tx, goal, goal.paused(reason))
 
 
@@ -163,7 +193,19 @@ def have_checks_run_again(tx: SessionTransaction) -> None:
 def resume_goal(tx: SessionTransaction, goal: Goal) -> Goal:
     have_checks_run_again(tx)
     tx.set(attention=None, waiting=tx.session.waiting and bool(tx.session.turn_id))
+    # They take their turn among the `parallel`. One that asks still waits for its answer.
+    paused = (each for each in goal.subgoals if each.state == "paused")
+    goal = save_subgoals(tx, goal, (replace(each, state="waiting", reason=None) for each in paused))
     return update_goal(tx, goal, replace(goal.unpaused("active"), idle_turns=0))
+
+
+def settle_split(tx: SessionTransaction, goal: Goal, plan: SplitPlan | None) -> Goal:
+    """Without a plan that splits it, the goal runs as it is."""
+    if plan is None:
+        return update_goal(tx, goal, replace(goal, split=False))
+    criteria = tuple(dict.fromkeys((*goal.criteria, *plan.criteria)))
+    tx.set(family=Family.of(goal.id, plan.subgoals), memory=replace(tx.session.memory, planning=False))
+    return update_goal(tx, goal, replace(goal, subgoals=plan.subgoals, criteria=criteria))
 
 
 def earlier_result(stored: Receipt | None, receipt: Receipt | None) -> str | None:

@@ -9,10 +9,11 @@ from app.core.causes import Cause
 from app.core.doubts import Doubt
 from app.core.evidence import Obstacle, TestSummary
 from app.core.frames import Frame
-from app.core.goal import GoalStatus, PauseCause
+from app.core.goal import Goal, GoalStatus, PauseCause
 from app.core.judgement import CriterionVerdict
 from app.core.options import OPTIONS, Project, SessionOptions
 from app.core.outcomes import Origin, Outcome
+from app.core.subgoals import Family, Subgoal, SubgoalState
 from app.core.tally import Tally
 from app.core.usage import ShownUsage, Usage
 from app.store.records import Failure, PendingPlan, Session, SessionOutcome, SessionStatus, Stage, TurnStatus
@@ -85,6 +86,8 @@ class SessionView(_options_view()):  # type: ignore[misc]
     turn_id: str | None = Field(description="The turn that is running, or next.")
     last_turn: int = Field(description="The number of its latest turn.")
     goal_id: str | None = Field(description="The goal that is active or paused.")
+    parent_id: str | None = Field(description="Of a subgoal's session: the one that its work lands in.")
+    family: Family | None = Field(description="How the subgoals of its latest split goal stand.")
     created_at: Time
     updated_at: Time
 
@@ -136,6 +139,33 @@ class TurnView(View):
     finished_at: Time | None
 
 
+class SubgoalView(View):
+    number: int
+    intent: str
+    criteria: list[str]
+    checks: list[str]
+    after: list[int]
+    state: SubgoalState
+    reason: str | None = Field(description="Why it stopped short, or was last sent back.")
+    session_id: str | None = Field(description="Null until it starts.")
+    goal_id: str | None
+    turn_id: str | None = Field(description="The parent's turn that lands it.")
+    turns_taken: int
+    files_changed: int = Field(description="By its landing.")
+    usage: UsageView
+
+
+class SubgoalUpdated(SubgoalView, Frame, type="subgoal_updated", overview=True):
+    """In the parent's stream: one of its goal's `subgoals` has changed."""
+
+    parent_goal_id: str
+
+    @classmethod
+    def of(cls, goal: Goal, subgoal: Subgoal) -> SubgoalUpdated:
+        fields = {name: getattr(subgoal, name) for name in SubgoalView.model_fields}
+        return cls.model_validate(fields | {"parent_goal_id": goal.id})
+
+
 class GoalView(View):
     id: str
     session_id: str
@@ -155,7 +185,11 @@ class GoalView(View):
     cause: Cause | None = Field(description="A finer code for the pause.")
     last_verdict: VerdictView | None
     doubts: list[Doubt] = Field(description="What is known against the result, worst first.")
-    usage: UsageView
+    usage: UsageView = Field(description="With that of its subgoals.")
+    parent_goal_id: str | None
+    subgoals: list[SubgoalView]
+    split: bool = Field(description="Its agent drafts the subgoals. It turns off if the goal is too small.")
+    parallel: int
     created_at: Time
 
     @computed_field  # type: ignore[prop-decorator]

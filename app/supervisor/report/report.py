@@ -17,6 +17,7 @@ from app.core.goal import Goal
 from app.core.markdown import code, prose
 from app.core.next_commands import next_commands
 from app.core.prompts import bullets, fence, paragraphs
+from app.core.subgoals import Subgoal
 from app.core.tally import Tests
 from app.core.text import count
 from app.supervisor.record.result import sentence
@@ -40,6 +41,7 @@ def render(facts: Facts, for_others: bool = False) -> str:
         ("Needs you", _needs(facts)),
         ("Doubts", bullets(_doubts(facts.tally.doubts))),
         ("Goal", paragraphs(_goal(facts), *map(_past_goal, facts.unmet_goals))),
+        ("Subgoals", bullets(list(map(_subgoal, facts.goal.subgoals if facts.goal else ())))),
         ("Tests", bullets(list(_tests(facts)))),
         ("Last words", _last_words(facts)),
         ("Files", _files(facts, for_others)),
@@ -131,6 +133,20 @@ def _goal(facts: Facts) -> str:
     )
 
 
+def _subgoal(subgoal: Subgoal) -> str:
+    details = (
+        count(subgoal.files_changed, "file") if subgoal.has_landed else "",
+        count(subgoal.turns_taken, "turn") if subgoal.turns_taken else "",
+        amounts.spending(asdict(subgoal.usage.shown())) if subgoal.usage.seconds else "",
+        f"session {code(subgoal.session_id[:8])}" if subgoal.session_id else "",
+        f"after {', '.join(map(str, subgoal.after))}" if subgoal.after and not subgoal.session_id else "",
+    )
+    told = "; ".join(filter(None, details))
+    title = prose(subgoal.title, LINE_CHARS).rstrip(".")
+    lead = f"**{subgoal.number}, {subgoal.state.replace('_', ' ')}:** {title}{told and f' ({told})'}."
+    return f"{lead} {prose(subgoal.reason or '', LINE_CHARS)}".rstrip()
+
+
 def _tests(facts: Facts) -> Iterator[str]:
     checks, gains = sorted(facts.tally.checks, key=lambda check: not check.blockers), facts.tally.gains
     yield from (_check(each, facts) for each in checks[:MOST_CHECKS])
@@ -164,7 +180,7 @@ def _counts(counts: TestCounts) -> str:
 
 
 def _last_words(facts: Facts) -> str:
-    if (turn := facts.working or facts.latest) is None:
+    if (turn := facts.working or facts.latest) is None or turn.origin == "landing":
         return ""
     review = None if _is_told(turn.review or "", facts) else turn.review
     said = (("The agent", turn.summary), ("The reviewer", review))

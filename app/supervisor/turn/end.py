@@ -15,6 +15,7 @@ from app.store.transaction import SessionTransaction
 from app.supervisor.maintenance.notifications import notify_of_goal, notify_of_turn
 from app.supervisor.record import archive, updates
 from app.supervisor.record.outbox import relayed_transaction
+from app.supervisor.record.subgoals import charge_parent
 from app.supervisor.record.tallying import count_turn, file_totals
 from app.supervisor.service import Service
 from app.supervisor.turn.commit_message import commit_message
@@ -117,12 +118,14 @@ def _record_end(
         own = tx.save(
             own, ending.charge_goal(own, state, finish, judge_asked_to_wait=turn.not_before is not None)
         )
+        charge_parent(tx, own, state.uncharged)
     count_turn(tx, turn, own, files, state.agent.performers)
     goal = tx.live_goal() if tx.session.goal_active else None
+    goes_on = bool(tx.session.turn_id) or tx.session.awaits_subgoals
     if goal is None:
         if finish.outcome not in ("cancelled", "superseded"):
             notify_of_turn(service, tx, turn)
-    elif reason := ending.reason_to_pause(state, finish, bool(tx.session.turn_id), tx.session.plan_pending):
+    elif reason := ending.reason_to_pause(state, finish, goes_on, tx.session.plan_pending):
         goal = updates.pause_goal(tx, goal, reason)
         updates.set_attention(tx, reason)
         notify_of_goal(service, tx, goal)

@@ -7,15 +7,16 @@ from app.core.cycle import Halted, ReviewPlan
 from app.core.doubts import MAX_OF_A_KIND
 from app.core.failures import Unavailable
 from app.core.frames import Frame
-from app.core.goal import Goal, reason_not_to_run
 from app.core.hosts import Blocked
 from app.core.turn.events import Delayed, Event, HostBlocked, OptionsChanged, PartReviewed, Spent
+from app.core.goal import Goal, reason_not_to_run, spent_budget
 from app.core.turn.state import TurnState
 from app.core.turn.transitions import Transition, advance_turn, overruled
 from app.core.usage import Usage
 from app.failpoints import failpoint
 from app.live.lease import Lease
 from app.store.records import Turn
+from app.supervisor.record.subgoals import charge_parent
 from app.supervisor.service import Service
 from app.supervisor.step_context import StepContext
 from app.supervisor.turn import saved_state
@@ -41,7 +42,9 @@ class RunningTurn(StepContext):
             self.told += transition.frames
 
     def spend(self, usage: Usage) -> None:
-        self.apply(Spent(usage, charged=usage.is_paid and self._charge_goal(usage)))
+        # Its siblings must see a subgoal's time as well.
+        is_due = usage.is_paid or (usage.seconds >= 1 and self.state.options.parent_id is not None)
+        self.apply(Spent(usage, charged=is_due and self._charge_goal(usage)))
 
     def host_blocked(self, blocked: Blocked) -> None:
         with self._applying:
@@ -62,6 +65,9 @@ class RunningTurn(StepContext):
             return None
         measurable = self.service.roster.measurable(self.state.options.agent)
         reason = reason_not_to_run(goal, self.state.uncharged + measurable)
+        if goal.parent_goal_id and goal.status == "active":
+            parent = self.service.store.get(Goal, goal.parent_goal_id)
+            reason = reason or spent_budget(parent, parent.usage + self.state.uncharged + measurable)
         return Halted("cancelled" if goal.status == "paused" else "human", reason) if reason else None
 
     def _charge_goal(self, usage: Usage) -> bool:
@@ -72,6 +78,7 @@ class RunningTurn(StepContext):
             with self.service.store.transaction(self.lease.session_id) as tx:
                 goal = tx.get(Goal, self.state.goal_id)
                 tx.update(goal, usage=goal.usage + usage)
+                charge_parent(tx, goal, usage)
         except Unavailable:
             return False
         failpoint("sql of charge_goal")

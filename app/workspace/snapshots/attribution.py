@@ -4,7 +4,7 @@ import os
 import secrets
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from threading import Event
@@ -26,7 +26,7 @@ from app.workspace.snapshots.restore import apply_rollback, conclude_rollback, r
 from app.workspace.snapshots.rollback_plan import Plan, plan_rollback
 from app.workspace.snapshots.scan import OnProgress
 from app.workspace.snapshots.snapshotting import life_file, snapshot_programs_edits, snapshot_users_edits
-from app.workspace.snapshots.state import Program, State
+from app.workspace.snapshots.state import Program, Row, State
 from app.workspace.snapshots.store import SnapshotStore, open_store
 from app.workspace.snapshots.unkept import unkept_paths
 
@@ -109,21 +109,27 @@ class Attribution:
         self._lock.clear_folder(stop)
         return self._update(look, create=True)
 
-    def roll_back(self, turn: int, as_turn: int, on_conflict: OnConflict) -> tuple[Plan, list[str]]:
-        """Returns the plan, and the paths in it that could not be written. Conflict means that none was."""
+    def revert(
+        self, rows: Callable[[SnapshotStore], Sequence[Row]], as_turn: int | None, on_conflict: OnConflict
+    ) -> tuple[Plan, dict[str, str]]:
+        """Returns the plan, and the paths in it that could not be written. Conflict means that none was.
+
+        Without `as_turn`, it is recorded as part of the latest run.
+        """
         begun = False
 
-        def roll_back(snapshots: SnapshotStore) -> tuple[Plan, list[str]]:
+        def roll_back(snapshots: SnapshotStore) -> tuple[Plan, dict[str, str]]:
             nonlocal begun
-            self._claim(snapshots, as_turn, 1)
+            state = snapshots.state
+            self._claim(snapshots, *((as_turn, 1) if as_turn else (state.turn, state.run)))
             self._catch_up(snapshots, Event())
-            plan = plan_rollback(snapshots, snapshots.record.all_rows(turn, as_turn), on_conflict)
+            plan = plan_rollback(snapshots, rows(snapshots), on_conflict)
             record_plan(snapshots, plan.steps)
             begun = True
             failed = apply_rollback(snapshots, plan.steps)
             plan.merged.difference_update(failed)
             plan.overwritten.difference_update(failed)
-            return plan, [f"{path} ({cause})" for path, cause in failed.items()]
+            return plan, failed
 
         try:
             self._lock.clear_folder(Event())

@@ -6,7 +6,8 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from app.core import digest, prompts
 from app.core.commits.message import ask_reviewer
 from app.core.cycle import Halted, ReviewPlan, ReviewWork
-from app.core.failures import ContextTooLong, NoRoom, Outage
+from app.core.failures import ContextTooLong, Invalid, NoRoom, Outage
+from app.core.family import split_in
 from app.core.frames import ReviewStart
 from app.core.goal import PAUSED
 from app.core.review import parts
@@ -27,6 +28,13 @@ def review(turn: RunningTurn, step: ReviewWork | ReviewPlan) -> ReviewerAnswered
         return Halted("cancelled", PAUSED)
     cycle = turn.state.cycle
     turn.lease.emit(ReviewStart(cycle.round, cycle.limit, "plan" if isinstance(step, ReviewPlan) else "work"))
+    try:
+        split_in(step.plan.text if isinstance(step, ReviewPlan) else "", goal)
+    except Invalid as flaw:  # no model is needed to send it back
+        so_far = turn.state.review
+        return ReviewerAnswered(
+            Verdict("prompt", str(flaw)), so_far.history, so_far.conversation, so_far.coverage
+        )
     reviewing = Review(turn)
     return reviewing.reviewer.within_context(
         lambda: reviewing.of_plan(step.plan.text) if isinstance(step, ReviewPlan) else reviewing.of_work(),

@@ -23,12 +23,18 @@ export const goalFields = () => [
   field("criteria", "Criteria", { rows: 2, hint: "One a line. The judge wants all of them to hold." }),
   budgetFields(),
   field("judge", "Judge", { code: true, placeholder: "Default", hint: "A model, an agent, or “checks”." }),
+  field("parallel", "Split it", {
+    inputmode: "numeric",
+    placeholder: "No",
+    hint: "How many agents may work at once. The agent first drafts the subgoals, as a plan.",
+  }),
 ];
 
 export const goalOf = (values) => ({
   criteria: lines(values.criteria),
   judge: values.judge.trim() || null,
   ...budgetsOf(values),
+  ...(values.parallel.trim() && { split: true, parallel: amountIn(values, "parallel", COUNT) }),
 });
 
 /** What the fields would hold for this goal. */

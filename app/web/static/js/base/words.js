@@ -9,6 +9,8 @@ const SESSION_STATUS = {
 // Why a person is needed, by its cause. Any other cause reads "Needs you".
 const NEED = {
   question: ["Question", "warn"],
+  subgoal_asks: ["Question", "warn"],
+  subgoal_stopped: ["Subgoal stopped", "warn"],
   drafting: ["Plan unfinished", "warn"],
   token_budget: ["Out of tokens", "warn"],
   cost_budget: ["Out of money", "warn"],
@@ -41,6 +43,18 @@ const GOAL_STATUS = {
   impossible: ["Impossible", "bad"],
   abandoned: ["Abandoned", "quiet"],
   out_of_turns: ["Out of turns", "bad"],
+};
+
+export const SUBGOAL_STATE = {
+  waiting: ["Waiting", "quiet"],
+  working: ["Working", "busy"],
+  ready: ["Ready to land", "busy"],
+  landing: ["Landing", "busy"],
+  landed: ["Landed", "good"],
+  rolled_back: ["Rolled back", "quiet"],
+  asks: ["Question", "warn"],
+  paused: ["Paused", "warn"],
+  stopped: ["Stopped", "bad"],
 };
 
 const SESSION_OUTCOME = {
@@ -92,7 +106,7 @@ export function planVerdict({ outcome, cause, reason }) {
   return { heading: "The reviewer has not approved it", tone: "bad", text: reason };
 }
 
-export const CHECK_STAGE = { baseline: "before the work", run: "after the run", goal: "for the judge" };
+export const CHECK_STAGE = { baseline: "before the work", run: "after the run", goal: "for the judge", landing: "on the merged work" };
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });

@@ -21,7 +21,7 @@ export function sessionList({ stage, title, empty, count: isCounted }, wanted, r
 
   function load(filters, signal) {
     isFiltered = Object.values(filters).some(Boolean);
-    return list("/sessions", { ...filters, stage, count: isCounted }, self.wanted, signal);
+    return list("/sessions", { ...filters, stage, count: isCounted, top_level: true }, self.wanted, signal);
   }
 
   function showMore() {
@@ -37,6 +37,7 @@ export function sessionList({ stage, title, empty, count: isCounted }, wanted, r
         folderNames.get(session.workspace),
         session.agent,
         session.goal_id && "goal",
+        session.family && progressOf(session.family),
         ago(session.updated_at),
       );
       refill(link, [session, about], () => describe(session, about));
@@ -55,6 +56,9 @@ export function sessionList({ stage, title, empty, count: isCounted }, wanted, r
 
   return self;
 }
+
+const progressOf = ({ landed, total, stopped_short: stuck }) =>
+  `${landed} of ${count(total, "subgoal")} landed${stuck ? `, ${stuck} stopped short` : ""}`;
 
 const newItem = (id) => el("li", el("a", { href: linkTo({ session: id }) }), el("span.action"));
 

@@ -7,6 +7,7 @@ import { actionButton } from "../base/notices.js";
 import { goalStatusOf, isLive, isOutOfTurns } from "../base/words.js";
 import { budgetFields, budgetsOf, goalFields, goalOf, valuesOf } from "../goal-fields.js";
 import { describeGoal } from "./goal-facts.js";
+import { linkToStuck } from "./subgoals.js";
 
 export function goalCard(sessionId, onChanged) {
   let goal = null;
@@ -86,6 +87,7 @@ export function goalCard(sessionId, onChanged) {
   function waysOn({ failure, cause, goal_id: isPaused }) {
     if (failure === "out_of_turns") return button("Go on with more turns", retryGoal, "primary");
     if (!isPaused || cause === "question") return null;
+    if (cause?.startsWith("subgoal_") && linkToStuck(goal)) return linkToStuck(goal);
     if (cause === "budget_changed" || goal?.paused_cause !== "budget")
       return actionButton("Resume the goal", () => act("resume"), "primary");
     return button("Change the budgets", editBudgets, "primary");

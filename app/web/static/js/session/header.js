@@ -31,7 +31,11 @@ export function sessionHeader(sessionId, onCancelled) {
   function show(session) {
     const about = dotted(folderOf(session), session.agent, !session.sandbox && "no sandbox");
     refill(title, session.title, () => titleOf(session));
-    refill(facts, [statusOf(session), about], () => [badge(statusOf(session)), el("span.meta", about)]);
+    refill(facts, [statusOf(session), about], () => [
+      badge(statusOf(session)),
+      el("span.meta", about),
+      session.parent_id && el("a", { href: linkTo({ session: session.parent_id }) }, "Part of a split goal"),
+    ]);
     setPageName(titleOf(session));
     cancel.hidden = session.status !== "running" && session.status !== "waiting";
     if (status && status !== session.status) speak(dotted(statusOf(session)[0], session.attention));

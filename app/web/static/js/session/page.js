@@ -15,12 +15,13 @@ import { planCard } from "./plan.js";
 import { replyBox } from "./reply.js";
 import { reportPanel } from "./report.js";
 import { settingsCard } from "./settings.js";
+import { subgoalsCard } from "./subgoals.js";
 import { timeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
 
 const FRAMES_A_PAGE = 5000;
 const RELOAD_GAP_MS = 100;
-const CHANGES_THE_RECORD = /^(turn_|plan_|goal_|stream_gap|run_start|autopilot_review_start)/;
+const CHANGES_THE_RECORD = /^(turn_|plan_|goal_|subgoal_|stream_gap|run_start|autopilot_review_start)/;
 
 const missing = (why) =>
   el(
@@ -62,10 +63,11 @@ export function sessionPage(id) {
   const report = reportPanel(id);
   const changes = changesPanel(id, transcript);
   const [clone, checks, settings] = [cloneCard(), checksCard(), settingsCard(transcript)];
+  const subgoals = subgoalsCard();
   const scroller = el(
     "section.scroller",
     { "aria-label": "Timeline", tabindex: 0 },
-    el("div.sheet", turns.node, plan.node),
+    el("div.sheet", turns.node, subgoals.node, plan.node),
   );
   const end = followEnd(scroller);
   const node = el(
@@ -144,6 +146,7 @@ export function sessionPage(id) {
   function showGoal() {
     const isExplained = record.session.stage === "needs_you";
     goal.show(record.goal, { isPast: transcript.isPast(record.goal), isExplained });
+    subgoals.show(record.goal);
   }
 
   function gone() {
