@@ -20,7 +20,11 @@ def family(*states, after=None, **terms):
 
 def step_of(goal):
     step = next_step(goal, Usage())
-    return [each.number for each in step.start], step.land and step.land.number, step.pause and step.pause.cause
+    return (
+        [each.number for each in step.start],
+        step.land and step.land.number,
+        step.pause and step.pause.cause,
+    )
 
 
 SPENT = {"token_budget": 5, "usage": Usage(5)}

@@ -15,7 +15,12 @@ export function watchOverview() {
   let needed = null;
 
   const refresh = refresher(RELOAD_GAP_MS, async (signal) => {
-    const { items, total } = await list("/sessions", { stage: "needs_you", count: true, top_level: true }, 1, signal);
+    const { items, total } = await list(
+      "/sessions",
+      { stage: "needs_you", count: true, top_level: true },
+      1,
+      signal,
+    );
     if (needed !== null && total > needed) speak(`Needs you: ${titleOf(items[0])}`);
     needed = total;
     showCount(total);

@@ -106,7 +106,12 @@ export function planVerdict({ outcome, cause, reason }) {
   return { heading: "The reviewer has not approved it", tone: "bad", text: reason };
 }
 
-export const CHECK_STAGE = { baseline: "before the work", run: "after the run", goal: "for the judge", landing: "on the merged work" };
+export const CHECK_STAGE = {
+  baseline: "before the work",
+  run: "after the run",
+  goal: "for the judge",
+  landing: "on the merged work",
+};
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
