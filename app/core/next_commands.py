@@ -42,9 +42,9 @@ def next_commands(
         return [f"autopilot plan accept {which}", f'autopilot plan reject {which} "FEEDBACK"']
     if session["turn_id"] or (goal and goal["status"] == "active"):
         return [f"autopilot watch {name}"]
-    if goal and goal["cause"] in ("subgoal_asks", "subgoal_stopped"):
-        return _for_stuck_subgoals(name, goal["subgoals"])
     if goal and goal["status"] == "paused":
+        if goal["cause"] in ("subgoal_asks", "subgoal_stopped"):
+            return _for_stuck_subgoals(name, goal["subgoals"])
         anew = f"autopilot goal abandon {name} && autopilot goal retry {name} --judge NAME"
         return [_resumption(name, goal), *([anew] if goal["cause"] == "judge_failed" else [])]
     if goal and goal["status"] in ("abandoned", "impossible"):
@@ -56,7 +56,7 @@ def next_commands(
     reply = f'autopilot reply -s {name} "MESSAGE"'
     if outcome == "error" and turn and turn["cause"] == "not_published":
         return [*diff, reply]
-    if goal and goal["parent_goal_id"]:
+    if goal and goal.get("parent_goal_id"):
         return [*diff, f"autopilot watch {session['parent_id'][:8]}"]
     if goal or outcome == "done":
         return [*diff, *take, *send] or [reply]

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import browser as fixtures
+from tests.support.families import commit_all
 from tests.support.scripts import MET, NOT_YET, Act, Hold, verdict
 
 browser, tab = fixtures.browser, fixtures.tab
@@ -126,3 +127,21 @@ def test_a_goal_whose_work_was_undone_is_marked_as_past(service, tab, undoing):
     expect(tab.region("Goal").locator(".badge")).to_have_text("Satisfied earlier")
     expect(tab.region("Timeline")).to_contain_text("Goal satisfied earlier")
     expect(ticks).to_have_count(0)
+
+
+@pytest.mark.slow
+def test_a_split_goal_shows_its_subgoals_live_and_leads_to_the_one_that_asks(service, tab):
+    held = Hold(Act(shell="touch a"))
+    service.script(agent=[held, Act()], reviewer=["ALL_CLEAR", "HUMAN\nWhich one?", "ALL_CLEAR"])
+    session = service.session(folder=commit_all(service.folder()))
+    session.goal(subgoals=[{"intent": "First"}, {"intent": "Second", "after": [1]}])
+    held.reached()
+    tab.open(service, session)
+    rows = tab.region("Subgoals").locator("li")
+    expect(rows).to_have_text([re.compile("1. First.*Working"), re.compile("2. Second.*Waiting.*after 1")])
+    held.release()
+    session.await_status("needs_human")
+    expect(rows).to_have_text([re.compile("Landed.*1 file changed"), re.compile("Question.*Which one")])
+    tab.page.screenshot(path="/tmp/split/shot.png")
+    tab.page.get_by_role("link", name="Answer subgoal 2").click()
+    expect(tab.page.get_by_role("link", name="Part of a split goal")).to_be_visible()

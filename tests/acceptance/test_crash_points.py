@@ -8,6 +8,7 @@ from tests.chaos.checker import breaches
 from tests.chaos.users import User
 from tests.conftest import running
 from tests.support import faulty
+from tests.support.families import commit_all
 from tests.support.model_server import Failure
 from tests.support.scripts import MET, Act, verdict
 from tests.support.waiting import eventually
@@ -90,3 +91,31 @@ def test_the_list_of_points_is_complete(rigged):
 @pytest.mark.parametrize("point", POINTS)
 def test_a_crash_loses_and_repeats_nothing(rigged, point):
     assert_goal_is_met(rigged, point)
+
+
+WRITING = ["rollback.planned", "rollback.replaced"]
+OF_A_LANDING = [
+    *(f"sql of {case}" for case in ("advance_family", "begin_landing", "decide_landing", "record_landing")),
+    *("landing.work_aside", "landing.work_back"),
+]
+
+
+@pytest.mark.parametrize(
+    ("point", "merges"),
+    [*((each, True) for each in OF_A_LANDING + WRITING), *((it, False) for it in WRITING)],
+)
+def test_a_subgoal_lands_once_through_a_crash(rigged, point, merges):
+    """With nothing to merge, the first files that are written are the parent's."""
+    session = rigged.session(folder=commit_all(rigged.folder({"file": "one\n\n\ntwo\n"})), guards=["true"])
+    last_line = "mine" if merges else "two"
+
+    def agent(_run):
+        (session.folder / "file").write_text(f"one\n\n\n{last_line}\n")
+        return Act(shell="sed -i s/one/theirs/ file; mkdir -p new; touch new/file")
+
+    rigged.script(agent=[agent])
+    (trigger := rigged.home.path / "crash-at").write_text(point)
+    goal = session.pursue(subgoals=[{"intent": "Change it."}])
+    assert (goal["status"], trigger.exists()) == ("satisfied", False)
+    assert [(turn["outcome"], turn["files"]) for turn in session.turns()] == [("done", ["file", "new/file"])]
+    assert (session.folder / "file").read_text() == f"theirs\n\n\n{last_line}\n"

@@ -7,6 +7,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.conftest import running
+from tests.support.families import commit_all
 from tests.support.scripts import MET, NOT_YET, Act
 from tests.support.waiting import eventually
 
@@ -71,3 +72,15 @@ def test_people_hear_when_they_are_needed_or_work_ends_even_across_a_restart(tmp
         told = eventually(lambda: signed()[2:])[0]["data"]
         assert told["title"] == "Autopilot: turn ended as done, with 1 doubt"
         assert ("No check ran." in told["text"], told["turn"]["doubts"][0]["kind"]) == (True, "unchecked")
+
+
+@pytest.mark.slow
+def test_a_split_goal_sends_one_notification_for_its_whole_family(tmp_path, receiver):
+    table = f'[notify.ci]\nurl = "http://127.0.0.1:{receiver.server_port}"\nsecret_env = "HOOK_SECRET"\n'
+    with running(tmp_path, tables=table, environ={"HOOK_SECRET": SECRET}) as service:
+        service.script(reviewer=["ALL_CLEAR", "HUMAN\nWhich one?"])
+        session = service.session(folder=commit_all(service.folder()))
+        session.pursue(subgoals=[{"intent": each} for each in "ABC"], parallel=1)
+        eventually(lambda: any(session.id.encode() in body for _, _, body in receiver.taken))
+    (told,) = (json.loads(body) for _, _, body in receiver.taken)
+    assert (told["type"], told["data"]["text"].count("Which one?")) == ("session.needs_human", 2)

@@ -17,6 +17,7 @@ from tests.benchmarks.report import report
 from tests.benchmarks.scale import endurance, fan_out, in_flight, replay
 from tests.benchmarks.shell_loop import shell_loop, time_in_checks
 from tests.benchmarks.side_by_side import peers
+from tests.benchmarks.split_goals import commits_as_subgoals, split_goal
 from tests.support.servers import Postgres
 
 SCALE = (in_flight, fan_out, replay, endurance)
@@ -36,6 +37,8 @@ BENCHMARKS = {
         every_call,
         readers,
         real_commits,
+        split_goal,
+        commits_as_subgoals,
     )
 }
 

@@ -25,7 +25,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="about a minute")
     parser.add_argument("--without", choices=["fencing", "rescuer"], help="show that the checker can fail")
     options = parser.parse_args()
-    turns, goals, fault_count = (90, 10, 10) if options.quick else (1000, 100, 100)
+    turns, goals, splits, fault_count = (90, 10, 3, 10) if options.quick else (1000, 100, 30, 100)
 
     root, started = Path(tempfile.mkdtemp(prefix="autopilot-chaos-")), time.monotonic()
     with ExitStack() as stack:
@@ -52,12 +52,16 @@ def main():
             [getattr(faults, name) for name in names],
             patience_s=patience_s,
             belongings=faults.belongings,
+            splits=splits,
         )
         outcomes = Counter(turn["outcome"] for session in sessions for turn in session.turns())
-        statuses = Counter(goal["status"] for goal in service.items("/goals"))
+        all_goals = service.items("/goals")
+        statuses = Counter(goal["status"] for goal in all_goals)
+        subgoals = Counter(each["state"] for goal in all_goals for each in goal["subgoals"])
     found += [f"a process is left: {process.cmdline()}" for process in processes_under(root)]
 
     print(f"{outcomes.total()} turns {dict(outcomes)}\n{statuses.total()} goals {dict(statuses)}")
+    print(f"{splits} split goals, with subgoals {dict(subgoals)}")
     writings = [each for folder in faults.belongings for each in folder.writings]
     sure = Counter(each.when for each in writings if each.plainly_theirs)
     print(f"{len(writings)} edits by users, of which with no program alive {dict(sure)}")

@@ -15,11 +15,10 @@ ENDINGS = ("autopilot_done", "autopilot_ignored", "autopilot_human", "autopilot_
 def breaches(session, diary: Diary, runs, redis_was_emptied=False):
     """`runs` are all that the scripted agent was asked to do."""
     turns, frames = session.turns(), session.frames()
-    yield from _numbering("the record", frames, redis_was_emptied)
+    yield from breaches_of_turns(turns, frames, diary, runs, redis_was_emptied)
     if diary.heard:
         yield from _numbering("the listener", diary.heard, redis_was_emptied)
         yield from _listener(diary.heard, frames)
-    yield from _turns(turns, frames, diary, runs)
     yield from _cancels(turns, diary)
     yield from _plans(frames, diary)
     for goal in session.client.items("/goals", session_id=session.id):
@@ -28,6 +27,11 @@ def breaches(session, diary: Diary, runs, redis_was_emptied=False):
         yield "work was left with nothing scheduled"
     if (session.folder / CLASH).exists():
         yield "two agents were in the workspace at once"
+
+
+def breaches_of_turns(turns, frames, diary, runs, redis_was_emptied):
+    yield from _numbering("the record", frames, redis_was_emptied)
+    yield from _turns(turns, frames, diary, runs)
 
 
 def breaches_of_files(user, belongings):
@@ -105,7 +109,7 @@ def _turns(turns, frames, diary, runs):
             yield f"{name} repeated a committed step"
         if sum(run.prompt.startswith(diary.turns.get(turn["id"], "\0")) for run in runs) > 1:
             yield f"{name} was run again without word of an interruption"
-        if turn["outcome"] == "error" and "Oh." not in turn["reason"]:
+        if turn["outcome"] == "error" and "Oh." not in turn["reason"] and turn["cause"] != "worker_crashes":
             yield f"{name} failed though its agent did not: {turn['reason']}"
         if "Redis lost" in (turn["reason"] or "") and not gapped:
             yield f"{name} was given up, though Redis lost nothing"

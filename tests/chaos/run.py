@@ -7,13 +7,14 @@ from random import Random
 from tests.chaos import cast
 from tests.chaos.belongings import FILES, Belongings
 from tests.chaos.checker import breaches, breaches_of_files
+from tests.chaos.families import Cast, Splitter
 from tests.chaos.users import User
 from tests.support.waiting import eventually
 
 
-def jobs_for(turns, goals, random):
+def jobs_for(turns, goals, splitters, random):
     """A number is a batch of that many turns, and 0 a goal."""
-    jobs = [0] * goals
+    jobs = [0] * goals + splitters
     while turns:
         jobs.append(min(turns, random.choice([1, 1, 2, 3])))
         turns -= jobs[-1]
@@ -21,10 +22,16 @@ def jobs_for(turns, goals, random):
     return jobs
 
 
-def play(service, seed, turns, goals, faults=(), users=12, slowest_s=3.0, patience_s=120, belongings=None):
+def play(
+    service, seed, turns, goals, faults=(), users=12, slowest_s=3.0, patience_s=120, belongings=None, splits=0
+):
     """`faults` are callables. The list `belongings` gets each folder's. Returns the sessions and breaches."""
     random = Random(seed)
-    script = service.script(**cast.replies(Random(seed), slowest_s))
+    actors = Cast(Random(seed), cast.replies(Random(seed), slowest_s))
+    script = service.script(**actors.replies())
+    splitters = [
+        Splitter(service, Random(seed + it), patience_s, actors, it % 3 == 0) for it in range(splits)
+    ]
     sessions = []
     for number in range(users):  # the first two share a folder
         folder = sessions[0].folder if number == 1 else None
@@ -39,7 +46,7 @@ def play(service, seed, turns, goals, faults=(), users=12, slowest_s=3.0, patien
         User(service, each, Random(random.random()), patience_s, owned[each.folder] if number > 1 else None)
         for number, each in enumerate(sessions)
     ]
-    jobs = jobs_for(turns, goals, random)
+    jobs = jobs_for(turns, goals, splitters, random)
     total, pace = len(jobs), threading.Condition()
     allowed = total // (len(faults) + 1)  # jobs are let out in step with the faults, so that each meets work
 
@@ -51,6 +58,9 @@ def play(service, seed, turns, goals, faults=(), users=12, slowest_s=3.0, patien
                     return
                 job = jobs.pop()
                 pace.notify_all()
+            if isinstance(job, Splitter):
+                job.pursue()
+                continue
             user.send_turns(job) if job else user.pursue_goal()
             user.look_at_the_folder()
 
@@ -81,4 +91,6 @@ def play(service, seed, turns, goals, faults=(), users=12, slowest_s=3.0, patien
             *breaches_of_files(user, owned[user.session.folder]),
         ]
         found += [f"{user.session.id}: {each}" for each in own]
+    for each in (it for it in splitters if it.goal):
+        found += [f"{each.session.id}: {breach}" for breach in each.breaches(script.runs, emptied)]
     return sessions, found

@@ -55,7 +55,7 @@ def pass_point(home, point):
 
 
 def build(settings):
-    from app.supervisor.goal import advance
+    from app.supervisor.goal import advance, family
     from app.supervisor.maintenance.rescuer import Rescuer
     from app.supervisor.turn import driver
     from app.wiring import build_service
@@ -105,6 +105,7 @@ def build(settings):
         failpoints.observers.append(partial(pass_point, home))
     service.redis.run = faulty_run
     driver.run_turn, advance.advance_goal = unreliably(driver.run_turn), unreliably(advance.advance_goal)
+    family.advance_family = unreliably(family.advance_family)
     service.store.database.transaction = faulty_transaction
     if (home / "no-rescuer").exists():
         Rescuer.rescue = lambda self: None

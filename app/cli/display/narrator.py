@@ -137,7 +137,7 @@ class Narrator:
                 self._await("The subgoals are at work")
             case "turn_started" if data["origin"] == "landing":  # its subgoal's row tells of it
                 self._origin = data["origin"]
-            case "turn_finished" if self._origin == "landing":
+            case "autopilot_done" | "turn_finished" if self._origin == "landing":
                 self._await("Going on with the goal")
             case "check_result" if data["stage"] == "landing":  # so too of a failure
                 self._await(AFTER_A_CHECK["landing"])

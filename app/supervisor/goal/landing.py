@@ -13,6 +13,7 @@ from threading import Event, Thread
 from app.core import family as rules
 from app.core import split_prompts
 from app.core.causes import Reason
+from app.core.cycle import Finish, closing_frames
 from app.core.doubts import Doubt, doubt_about, lasting, ranked
 from app.core.evidence import Evidence
 from app.core.evidence_prompts import describe_obstacles
@@ -30,7 +31,7 @@ from app.store.records import Session, StoredAdvance, Turn, new_id
 from app.store.transaction import SessionTransaction
 from app.supervisor.maintenance.notifications import notify_of_goal
 from app.supervisor.record import updates
-from app.supervisor.record.outbox import relayed_transaction
+from app.supervisor.record.outbox import announce, relayed_transaction
 from app.supervisor.record.secrets import secrets_of
 from app.supervisor.record.subgoals import save_subgoals
 from app.supervisor.record.tallying import count_turn, count_usage, file_totals
@@ -71,7 +72,7 @@ class Landing:
             if subgoal and subgoal.turn_id:
                 ending = {"outcome": "error", "reason": reason.text, "cause": reason.cause}
                 turn = tx.update_turn(subgoal.turn_id, status="finished", finished_at=time.time(), **ending)
-                updates.announce_finished(tx, turn)
+                _announce_end(tx, turn)
             if subgoal:
                 goal = self._end(tx, goal, replace(subgoal, state="ready", turn_id=None))
             if goal.status == "active":
@@ -310,5 +311,12 @@ def _record_landed(tx: SessionTransaction, goal: Goal, turn: Turn, files: FileTo
     last_words = split_prompts.describe_landed(goal.subgoals)
     tx.set(memory=replace(tx.session.memory, checks=(), just_checked=False, last_words=last_words))
     count_turn(tx, turn, goal, files)
-    updates.announce_finished(tx, turn)
+    _announce_end(tx, turn)
     return goal
+
+
+def _announce_end(tx: SessionTransaction, turn: Turn) -> None:
+    reason = Reason(turn.cause, turn.reason) if turn.cause and turn.reason else None
+    for frame in closing_frames(Finish(turn.outcome or "error", reason), limit=0):
+        announce(tx, frame, turn.id)
+    updates.announce_finished(tx, turn)
