@@ -10,8 +10,8 @@ from threading import Event
 from app.core.commits.style import Log
 from app.core.comparison.summary import on_its_own
 from app.core.evidence import Changes, CheckResult, UnkeptPath
-from app.core.hosts import Blocked, tell_nobody
 from app.core.failures import Conflict, Fault, Invalid, SetupFailed
+from app.core.hosts import Blocked, tell_nobody
 from app.core.options import SessionOptions
 from app.core.review.changes import FileChange, Versions
 from app.core.text import clip

@@ -142,6 +142,5 @@ def test_a_split_goal_shows_its_subgoals_live_and_leads_to_the_one_that_asks(ser
     held.release()
     session.await_status("needs_human")
     expect(rows).to_have_text([re.compile("Landed.*1 file changed"), re.compile("Question.*Which one")])
-    tab.page.screenshot(path="/tmp/split/shot.png")
     tab.page.get_by_role("link", name="Answer subgoal 2").click()
     expect(tab.page.get_by_role("link", name="Part of a split goal")).to_be_visible()

@@ -24,7 +24,7 @@ COMMITS = 5
 
 
 def split_goal(postgres, repeats, subgoals=SUBGOALS, agent_s=AGENT_S):
-    """One after another is taken two ways: the same goal at `parallel` 1, and ordinary goals in one session."""
+    """One after another is taken two ways: at `parallel` 1, and as ordinary goals in one session."""
 
     def agent(run):
         name = re.match(r"Write (\S+)", run.prompt)[1]
@@ -54,7 +54,7 @@ def split_goal(postgres, repeats, subgoals=SUBGOALS, agent_s=AGENT_S):
 
 
 def commits_as_subgoals(_postgres, _repeats):
-    """Each project's last five commits, from before the first. Claude Code applies them on a scripted model."""
+    """Each project's last five commits, which Claude Code applies on a scripted model."""
     if not (named := os.environ.get(LIST_VARIABLE)):
         yield "Commits as subgoals", f"skipped, as {LIST_VARIABLE} names no list of projects"
         return

@@ -121,7 +121,7 @@ class Landing:
                 commit=published and published.commit,
             )
             goal = self._end(tx, goal, replace(row, state="landed", files_changed=turn.files_changed))
-            goal = _record_landed(tx, goal, turn, files)
+            goal = _record_landed(tx, goal, turn, files, attempt.child)
             if trouble and goal.status == "active":
                 pause_family(self._service, tx, goal, Reason("not_published", trouble))
         with suppress(Fault):  # `prune` frees the packages of what is left
@@ -300,7 +300,9 @@ def _beyond_files(doubts: tuple[Doubt, ...]) -> Iterator[Doubt]:
     return (each for each in doubts if each.kind in ("flaky", "still_failing"))
 
 
-def _record_landed(tx: SessionTransaction, goal: Goal, turn: Turn, files: FileTotals | None) -> Goal:
+def _record_landed(
+    tx: SessionTransaction, goal: Goal, turn: Turn, files: FileTotals | None, child: Session
+) -> Goal:
     unseen = any(each.kind == "unreviewed" for each in turn.doubts)
     goal = tx.update(
         goal,
@@ -310,7 +312,7 @@ def _record_landed(tx: SessionTransaction, goal: Goal, turn: Turn, files: FileTo
     )
     last_words = split_prompts.describe_landed(goal.subgoals)
     tx.set(memory=replace(tx.session.memory, checks=(), just_checked=False, last_words=last_words))
-    count_turn(tx, turn, goal, files)
+    count_turn(tx, turn, goal, files, child.tally.performers if child.tally else ())
     _announce_end(tx, turn)
     return goal
 

@@ -7,9 +7,9 @@ from app.core.cycle import Halted, ReviewPlan
 from app.core.doubts import MAX_OF_A_KIND
 from app.core.failures import Unavailable
 from app.core.frames import Frame
+from app.core.goal import Goal, reason_not_to_run, spent_budget
 from app.core.hosts import Blocked
 from app.core.turn.events import Delayed, Event, HostBlocked, OptionsChanged, PartReviewed, Spent
-from app.core.goal import Goal, reason_not_to_run, spent_budget
 from app.core.turn.state import TurnState
 from app.core.turn.transitions import Transition, advance_turn, overruled
 from app.core.usage import Usage
