@@ -130,7 +130,7 @@ def test_a_goal_whose_work_was_undone_is_marked_as_past(service, tab, undoing):
 
 
 @pytest.mark.slow
-def test_a_split_goal_shows_its_subgoals_live_and_leads_to_the_one_that_asks(service, tab):
+def test_a_split_goal_shows_its_subgoals_live_and_passes_an_answer_on(service, tab):
     held = Hold(Act(shell="touch a"))
     service.script(agent=[held, Act()], reviewer=["ALL_CLEAR", "HUMAN\nWhich one?", "ALL_CLEAR"])
     session = service.session(folder=commit_all(service.folder()))
@@ -142,5 +142,10 @@ def test_a_split_goal_shows_its_subgoals_live_and_leads_to_the_one_that_asks(ser
     held.release()
     session.await_status("needs_human")
     expect(rows).to_have_text([re.compile("Landed.*1 file changed"), re.compile("Question.*Which one")])
-    tab.page.get_by_role("link", name="Answer subgoal 2").click()
+    expect(tab.field("Reply")).to_have_attribute("placeholder", "Answer subgoal 2…")
+    tab.field("Reply").fill("The first.")
+    tab.button("Send").click()
+    session.await_status("idle")
+    expect(rows).to_have_text([re.compile("Landed"), re.compile("Landed")])
+    rows.last.get_by_role("link").click()
     expect(tab.page.get_by_role("link", name="Part of a split goal")).to_be_visible()

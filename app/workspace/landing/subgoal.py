@@ -110,7 +110,7 @@ class SubgoalFolder:
     @disk_errors("free the subgoal's clone")
     def free(self) -> None:
         layout = self._layout
-        for folder in (layout.repository, layout.work, layout.state / "caches"):
+        for folder in (layout.repository, layout.work, layout.caches, layout.scratch):
             remove_folder(folder)
 
     def _work(self, snapshots: SnapshotStore) -> list[Edit]:

@@ -15,7 +15,7 @@ import { planCard } from "./plan.js";
 import { replyBox } from "./reply.js";
 import { reportPanel } from "./report.js";
 import { settingsCard } from "./settings.js";
-import { subgoalsCard } from "./subgoals.js";
+import { firstIn, subgoalsCard } from "./subgoals.js";
 import { timeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
 
@@ -50,7 +50,12 @@ export function sessionPage(id) {
   const header = sessionHeader(id, reload);
   const turns = timeline(transcript, id, (prompt) => reply.takeOver(prompt, true));
   const goal = goalCard(id, reload);
-  const reply = replyBox(id, { onSent: afterSending, reload, waysOn: goal.waysOn });
+  const reply = replyBox(id, {
+    onSent: afterSending,
+    reload,
+    waysOn: goal.waysOn,
+    asking: () => firstIn(record.goal, "asks"),
+  });
   const plan = planCard(id, {
     onAppeared: () => end.stopAtTopOf(plan.node),
     onOrphaned: reply.takeOver,

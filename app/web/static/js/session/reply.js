@@ -9,11 +9,12 @@ import { dismissButton } from "../dismissal.js";
 
 export const replyDraft = (sessionId) => `reply ${sessionId}`;
 
-/** `waysOn(session)` gives more buttons for the question. */
-export function replyBox(sessionId, { onSent, reload, waysOn }) {
+/** `waysOn(session)` gives more buttons for the question. `asking()` gives a subgoal that asks it. */
+export function replyBox(sessionId, { onSent, reload, waysOn, asking }) {
   const path = `/sessions/${sessionId}`;
   let drafting = false;
   let approval = null;
+  let answered = null; // the subgoal that a reply goes to
   const question = el("section.question", { "aria-label": "Why you are needed", tabindex: 0, hidden: true });
   const ownApproval = field("plan_approval", "I approve plans myself", { type: "checkbox" });
   const form = new Form(
@@ -41,7 +42,7 @@ export function replyBox(sessionId, { onSent, reload, waysOn }) {
   async function submit({ prompt, plan, plan_approval: isOwn }) {
     const chosen = isOwn ? "human" : "auto";
     if (plan && chosen !== approval) await request("PATCH", path, { body: { plan_approval: chosen } });
-    await form.deliver(`${path}/turns`, { prompt, plan });
+    await form.deliver(`/sessions/${answered?.session_id ?? sessionId}/turns`, { prompt, plan });
   }
 
   function delivered({ body }) {
@@ -60,7 +61,9 @@ export function replyBox(sessionId, { onSent, reload, waysOn }) {
     if (session.plan_approval !== approval) form.set({ plan_approval: session.plan_approval === "human" });
     [drafting, approval] = [session.drafting, session.plan_approval];
     offerApproval();
-    if (session.pending_plan) box.placeholder = "Drop the plan and reply…";
+    answered = session.cause === "subgoal_asks" ? asking() : null;
+    if (answered) box.placeholder = `Answer subgoal ${answered.number}…`;
+    else if (session.pending_plan) box.placeholder = "Drop the plan and reply…";
     else box.placeholder = session.turn_id ? "Queue the next turn…" : "Reply to the agent…";
     await form.settle();
   }

@@ -37,10 +37,12 @@ function row({ number, intent, state, reason, after, session_id: session, ...don
   );
 }
 
+export const firstIn = (goal, state) => goal?.subgoals.find((each) => each.state === state);
+
 /** A link to the first subgoal that holds its family up. */
 export function linkToStuck(goal) {
-  const asking = goal?.subgoals.find((each) => each.state === "asks");
-  const stuck = asking ?? goal?.subgoals.find((each) => each.state === "stopped");
-  const label = stuck && `${asking ? "Answer" : "Open"} subgoal ${stuck.number}`;
-  return stuck && el("a.button.primary", { href: linkTo({ session: stuck.session_id }) }, label);
+  const stuck = firstIn(goal, "asks") ?? firstIn(goal, "stopped");
+  return (
+    stuck && el("a.button", { href: linkTo({ session: stuck.session_id }) }, `Open subgoal ${stuck.number}`)
+  );
 }
