@@ -1,15 +1,25 @@
-"""Private copies of the test runners and wrappers that the tests drive."""
+"""Private copies of the test runners, package managers and wrappers that the tests drive."""
 
 from pathlib import Path
 
 from app import npm
 from app.programs import install
 
-FROM_NPM = {"jest": "30.5.2", "vitest": "5.1.2", "old-jest": "29.7.0", "old-vitest": "3.2.4"}
+FROM_NPM = {
+    "jest": "30.5.2",
+    "vitest": "5.1.2",
+    "old-jest": "29.7.0",
+    "old-vitest": "3.2.4",
+    "old-yarn": "1.22.22",
+    "husky": "9.1.7",
+}
 FROM_CONDA = {
     "go": "go-nocgo",
     "cargo": "rust",
     "pnpm": "pnpm",
+    "yarn": "yarn>=4",
+    "poetry": "poetry",
+    "mise": "mise",
     "tox": "tox",
     "uv": "uv",
     "gh": "gh",

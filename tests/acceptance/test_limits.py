@@ -7,6 +7,8 @@ import pytest
 
 from tests.conftest import running
 from tests.support.scripts import Act, Hold
+from tests.support.servers import NOT_AS_ROOT
+from tests.support.service import AUTOPILOT
 
 # No disk has this much room, so every run starts below the floor.
 LIMITS = 'max_agents = 2\nmax_run_memory = "150MiB"\nmax_run_processes = 40\nmin_free_disk = "1000TiB"'
@@ -23,7 +25,9 @@ HOGS = {
 
 @pytest.fixture(scope="module")
 def limited(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("limits"), settings=LIMITS) as service:
+    with running(
+        tmp_path_factory.mktemp("limits"), settings=LIMITS, command=(*NOT_AS_ROOT, AUTOPILOT)
+    ) as service:
         yield service
 
 
