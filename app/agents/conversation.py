@@ -29,6 +29,7 @@ class Conversation(BaseModel):
     agent_session: str | None = None  # the agent's own id for it
     cost_usd: float = 0  # the running total that the agent last reported for that session
     submits_plans: bool = False
+    killed: list[str] = []  # the jobs that were ended with its last run
     transcript: list[Message] = []
     longest_recap: int = LONGEST_RECAP  # in characters; it shrinks if the context cannot hold it
 
@@ -84,6 +85,12 @@ class Conversation(BaseModel):
         """A prompt that is tried again is not its own past."""
         past = self.transcript[:-1] if self.transcript[-1:] == [_message("user", prompt)] else self.transcript
         return "\n\n".join(f"<{each.role}>\n{each.text}\n</{each.role}>" for each in past)
+
+
+def agent_sessions(folder: Path) -> list[str]:
+    """The agents' own ids for the conversations that are recorded here. They are fit for a file's name."""
+    ids = (Conversation.open(folder, each.stem).agent_session for each in folder.glob("*.json"))
+    return [each for each in ids if each and re.fullmatch(r"[\w-]{16,}", each)]
 
 
 def _message(role: Literal["user", "assistant"], text: str) -> Message:

@@ -28,6 +28,7 @@ class RunResult:
     plan: str | None = None  # the plan that the run submitted
     plan_mode: bool = False  # whether the agent is still in plan mode
     cut_off: bool = False  # its last message ended at one of its own limits
+    killed: tuple[str, ...] = ()  # the commands that it left running, which were ended
 
 
 class RunObserver(Protocol):

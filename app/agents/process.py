@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextlib import suppress
 from signal import SIGKILL
 from threading import Event
 from typing import Any
 
+from app.agents.leftovers import running_jobs
 from app.core.failures import Fault, Stopped
 from app.processes.tree import ProcessTree
 from app.settings import Settings
@@ -69,6 +70,13 @@ class AgentProcess:
                 while self._tree.poll() is None:
                     await asyncio.sleep(pause := min(pause * 1.5, POLL_S))
         return self._tree.poll()
+
+    async def jobs_left(self, earlier: Collection[int]) -> list[str]:
+        """The commands that it began after the `earlier` processes, less those that are about to end."""
+        if not (first := running_jobs(self._tree.pid, earlier)):
+            return []
+        await asyncio.sleep(DRAIN_S)
+        return [command for pid, command in running_jobs(self._tree.pid, earlier).items() if pid in first]
 
     async def last_words(self) -> str:
         await asyncio.wait([self._stderr.closed], timeout=DRAIN_S)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from app.agents.home import Home
 from app.core.hosts import Hosts, hosts_of_urls, named_by_user
 from app.core.performer import Payer
 from app.sandbox.network.defaults import WELL_KNOWN_PROVIDERS
@@ -24,8 +25,9 @@ class Program:
     writable: list[Path] = field(default_factory=list)
     readable: list[Path] = field(default_factory=list)
     frozen: list[Path] = field(default_factory=list)
-    private: list[Path] = field(default_factory=list)
     hosts: Hosts = field(default_factory=Hosts)  # beside those of the URLs in `env`
+    links: dict[Path, Path] = field(default_factory=dict)
+    home: Home | None = None
 
     model: str | None = None  # None leaves it, like the effort, to the agent's own settings
     effort: str | None = None
@@ -34,11 +36,22 @@ class Program:
 
     # What differs between ACP agents.
     setup: dict[str, Any] = field(default_factory=dict, repr=False)  # sent as the `_meta` of `initialize`
+    session_setup: dict[str, Any] = field(default_factory=dict, repr=False)  # and as that of a session
+    asks_by_rule: bool = False  # it asks permission only where the user wants to be asked, so it is told no
     work_mode: str | None = None  # the mode to work in, if not the one that it starts in
     submits_plans: bool = False  # if not, its read-only reply is the plan
     usage: Literal["run", "last call", "as it goes"] = "run"  # what its token counts cover
     exit_grace_s: float = 2  # the time to save its conversation after the last reply
     login: str = "Log in to it, or give it its key with pass_env"
+
+    def with_home(self, home: Home) -> Program:
+        return replace(
+            self,
+            home=home,
+            writable=[*self.writable, home.folder],
+            readable=[*self.readable, *home.shown],
+            frozen=[*self.frozen, *home.shown],  # a link may lead into the workspace
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,13 +76,16 @@ def table_program(name: str, table: AgentTable, workspace: Path) -> Program:
     )
 
 
+def table_env(table: AgentTable) -> dict[str, str]:
+    return {each: os.environ[each] for each in table.pass_env if each in os.environ} | table.env
+
+
 def with_table(program: Program, name: str, table: AgentTable, workspace: Path) -> Program:
     """Adds what any table may say, be it of a command or of a preset."""
-    passed = {each: os.environ[each] for each in table.pass_env if each in os.environ}
     return replace(
         program,
         name=name,
-        env=program.env | passed | table.env,
+        env=table_env(table) | program.env,  # a preset has taken them into account
         writable=[*program.writable, *(workspace / os.path.expanduser(each) for each in table.writable)],
         submits_plans=program.submits_plans or table.submits_plans,
         model=table.model or program.model,

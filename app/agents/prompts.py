@@ -5,6 +5,15 @@ PLAN_NOTE = """
 You are in plan mode: the workspace is read-only. Study it, change nothing, and make your last message \
 the whole plan. It will be reviewed before any work starts."""
 
+# Agents take a prompt that starts with a slash for one of their own commands, such as /logout.
+NO_COMMAND = "The request follows.\n\n"
+
+KILLED_NOTE = """
+
+[Autopilot] These jobs were still running when you last stopped, and were ended then. Nothing outlives \
+your run, so wait for what must finish.
+{jobs}"""
+
 REPLAY = """\
 You are continuing a conversation. This is what was said so far; the files are as it left them.
 

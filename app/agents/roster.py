@@ -15,7 +15,8 @@ from app.agents.command import ARGUMENT_TOKENS, PLACEHOLDER
 from app.agents.fallback import AdviserWithFallbacks
 from app.agents.interface import Adviser, Agent, Question, Reply, RunObserver
 from app.agents.presets import PRESETS
-from app.agents.program import Program, Role, table_program, with_table
+from app.agents.presets.preset import Use
+from app.agents.program import Program, Role, table_env, table_program, with_table
 from app.agents.prompts import TRIAL
 from app.agents.runner import ProgramAgent
 from app.agents.slow_start import in_background, showing_install
@@ -168,11 +169,14 @@ class Roster:
             if table.preset == BUILTIN:
                 return builtin_program(self._builtin_endpoint(table), host, role, stop)
             _require_cli(table.preset)
-            preset = PRESETS[table.preset]
+            preset, use = (
+                PRESETS[table.preset],
+                Use(role, host, table.model, {**host.env, **table_env(table)}),
+            )
             with disk_errors(f"set up {preset.title}"):
                 missing = in_background(preset.missing, stop)
             with showing_install(missing, observer), disk_errors(f"set up {preset.title}"):
-                return in_background(lambda: preset.program(role), stop)
+                return in_background(lambda: preset.program(use), stop)
 
         def prepare(role: Role, observer: RunObserver, stop: Event) -> Program:
             return with_table(program(role, observer, stop), name, table, host.path)

@@ -2,14 +2,15 @@
 
 import uuid
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from threading import Event
 from typing import TYPE_CHECKING
 
 from app.agents import prompts
 from app.agents.command import command_line, run_command
-from app.agents.conversation import LONGEST_RECAP, CannotResume, Conversation
+from app.agents.conversation import LONGEST_RECAP, CannotResume, Conversation, agent_sessions
 from app.agents.interface import FRESH_START_CALL, Question, Reply, RunObserver, RunRequest, RunResult
 from app.agents.process import AgentProcess, supervise
 from app.agents.program import Job, Program, Role
@@ -91,6 +92,7 @@ class ProgramAgent:
             try:
                 result = self._attempt(program, job, conversation, report, observer, stop)
                 conversation.add("assistant", result.plan or report.reply)
+                conversation.killed = list(result.killed)
                 return result, report.reply
             except CannotResume:
                 conversation.agent_session = None
@@ -136,9 +138,11 @@ class ProgramAgent:
             program.writable,
             program.readable,
             program.frozen,
-            program.private,
+            program.links,
             hosts=program.hosts | Hosts(hosts_of_settings(program.env)),
         )
+        earlier = partial(agent_sessions, self.host.conversations)
+        home = program.home.opened(earlier) if program.home else nullcontext()
 
         def remember(performer: Performer) -> None:
             conversation.add("user", job.prompt)
@@ -154,7 +158,7 @@ class ProgramAgent:
 
         if program.kind == "command":
             remember(Performer(program.name))
-        with self.host.spawn(launch, stop) as tree:
+        with home, self.host.spawn(launch, stop) as tree:
             return supervise(program.name, tree, self.settings, stop, converse)
 
     def _secrets(self, program: Program, job: Job) -> list[str]:

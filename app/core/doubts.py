@@ -40,6 +40,10 @@ def doubt_about(kind: DoubtKind, text: str, paths: Iterable[str]) -> Doubt:
     return Doubt(kind, f"{text}: {some_of(ordered)}", tuple(ordered))
 
 
+def killed_job(command: str) -> Doubt:
+    return Doubt("killed", f"The agent stopped while this was still running, so it was ended: {command}")
+
+
 def in_words(kind: str, text: str) -> str:
     """A waiver's text is only its path and reason."""
     return f"Waived: {text}" if kind == "waived" else text

@@ -12,6 +12,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _MARK_NS = 946_684_802 * 10**9
+# opencode does not start unless it finds this file or can make it.
+_CONTENTS = {
+    ".opencode": {".gitignore": "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore"}
+}
 
 
 @contextmanager
@@ -32,6 +36,8 @@ def held_in_place(path: Path) -> Iterator[int]:
         with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if path.lstat().st_mtime_ns == _MARK_NS:
+                for name in _CONTENTS.get(path.name, ()):
+                    (path / name).unlink()
                 (os.rmdir if path.is_dir() else os.unlink)(path)
         os.close(descriptor)
 
@@ -65,4 +71,6 @@ def _create(path: Path) -> None:
                 file.write("{}\n" if path.suffix in (".json", ".jsonc") else "")
         else:
             path.mkdir()
+            for name, text in _CONTENTS.get(path.name, {}).items():
+                (path / name).write_text(text)
         os.utime(path, ns=(_MARK_NS, _MARK_NS))

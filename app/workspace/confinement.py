@@ -9,6 +9,7 @@ from app.sandbox.policy import Access, Policy, too_wide
 from app.sandbox.toolchains import poetry
 from app.sandbox.toolchains.programs import SYSTEM, is_what_it_claims, toolchains
 from app.sandbox.toolchains.table import CACHES
+from app.workspace.agent_settings import frozen_settings
 from app.workspace.git.repository import find_repository
 from app.workspace.git.sensitive_paths import (
     git_folders,
@@ -55,7 +56,6 @@ def policy_for(layout: Layout, launch: Launch, command: Command, user: str, fold
         policy.add(Access.HIDDEN, map(Path, _ROOTS_SECRETS))
     policy.add(Access.READ, outside(launch.readable, *launch.writable))
     policy.add(Access.WRITE, [*outside(launch.writable), *own, folders.cache, folders.scratch])
-    policy.add(Access.HIDDEN, launch.private)
     policy.forget_below(layout.work.resolve())
     policy.add(Access.WRITE if launch.role == "work" else Access.READ, [layout.work, folders.environments])
     if launch.throwaway:
@@ -66,8 +66,14 @@ def policy_for(layout: Layout, launch: Launch, command: Command, user: str, fold
     if launch.role == "review":
         policy.add(Access.READ, [layout.review_dir])
     _stand_in(policy, folders, lasting=user != "review" and not launch.throwaway)
+    for path, target in launch.links.items():
+        policy.link(path.resolve(), target)
     repositories = git_folders(layout)
-    policy.frozen += [*repositories, *hook_folders(layout.work), *launch.frozen]
+    policy.frozen += [
+        *repositories,
+        *hook_folders(layout.work),
+        *frozen_settings(layout, user, launch.frozen),
+    ]
     for file, copy in settings_without_credentials(layout, repositories):
         policy.substitute(file, copy)
     return policy

@@ -1,7 +1,7 @@
 """A session's folder: the user's own, or a clone."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +21,7 @@ from app.processes.succession import Ticket
 from app.processes.tree import ProcessTree
 from app.sandbox.backends import clean_up_frozen, sandbox_problem
 from app.settings import Settings
+from app.workspace import agent_settings
 from app.workspace.admission import admit_project, check_disk
 from app.workspace.checks.examiner import Examiner
 from app.workspace.checks.runs import CheckRuns
@@ -91,6 +92,14 @@ class Folder:
     @property
     def conversations(self) -> Path:
         return self._layout.state / "conversations"
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        return self._layout.options.env
+
+    @property
+    def agent_homes(self) -> Path:
+        return self._layout.agent_homes
 
     @property
     def review_dir(self) -> Path:
@@ -190,7 +199,8 @@ class Folder:
         self._lock.forget_locks()
         self._packages.put_clone_back()
         forget_scratch(self._layout)
-        clean_up_frozen(self.path / ".git")
+        for name in (".git", *agent_settings.FOLDERS, *agent_settings.FILES):
+            clean_up_frozen(self.path / name)
         self._attribution.finish()
         if self._layout.options.parent_id or not (self._layout.isolated and self.path.exists()):
             return None

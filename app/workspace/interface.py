@@ -1,6 +1,6 @@
 """What the supervisor and the agents need from a session's folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -154,6 +154,14 @@ class ProgramHost(Protocol):
     @property
     def conversations(self) -> Path:
         """For the service's own records of conversations. No program can reach it."""
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """The variables that the user gave the session."""
+
+    @property
+    def agent_homes(self) -> Path:
+        """For the presets' own folders. A program sees only the one that it is given."""
 
     def spawn(self, launch: Launch, stop: Event | None = None) -> AbstractContextManager[ProcessTree]:
         """Leaving the block kills the whole tree and waits for it.

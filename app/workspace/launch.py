@@ -17,7 +17,7 @@ class Launch:
     writable: Sequence[Path] = ()  # those that do not exist are left out
     readable: Sequence[Path] = ()  # opened even under the hidden home or the service's folder
     frozen: Sequence[Path] = ()  # inside a writable path, yet neither writable nor creatable
-    private: Sequence[Path] = ()  # folders inside a writable path that are new and empty for each run
+    links: Mapping[Path, Path] = field(default_factory=dict)  # hidden paths, and where they lead instead
     throwaway: bool = False  # what it writes to the workspace and its caches is gone when it ends
     pipe_input: bool = True
     hosts: Hosts = field(default_factory=Hosts)  # on top of the session's

@@ -75,6 +75,10 @@ class Layout:
         return self.state / "reviewer"
 
     @property
+    def agent_homes(self) -> Path:
+        return self.state.resolve() / "homes"
+
+    @property
     def review_dir(self) -> Path:
         return self.state / "review"
 

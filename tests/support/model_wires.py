@@ -171,7 +171,8 @@ class Responses:
                 "type": "function_call",
                 "id": _id("fc"),
                 "call_id": _id("call"),
-                "name": call.name,
+                # "mcp__mail.send" is a tool in a namespace.
+                **dict(zip(("name", "namespace"), reversed(call.name.split(".")), strict=False)),
                 "arguments": json.dumps(call.arguments),
             }
             for call in answer.calls

@@ -14,15 +14,19 @@ from app.agents.process import AgentProcess
 from app.agents.report import LONGEST_REPLY, Report
 from app.core.usage import Usage
 
+READING_KINDS = ("read", "search", "fetch", "think")
 WRITING_KINDS = ("edit", "delete", "move", "execute")
 REPLY_END_S = 3
 
 
 class Listener:
-    def __init__(self, process: AgentProcess, report: Report, reviewing: bool, can_write: bool) -> None:
+    def __init__(
+        self, process: AgentProcess, report: Report, reviewing: bool, can_write: bool, asks_by_rule: bool
+    ) -> None:
         self.prompted = False  # until then, updates are a loaded conversation's history
         self.planning = False
         self.used_tools = False
+        self.ran_commands = False
         self.model_failed = False
         self.cost_usd: float | None = None  # of the whole conversation
         self.counted_before_refusal = False  # whether putting off the plan cut no model call short
@@ -32,6 +36,7 @@ class Listener:
         self._report = report
         self._reviewing = reviewing
         self._can_write = can_write
+        self._asks_by_rule = asks_by_rule
         self._message_id: str | None = None
         self._submission: ToolCall | None = None
         self._said_with_submission = ""
@@ -98,8 +103,12 @@ class Listener:
             self.planning = True
             await self._let_the_reply_end()
             return False  # the plan is decided later, and carried out in a new conversation
-        # With no read-only mount to stop it, an agent that must not write is told no.
-        return not (self._can_write and (self.planning or self._reviewing) and call.kind in WRITING_KINDS)
+        if self._asks_by_rule:
+            return False
+        if not (self.planning or self._reviewing):
+            return True
+        # A read-only mount stops a write, but not a tool of another kind, such as an MCP server's.
+        return call.kind in READING_KINDS or (call.kind in WRITING_KINDS and not self._can_write)
 
     async def _let_the_reply_end(self) -> None:
         """Claude Code asks while the model's reply still streams. A refusal drops it, with its tokens."""
@@ -119,6 +128,7 @@ class Listener:
                 self._report.thinking(text)
             case schema.ToolCallStart():
                 self.used_tools = True
+                self.ran_commands |= update.kind == "execute"
                 self._asks_mid_reply = "claudeCode" in (update.field_meta or {})
                 self._reply_counted.clear()
                 self._report.end_message()

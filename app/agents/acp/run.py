@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -18,16 +19,19 @@ from app.agents.acp.modes import OpenedSession, find_switch
 from app.agents.acp.transport import LineTransport
 from app.agents.conversation import CannotResume, Conversation
 from app.agents.interface import RunResult
+from app.agents.leftovers import running_now
 from app.agents.notices import noticed_limit
 from app.agents.process import DRAIN_S, AgentProcess, describe_exit
 from app.agents.program import Job, Program
-from app.agents.prompts import PLAN_NOTE
-from app.agents.report import Report
+from app.agents.prompts import KILLED_NOTE, NO_COMMAND, PLAN_NOTE
+from app.agents.report import LONGEST_TITLE, Report
 from app.core.failures import Fault
 from app.core.performer import Performer
+from app.core.prompts import bullets
 from app.core.text import clean
 from app.core.usage import Usage
 
+MOST_JOBS = 20
 # With notices, an agent's own warnings stay out of its reply.
 CAPABILITIES = schema.ClientCapabilities(
     session=schema.ClientSessionCapabilities(notices=schema.NoticeCapabilities())
@@ -49,7 +53,7 @@ class AcpRun:
         self._job = job
         self._conversation = conversation
         self._report = report
-        self._listener = Listener(process, report, job.role == "review", can_write)
+        self._listener = Listener(process, report, job.role == "review", can_write, program.asks_by_rule)
         self._transport = LineTransport(process, report)
         client = cast(acp.Client, self._listener)
         self._agent = acp.connect_to_agent(client, self._transport, use_unstable_protocol=True)
@@ -94,10 +98,15 @@ class AcpRun:
             await switch.set(self._agent, session, planning, self._program.work_mode)
         if planning and not (switch and self._submits_plans):
             prompt += PLAN_NOTE
+        if prompt.lstrip().startswith(("/", "$")):
+            prompt = NO_COMMAND + prompt
+        if self._conversation.killed:
+            prompt += KILLED_NOTE.format(jobs=bullets(self._conversation.killed))
         self._conversation.agent_session = session
         remember(self._performer(options))
         self._process.on_stop = lambda: self._cancel(session)
         self._listener.prompted, self._listener.planning = True, planning
+        earlier = running_now()
         response = await self._agent.prompt(
             session, [schema.TextContentBlock(type="text", text=clean(prompt))]
         )
@@ -107,8 +116,10 @@ class AcpRun:
             # Claude Code also says "cancelled" when its plan is put off.
             whole = self._listener.counted_before_refusal and not self._listener.calls.stopping
             self._report_spend(cut_off=response.stop_reason == "cancelled" and not whole)
+        left = await self._process.jobs_left(earlier) if self._listener.ran_commands else []
         await self._let_it_save()
-        return self._result(response.stop_reason)
+        killed = dict.fromkeys(self._report.safe(each, LONGEST_TITLE) for each in left)
+        return replace(self._result(response.stop_reason), killed=tuple(killed)[:MOST_JOBS])
 
     def _performer(self, options: Sequence[object]) -> Performer:
         model, effort = (self._report.safe(in_use(options, it) or "", 100) for it in ("model", "effort"))
@@ -122,7 +133,7 @@ class AcpRun:
         session = self._conversation.agent_session
         if session and (opened := await self._resume(session, cwd, able)):
             return session, opened, self._job.prompt
-        fresh = await self._agent.new_session(cwd, mcp_servers=[])
+        fresh = await self._agent.new_session(cwd, mcp_servers=[], **self._program.session_setup)
         self._conversation.cost_usd = 0
         return (
             fresh.session_id,
@@ -131,11 +142,12 @@ class AcpRun:
         )
 
     async def _resume(self, session: str, cwd: str, able: schema.AgentCapabilities) -> OpenedSession | None:
+        setup = self._program.session_setup
         try:
             if able.session_capabilities and able.session_capabilities.resume:
-                return await self._agent.resume_session(session_id=session, cwd=cwd, mcp_servers=[])
+                return await self._agent.resume_session(session_id=session, cwd=cwd, mcp_servers=[], **setup)
             if able.load_session:
-                return await self._agent.load_session(session_id=session, cwd=cwd, mcp_servers=[])
+                return await self._agent.load_session(session_id=session, cwd=cwd, mcp_servers=[], **setup)
         except acp.RequestError as error:
             if error.code == AUTH_REQUIRED:
                 raise

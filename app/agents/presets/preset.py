@@ -2,21 +2,73 @@
 
 import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from app import npm
 from app.agents.program import Program, Role
+from app.workspace.agent_settings import FOLDERS
+from app.workspace.interface import ProgramHost
 
-SCRIPT_SUFFIXES = (".sh", ".py", ".js", ".mjs", ".ts", ".toml")  # hooks and profiles that settings may name
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """What a preset's program is wanted for."""
+
+    role: Role
+    host: ProgramHost
+    model: str | None = None  # if the user named one to Autopilot
+    given: Mapping[str, str] = field(default_factory=dict, repr=False)  # by the session and the table
+
+    @property
+    def environ(self) -> dict[str, str]:
+        return {**os.environ, **self.given}
+
+    def variables(self, pattern: str) -> dict[str, str]:
+        return {
+            name: value
+            for name, value in self.environ.items()
+            if re.fullmatch(pattern, name) and not name.startswith("AUTOPILOT_")
+        }
+
+    def users_folder(self, variable: str, default: str) -> Path:
+        return Path(self.environ.get(variable) or Path.home() / default).expanduser().absolute()
+
+    @property
+    def must_restrain_itself(self) -> bool:
+        """Whether it must not write, and no sandbox sees to that."""
+        return self.role != "work" and not self.host.sandboxed
+
+    def home(self, name: str) -> Path:
+        """Questions are asked side by side, and no reviewer may leave anything for the next."""
+        return self.host.agent_homes / (f"review-{uuid.uuid4().hex}" if self.role == "review" else name)
+
+    def kept(self, *conversations: str) -> tuple[str, ...]:
+        return () if self.role == "review" else conversations
+
+    def project_settings(self, *files: str) -> list[Path]:
+        """What it may not create. A file's stand-in shows in `git status`, so only its own files get one."""
+        return [self.host.path / name for name in (*FOLDERS, *files)]
+
+    def project_files(self, *names: str) -> list[Path]:
+        """In the workspace and above it, up to the top of its repository. The nearest come last."""
+        folders = []
+        for folder in (self.host.path, *self.host.path.parents):
+            if folder == Path.home():
+                break
+            folders.append(folder)
+            if (folder / ".git").exists():
+                break
+        return [folder / name for folder in reversed(folders) for name in names]
 
 
 @dataclass(frozen=True, slots=True)
 class Preset:
     title: str
     package: str  # of the vendor's CLI, on npm
-    program: Callable[[Role], Program]
+    program: Callable[[Use], Program]
     adapter: tuple[str, str] | None = None
     counts_tokens: bool = True
 
@@ -29,26 +81,3 @@ def adapter_command(package: str, version: str) -> tuple[list[str], list[Path]]:
     """Its command, and what that needs to read. The adapter brings its own copy of the vendor's program."""
     folder, node = npm.install(package, version), npm.node()
     return [str(node), str(folder / "dist" / "index.js")], [node, folder.parents[1]]
-
-
-def variables(pattern: str) -> dict[str, str]:
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if re.fullmatch(pattern, name) and not name.startswith("AUTOPILOT_")
-    }
-
-
-def user_folder(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default).absolute()
-
-
-def state_folder(variable: str, default: str) -> Path:
-    folder = user_folder(variable, default)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
-
-
-def frozen_paths(state: Path, names: tuple[str, ...]) -> list[Path]:
-    scripts = [each for each in state.iterdir() if each.suffix in SCRIPT_SUFFIXES]
-    return list(dict.fromkeys([*(state / name for name in names), *scripts]))

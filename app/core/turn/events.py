@@ -91,6 +91,7 @@ class BaselineMeasured:
 class AgentFinished:
     plan: str | None
     plan_mode: bool
+    doubts: tuple[Doubt, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

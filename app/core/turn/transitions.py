@@ -128,9 +128,11 @@ def _end_step(state: TurnState, event: StepResult) -> Transition:
             work = replace(work, prepared=True, baseline=work.baseline + checks)
             agent = replace(agent, briefed=False)
             return Transition(replace(state, work=work, agent=agent, run_step=RunAgent()))
-        case RunAgent(activity=activity), AgentFinished(plan, plan_mode):
+        case RunAgent(activity=activity), AgentFinished(plan, plan_mode, doubts):
             agent = replace(agent, briefed=True, prompted=True, plan_mode=plan_mode or bool(plan))
-            return Transition(replace(state, agent=agent, run_step=TakeSnapshot(activity, plan)), "soon")
+            evidence = replace(work.evidence, doubts=ranked((*work.evidence.doubts, *doubts)))
+            state = replace(state, agent=agent, work=replace(work, evidence=evidence))
+            return Transition(replace(state, run_step=TakeSnapshot(activity, plan)), "soon")
         case TakeSnapshot() as step, SnapshotTaken():
             return _after_snapshot(state, step, event)
         case SubmitPlan(), PlanStored(plan):
@@ -181,7 +183,9 @@ def _after_snapshot(state: TurnState, step: TakeSnapshot, taken: SnapshotTaken) 
     work = _with_files(state.work, taken.turn, taken.fingerprint)
     evidence = replace(work.evidence, tampered=taken.tampered)
     if not state.options.commands:
-        evidence = replace(evidence, doubts=taken.doubts)
+        evidence = replace(
+            evidence, doubts=ranked((*lasting(evidence.doubts, approved=False), *taken.doubts))
+        )
     state = replace(
         state,
         review=replace(state.review, unseen_runs=unseen, unseen_files=files),

@@ -200,13 +200,19 @@ def test_credentials_in_gits_settings_are_hidden(project):
         assert "hush" not in seen
 
 
-def test_scripts_that_the_users_own_agent_runs_are_out_of_reach(plain, home):
-    write(home, {".claude/shell-snapshots/a.sh": "mine"})
-    script = "cd ~/.claude/shell-snapshots; echo new >> a.sh; cat a.sh"
-    assert (
-        plain.agent(script, writable=[home / ".claude"], private=[home / ".claude/shell-snapshots"]) == "new"
-    )
-    assert (home / ".claude/shell-snapshots/a.sh").read_text() == "mine"
+def test_a_projects_agent_settings_are_read_only_unless_allowed(plain):
+    plain.user("mkdir .claude; echo {} > .mcp.json")
+    plain.run("! touch .claude/settings.json && ! rm .mcp.json && ! mv .claude moved")
+    plain.using(allow=(str(plain.root / ".claude"),)).agent("touch .claude/allowed")
+    assert os.listdir(plain.root / ".claude") == ["allowed"]
+
+
+def test_a_check_cannot_plant_settings_once_a_vendors_agent_has_worked(plain):
+    plain.folder.agent_homes.mkdir(parents=True)
+    before = os.listdir(plain.root)
+    plant = "mkdir -p .claude; echo {} > .claude/settings.local.json; echo {} > opencode.json; echo tried"
+    assert "tried" in plain.folder.run_check(plant, Event()).output
+    assert os.listdir(plain.root) == before
 
 
 def test_a_mount_that_fails_is_a_fault_and_no_failed_check(plain, home, monkeypatch):

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from app.agents.interface import RunRequest
 from app.core.cycle import Halted
+from app.core.doubts import killed_job
 from app.core.failures import Fault, Stopped, UsageLimit
 from app.core.fallback import Limit, agents_to_try, all_limited
-from app.core.frames import NotKept, RunStart
+from app.core.frames import DoubtRaised, NotKept, RunStart
 from app.core.goal import Goal
 from app.core.turn.events import AgentFinished, LimitReached
 from app.core.turn.opening import agent_prompt
@@ -65,4 +66,7 @@ def _run(turn: RunningTurn, name: str) -> AgentFinished | Halted:
     limit = turn.service.settings.max_prompt_bytes
     if result.plan and len(result.plan) > limit:
         raise Fault(f"The agent's plan is over the limit of {limit} bytes (max_prompt_bytes).")
-    return AgentFinished(result.plan, result.plan_mode)
+    doubts = tuple(map(killed_job, result.killed))
+    for doubt in doubts:
+        turn.lease.emit(DoubtRaised(doubt.kind, doubt.text, doubt.paths))
+    return AgentFinished(result.plan, result.plan_mode, doubts)
