@@ -123,6 +123,9 @@ class Roster:
         client.ask(endpoint, TRIAL, [Message("user", "Are you there?")], lambda _: None, stop)
         return Performer(name, paid_by="key" if endpoint.key else None)
 
+    def is_agent(self, name: str) -> bool:
+        return name in self._agents
+
     def with_fallbacks(self, names: Sequence[str]) -> list[str]:
         """Each once. A model has none."""
         lineups = (self.lineup(name) if name in self._agents else [name] for name in names)

@@ -1,11 +1,13 @@
 """The hosts that one of a session's programs may reach."""
 
+import os
 from collections.abc import Mapping
 
 from app.core.hosts import Blocked, Hosts, hosts_of_settings, named_by_user
 from app.sandbox.network.defaults import CODE_HOSTS
 from app.sandbox.network.gate import Gate
 from app.sandbox.network.upstream import Upstream
+from app.sandbox.toolchains.proxies import toolchains_proxies
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
 from app.workspace.registries import Registries
@@ -20,4 +22,7 @@ def gate_for(layout: Layout, launch: Launch, env: Mapping[str, str]) -> Gate | N
 
     options = layout.options
     hosts = named_by_user(options.network) | Hosts(hosts_of_settings(options.env), CODE_HOSTS) | launch.hosts
-    return None if hosts.all else Gate(hosts, Registries(layout), Upstream(env), report)
+    if hosts.all:
+        return None
+    upstream = Upstream(env, toolchains_proxies({**os.environ, **options.env}))
+    return Gate(hosts, Registries(layout), upstream, report)

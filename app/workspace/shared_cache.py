@@ -25,7 +25,8 @@ def shared_cache(layout: Layout) -> Iterator[None]:
     """Around a clone's first setup. If sharing fails, that costs only time."""
     options, own = layout.options, layout.caches / "check"
     # What was downloaded with one session's tokens goes to no session that lacks them.
-    terms = (options.workspace, options.setup, sorted(options.env.items()), options.allow)
+    # A subgoal's setup runs code that an agent wrote, so its cache stays in its family.
+    terms = (options.workspace, options.setup, sorted(options.env.items()), options.allow, options.parent_id)
     project = _digest(ascii(terms).encode())
     shared = layout.settings.home / "caches" / f"{project}-{_lock_files(layout)}"
     if not own.exists():

@@ -102,8 +102,8 @@ class _Entrances:
     async def _carry(self, inside: Stream) -> None:
         address, port = inside.writer.get_extra_info("sockname")[:2]
         gate, names = self._gate, self._addresses.names_at(address)
-        if any(Host(name, port) in gate.upstream.hosts for name in names):
-            return await serve_proxy(gate, inside)
+        if proxies := gate.upstream.hosts.intersection(Host(name, port) for name in names):
+            return await serve_proxy(gate.as_proxy_at(proxies.pop()), inside)
         name = next((each for each in names if gate.is_listed(each, port)), names[0])
         if gate.is_listed(name, port) or _is_outside(address, port):
             return await gate.carry(inside, name, port)

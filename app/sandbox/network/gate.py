@@ -1,6 +1,7 @@
 """The gate: the one way out of a sandbox. It checks host and port, and resolves names itself."""
 
 import asyncio
+import copy
 import socket
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
@@ -44,6 +45,12 @@ class Gate:
         self._on_blocked = on_blocked
         self._reported: set[Blocked] = set()
         self._tasks: set[asyncio.Task[None]] = set()
+
+    def as_proxy_at(self, address: Host) -> Gate:
+        """The same gate, which goes on through the user's proxy at that address."""
+        gate = copy.copy(self)
+        gate.upstream = self.upstream.at(address)
+        return gate
 
     def is_listed(self, name: str, port: int | None) -> bool:
         return _covered(self.listed, name, port)

@@ -2,9 +2,10 @@
 
 import asyncio
 import base64
+import copy
 import re
 import ssl
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_network
@@ -71,9 +72,17 @@ class Proxy:
 
 
 class Upstream:
-    """Reads the usual variables. Raises Fault if one is malformed."""
+    """Reads the usual variables. Raises Fault if one is malformed.
 
-    def __init__(self, env: Mapping[str, str]) -> None:
+    `of_toolchains` are the URLs of proxies that only some toolchain's settings name.
+    """
+
+    def __init__(self, env: Mapping[str, str], of_toolchains: Iterable[str] = ()) -> None:
+        self._others: dict[Host, Proxy] = {}
+        for url in of_toolchains:
+            with suppress(Fault):  # the toolchain will say so itself
+                proxy = Proxy.parse("A proxy", url)
+                self._others[proxy.host] = proxy
         self._proxies = {
             name: Proxy.parse(name, url.strip())
             for name, url in env.items()
@@ -83,7 +92,14 @@ class Upstream:
 
     @property
     def hosts(self) -> set[Host]:
-        return {proxy.host for proxy in self._proxies.values()}
+        return {*self._others, *(proxy.host for proxy in self._proxies.values())}
+
+    def at(self, address: Host) -> Upstream:
+        """For a program that has chosen the proxy at this address."""
+        chosen = copy.copy(self)
+        if address in self._others and all(address != each.host for each in self._proxies.values()):
+            chosen._proxies, chosen._direct = {"all_proxy": self._others[address]}, []
+        return chosen
 
     def variables(self) -> dict[str, str]:
         """For the sandbox, where the gate answers at the proxy's address, and needs no password."""

@@ -66,6 +66,8 @@ _NPM_INDEX = IndexPage("npm/latest", _quoted("tarball"))
 
 _PNPM_STORE = ".local/share/pnpm/store"
 
+# A proxy, in any toolchain's settings.
+PROXY_SETTING = r"""(?im)^[ \t]*(?:https?[-_]?)?proxy[ \t=:]+["']?(\S+)"""
 # What is passed in of git's own settings.
 GIT_KEYS = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol)|filter\.lfs\.[a-z]+)$"
 

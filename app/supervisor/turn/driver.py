@@ -37,7 +37,6 @@ from app.supervisor.turn.start import start_turn
 from app.supervisor.turn.steps import agent, plans, review, workspace
 
 VERDICTS: dict[type, str] = {AutopilotPrompted: "sent back; ", AutopilotPlanAccepted: "plan accepted; "}
-STEPS_WITH_A_SLOT = (MeasureBaseline, RunAgent, RunChecks)
 LONGEST_SLOT_RETRY_S = 10
 
 log = structlog.get_logger()
@@ -103,7 +102,7 @@ def _attempt(turn: RunningTurn) -> StepResult | Delayed | None:
     """None means that the step was stopped, by a cancel or a hand-over, or waits for a slot."""
     try:
         try:
-            settings, heavy = turn.service.settings, isinstance(turn.state.step, STEPS_WITH_A_SLOT)
+            settings, heavy = turn.service.settings, _needs_a_slot(turn)
             with outage_while_full(settings.home), slot(settings) if heavy else nullcontext():
                 if turn.state.wait:
                     _record_wait(turn, None)
@@ -149,6 +148,18 @@ def _perform(turn: RunningTurn) -> StepResult:
             return review.review(turn, step)
         case Finish():
             raise ValueError("A finished turn has no step to take")
+
+
+def _needs_a_slot(turn: RunningTurn) -> bool:
+    """Whether the step starts an agent, checks or a clone's setup."""
+    options = turn.state.options
+    match turn.state.step:
+        case Prepare():
+            return options.isolated or bool(options.setup)
+        case ReviewWork() | ReviewPlan():
+            return turn.service.roster.is_agent(options.reviewer)
+        case step:
+            return isinstance(step, MeasureBaseline | RunAgent | RunChecks)
 
 
 def _wait_for_slot(turn: RunningTurn, reason: str) -> None:

@@ -216,6 +216,28 @@ def test_the_gate_goes_through_the_users_proxy(box, proxy, how):
     assert "Basic bWU6aHVzaA==" in proxy.heard[0]
 
 
+@pytest.mark.parametrize("named_in", ["JAVA_TOOL_OPTIONS", ".npmrc", ".m2/settings.xml"])
+def test_the_gate_stands_in_for_a_toolchains_own_proxy(box, proxy, home, monkeypatch, named_in):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    java = {"Host": "proxy.test", "Port": proxy.port, "User": "me", "Password": "hush"}
+    maven = (
+        f"<host>proxy.test</host><port>{proxy.port}</port><username>me</username><password>hush</password>"
+    )
+    files = {
+        ".npmrc": f"https-proxy=http://me:hush@proxy.test:{proxy.port}",
+        ".m2/settings.xml": f"<settings><proxies><proxy>{maven}</proxy></proxies></settings>",
+    }
+    if named_in in files:
+        write(home, {named_in: files[named_in]})
+    else:
+        monkeypatch.setenv(named_in, " ".join(f"-Dhttp.proxy{key}={value}" for key, value in java.items()))
+    script = f"env; {GET} --proxy proxy.test:{proxy.port} http://docs.test http://other.test"
+    output = box.using(network=("docs.test",)).check(script).output
+    assert ("proxied" in output, "--net other.test" in output, "hush" in output) == (True, True, False)
+    assert ["Basic bWU6aHVzaA==" in each for each in proxy.heard] == [True]
+
+
 def test_the_proxys_password_stays_outside(box, proxy):
     assert "hush" not in box.check("env").output
 

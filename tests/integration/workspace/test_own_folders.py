@@ -107,3 +107,11 @@ def test_a_new_clone_gets_the_cache_as_it_was_before_any_agent_ran(cloned):
 def test_a_session_with_other_variables_gets_no_shared_cache(cloned):
     other = cloned.using("s2", env={"PATH": os.defpath})
     other.run("test ! -s found")
+
+
+def test_a_cache_that_a_program_has_replaced_by_a_link_opens_nothing(plain, home):
+    write(home, {".local/share/pnpm/store/users": "", ".ssh/id": "key"})
+    project = plain.using(env={"PATH": f"{home}/.local/share/pnpm:{os.defpath}"})
+    own = plain.settings.home / "sessions/s1/caches/agent/.local/share/pnpm/store"
+    assert project.agent(f"rmdir {own} && ln -s ~/.ssh {own}") == ""
+    assert project.agent("ls ~/.local/share/pnpm/store") == ""
