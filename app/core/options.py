@@ -157,6 +157,11 @@ class SessionOptions:
         return (*self.checks, *(each for each in self.guards if each not in self.project.found))
 
     @property
+    def commits(self) -> bool:
+        """Whether each turn ends in a commit. A subgoal's work lands in its parent instead."""
+        return self.isolated and not self.parent_id
+
+    @property
     def commands(self) -> tuple[str, ...]:
         """The checks, then the guards. A command that is both is a check."""
         return tuple(dict.fromkeys((*self.checks, *self.guards)))

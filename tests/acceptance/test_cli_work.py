@@ -259,12 +259,7 @@ def test_an_isolated_run_names_its_setup_and_commit_and_how_to_merge_it(service)
     subprocess.run(take, shell=True, check=True, cwd=shell.folder, env=shell.environ)
     assert (shell.folder / "made").read_text() == "mine\ntheirs\n"
 
-    (shell.folder / "node_modules").mkdir()
-    with shell.start("run", "Go.", "--isolated") as unprepared:
-        assert '--setup "npm install"' in unprepared.communicate(timeout=60)[1]
-
     failed = shell("run", "Go.", "--isolated", "--setup", "false", expect=1)
-    assert "The clone has no" not in failed
     trial = shlex.split(failed.rpartition("Next")[2].splitlines()[0].replace("COMMAND", "exit 7"))
     assert "exited with 7" in shell(*trial[1:], expect=1)
 

@@ -314,6 +314,20 @@ def test_a_second_run_updates_the_same_request(user, forge):
 
 
 @pytest.mark.toolchains
+@pytest.mark.parametrize("forge", ["gh"], indirect=True)
+def test_a_forks_branch_is_proposed_upstream(user, forge):
+    fork, url = user.service.folder(), f"{SITES['gh']}/ada/calc.git"
+    user.sh(
+        f"""git clone -q --bare . {fork}; git remote rename origin upstream
+        git remote add origin {url}; git config url.{fork}.insteadOf {url}"""
+    )
+    user.work()
+    user("pr")
+    assert (forge.requests[0]["head"], user.branches()) == (f"ada:{BRANCH}", set())
+    assert sh(f"git rev-list --count main..{BRANCH}", fork) == "1"
+
+
+@pytest.mark.toolchains
 def test_work_after_a_squash_gets_a_new_request(user, forge):
     user.work()
     user("pr")
@@ -334,6 +348,20 @@ def test_a_request_that_failed_is_opened_by_the_next_run(user, forge):
     user("pr")
     assert [each["head"] for each in forge.requests] == [BRANCH]
     assert user.pushed(f"rev-list --count main..{BRANCH}") == "1"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("isolated", [False, True])
+def test_a_split_goal_becomes_one_commit_that_lists_its_parts(user, isolated):
+    user.service.script(agent=[Act(shell="touch LICENSE"), Act(shell="touch NEWS")])
+    subgoals = [{"intent": "Please add a licence."}, {"intent": "Write a changelog."}]
+    session = user.service.session(folder=user.folder, isolated=isolated)
+    session.pursue("Add the usual documents.", subgoals=subgoals, parallel=1)
+    user("pr", session.id)
+    message = user.pushed("log --format=%B main..add-usual-documents")
+    assert message == "Add the usual documents\n\n- Add a licence\n- Write a changelog"
+    if isolated:
+        assert clones_commit(user, session.turns()[0], "%s") == "Add a licence"
 
 
 def clones_commit(user, turn, form):

@@ -22,6 +22,20 @@ def message(request, account="Done.", log=(), path="src/url.py"):
         ("Make the tests pass", "`add` now returns the sum.", "Make add return the sum"),
         ("The parser crashes on tabs. Can you fix it?", "Done.", "Fix bug where the parser crashes on tabs"),
         ("# Drop Python 2\r\n\r\n```\r\nadd this\r\n```", "", "Drop Python 2"),
+        ("Add a property for the room left", "I added a `free` property.", "Add a free property"),
+        (
+            "Add a property for the room left",
+            "I removed the import of `os`.",
+            "Add a property for the room left",
+        ),
+        ("Both have an else. Simplify them.", "Removed the else from `key`.", "Remove the else from key"),
+        ("trimSlash breaks on fragments", "I updated it to keep them.", "Update trimSlash to keep them"),
+        (
+            "Help is cut. It should wrap anyway.",
+            "The help now wraps long lines.",
+            "Make the help wrap long lines",
+        ),
+        ("speed up the lexer, it takes 4s", "", "Speed up the lexer"),
         ("Bitte den Fehler beheben", "Erledigt.", "Update url.py"),
         ("Add a cache [skip ci]", "", "Add a cache"),
         (
@@ -59,6 +73,11 @@ def test_the_body_keeps_reasons_but_no_talk():
     request = "Hi! Exports hang on slow servers. Could you add a timeout? Don't touch the docs."
     account = "I added a timeout. It defaults to 30 seconds. All 12 tests pass. Anything else?"
     assert message(request, account).body == "Exports hang on slow servers. It defaults to 30 seconds."
+
+
+def test_a_reason_that_does_not_fit_the_subject_opens_the_body():
+    made = message("Document that caches are not thread-safe, since people keep opening issues about races.")
+    assert made.text == "Document that caches are not thread-safe\n\nPeople keep opening issues about races."
 
 
 def test_later_tasks_are_listed():

@@ -64,6 +64,8 @@ def pr(session: str | None, branch: str | None, draft: bool) -> None:
             "A session on a git URL pushes its own commits: start it with --push --branch NAME, "
             "and open the request from that branch."
         )
+    if found["parent_id"]:
+        raise Fault(f"A subgoal's work lands in its parent. Send that: autopilot pr {found['parent_id'][:8]}")
     os.environ["PATH"] = path_outside(Path(found["workspace"]))
     send(api, Screen(), found, branch, draft)
 

@@ -39,7 +39,8 @@ _COURTESY = re.compile(
 _WISH = re.compile(r"(?i)^(?:i|we)(?:'d| would)? (?:like|want|need) (?=an? )")
 _TAIL = re.compile(
     r"(?i)[,;]? (?:please|thanks|thank you|for me|if you can|when you can|(?:and|then"
-    r"|with) (?:then )?(?:(?:add|write|added|wrote) )?(?:an? |some )?(?:\w+ )?tests?(?: for \w+)?)$"
+    r"|with) (?:then )?(?:(?:add|write|added|wrote) )?(?:an? |some )?(?:\w+ )?test(?:s| cases?)?"
+    r"(?: for \w+)?)$"
     r"|[,;]? (?:and|then) (?:run|ran|make sure|verif\w+|confirm\w*)\b.*"
 )
 _VAGUE = re.compile(
@@ -49,9 +50,17 @@ _VAGUE = re.compile(
 )
 _TALK = re.compile(
     r"(?i)\b(?:i|me|my|you|your|please|thanks|reviewer|don't|do not|make sure|all of these)\b|[?:]$"
-    r"|\b(?:tests?|suite|checks?|everything)\b.*\b(?:pass|passe[sd]|passing|green)\b|^(?:ran|run|verified) "
+    r"|\b(?:tests?|suite|checks?|everything)\b.*\b(?:pass|passe[sd]|passing|green)\b"
+    r"|^(?:ran|run|verified|look|see|should) "
 )
-_SHOULD = re.compile(r"(?i)(?P<who>.{2,50}?) (?:should|must|needs to) (?!not |never )(?:also )?(?P<what>.+)")
+_OPENERS = r"(?:The|An?|This|Every|Each|All|When|It|There|Our|We|Some)(?= |$)"
+_CODE = re.compile(r"`[\w.()]+`|[\w.]+\(\)|\b[a-z]+(?:_[a-z]|[A-Z])\w+")
+_PRONOUN = re.compile(
+    r"\w+ (?P<word>it|them|(?:both|this|that|these|those)(?= (?:by|to|so|in|with)\b|$))(?: |$)"
+)
+_SHOULD = re.compile(
+    r"(?i)(?P<who>(?:[^`,]|`[^`]*`){2,50}?) (?:should|must|needs to) (?!not |never )(?:also )?(?P<what>.+)"
+)
 _NOW = re.compile(r"(?P<who>.{2,50}?) now (?P<verb>\w+?)(?P<ending>ies|es|s) (?P<what>.+)")
 # Where a long sentence can end, best first.
 _JOINTS = (
@@ -98,11 +107,36 @@ def as_fact(sentence: str) -> str | None:
     text = sentence if sentence.startswith("I ") else _COURTESY.sub("", sentence)
     if _TALK.search(text) or len(text.split()) < _LEAST_WORDS:
         return None
-    return text if text == sentence else re.sub(r"^[a-z]+(?= )", lambda it: it[0].capitalize(), text)
+    return re.sub(rf"^{_OPENERS}", lambda it: it[0].capitalize(), text, flags=re.IGNORECASE)
+
+
+def adds_named_code(order: str) -> bool:
+    return bool(re.match(r"(?:Add|Create|Implement|Introduce) (?:an? |the )?(?:new )?`", order))
+
+
+def first_name(text: str) -> str | None:
+    """Of a function, a class or the like."""
+    return found[0] if (found := _CODE.search(text)) else None
+
+
+def with_object(order: str, name: str | None) -> str | None:
+    """None for "Simplify both" or "Move it to the top", unless `name` can take the place of "it"."""
+    found = _PRONOUN.match(order)
+    if found and found["word"] == "it" and name:
+        return order.replace(" it", f" {name}", 1)
+    return None if found else order
+
+
+def without_reason(order: str) -> tuple[str, str]:
+    """The order, and as a sentence any reason that it gives."""
+    order, *reasons = re.split(r",? (?:since|because) |, (?=(?:it|they|this) )", order, maxsplit=1)
+    return order, "".join(
+        re.sub(r"^[a-z]+(?= )", lambda it: it[0].capitalize(), f"{each}.") for each in reasons
+    )
 
 
 def in_mid_sentence(text: str) -> str:
-    return re.sub(r"^(?:The|An?|This|Every|Each|All|When|It|There)\b", lambda it: it[0].lower(), text)
+    return re.sub(rf"^{_OPENERS}", lambda it: it[0].lower(), text)
 
 
 def shortened(order: str, limit: int) -> str:

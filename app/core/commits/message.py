@@ -6,7 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from app.core.commits.english import as_fact, as_order, in_mid_sentence, is_vague, sentences
+from app.core.commits.english import (
+    adds_named_code,
+    as_fact,
+    as_order,
+    first_name,
+    in_mid_sentence,
+    is_vague,
+    sentences,
+    with_object,
+    without_reason,
+)
 from app.core.commits.style import SUBJECT_CHARS, Log, styled
 from app.core.prompts import bullets, fence, paragraphs
 from app.core.review.changes import FileChange
@@ -36,7 +46,7 @@ _MARK = re.compile(r"(?m)^[*_`# ]*COMMIT[*_]*:[*_]* *")
 # What a host or a project acts on, and nobody but the user may say.
 _DIRECTIVE = re.compile(r"(?im)\[(?:skip[ -]\w+|\w+[ -]skip|no ci)\]|^(?:[\w-]+-by|skip-checks):.*|^```\w*$")
 _TRAILER = re.compile(r"[\w-]+: .*")
-_COMPLAINT = re.compile(r"(?i)\b(?:bug|fix|fixed|crash\w*|broken|wrong\w*|regression|incorrect\w*)\b")
+_COMPLAINT = re.compile(r"(?i)\b(?:bug|fix|fixed|crash\w*|breaks|broken|wrong\w*|regression|incorrect\w*)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,25 +111,33 @@ def compose(tasks: Sequence[Task], files: Sequence[FileChange], log: Log) -> Com
     named = [(order, task) for task in tasks if (order := _order_of(task))]
     if not named:
         return CommitMessage(_inert(styled(_order_for(files), paths, log)))
-    order, task = named[0]
+    (whole, task), *_ = named
+    order, reason = without_reason(whole)
     subject = styled(order, paths, log, mends=bool(_COMPLAINT.search(task.request)))
     is_cut = order.replace("`", "").split()[-1] not in subject or len(order) > SUBJECT_CHARS
-    told = [f"{order}."] * is_cut + _facts(task, order)
-    steps = [each for each in dict.fromkeys(each for each, _ in named) if each != order][:MOST_STEPS]
+    told = [f"{order}."] * is_cut + [reason] * bool(reason) + _facts(task, whole)
+    steps = [each for each in dict.fromkeys(each for each, _ in named) if each != whole][:MOST_STEPS]
     body = paragraphs(" ".join(told[:MOST_SENTENCES]), bullets(steps))
     return CommitMessage(_inert(subject), _wrapped(_inert(body)))
 
 
 def _order_of(task: Task) -> str | None:
-    """The request comes first: the agent's last message may be about a late correction alone."""
-    asked, answered = sentences(task.request), sentences(task.account)
-    orders = [order for each in (*asked, *answered) if (order := as_order(each))]
-    if specific := next((each for each in orders if not is_vague(each)), None):
-        return specific
+    """The request comes first, unless only the agent names what was added: it may tell of a late fix."""
+    asked, name = sentences(task.request), first_name(f"{task.request} {task.account}"[:BODY_CHARS])
+    wanted, done = _first_order(asked, name), _first_order(sentences(task.account), name)
+    if wanted and done and adds_named_code(done) and not first_name(wanted):
+        return done if _words(task.request) & _words(done.partition(" ")[2]) else wanted
+    if wanted or done:
+        return wanted or done
     complaint = next(filter(None, map(as_fact, asked)), None)
     if complaint and not as_order(complaint) and _COMPLAINT.search(task.request):
         return f"Fix bug where {in_mid_sentence(complaint).rstrip('.!')}"
     return None
+
+
+def _first_order(said: Sequence[str], name: str | None) -> str | None:
+    orders = (order for each in said if (order := as_order(each)) and not is_vague(order))
+    return next(filter(None, (with_object(each, name) for each in orders)), None)
 
 
 def _facts(task: Task, order: str) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from app.core.commits.english import PAST, PRESENT, shortened
 
 SUBJECT_CHARS = 72
-BRANCH_CHARS = 44
+BRANCH_CHARS = 50
 _TYPES = "feat|fix|docs|tests?|refactor|perf|chore|build|ci|style|revert"
 _TYPED = re.compile(rf"(?P<type>{_TYPES})(?:\((?P<scope>[^)]+)\))?!?: ")
 _PREFIX = re.compile(r"[\w./,*-]+(?:\([^)]+\))?!?: |\[[\w./ -]+\] ")
@@ -28,8 +28,27 @@ _TYPES_BY_VERB = {
     "chore": "bump upgrade pin remove delete drop",
 }
 _FOLDERS = {"feat": ("feat", "feature"), "fix": ("fix", "bugfix")}
-_FILLERS = frozenset(("a", "an", "the", "that", "its", "s", "small", "new"))
-_JOINING = frozenset(("and", "or", "to", "of", "in", "for", "with", "on", "when", "from", "by", "is", "as"))
+_FILLERS = frozenset(("a", "an", "the", "its", "s", "small", "new"))
+_JOINING = frozenset(
+    (
+        "and",
+        "or",
+        "to",
+        "of",
+        "in",
+        "for",
+        "with",
+        "on",
+        "when",
+        "from",
+        "by",
+        "is",
+        "as",
+        "that",
+        "which",
+        "if",
+    )
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +74,8 @@ def styled(order: str, paths: Sequence[str], log: Log, mends: bool = False) -> s
     if not log.mostly(lambda it: "`" in it):
         order = order.replace("`", "")
     verb, _, rest = order.partition(" ")
-    if prefix.startswith("fix") and verb == "Fix":
-        verb = "Correct"
+    if prefix.startswith(verb.lower()):  # "fix: fix" stutters
+        verb = {"Fix": "Resolve", "Refactor": "Rework"}.get(verb, verb)
     if log.mostly(lambda it: _first_word(it).lower() in PRESENT.keys() - PAST.keys()):
         verb = PAST.get(verb.lower(), verb).capitalize()
     if log.mostly(lambda it: _first_word(it).islower()):
@@ -73,7 +92,9 @@ def branch_name(subject: str, existing: Collection[str]) -> str:
     folder = next((f"{each}/" for each in _FOLDERS.get(kind, (kind,)) if each in folders), "")
     plain = re.sub(r"[\u0300-\u036f']", "", unicodedata.normalize("NFKD", bare.lower()))
     words = [
-        each for each in re.findall(r"[^\W_]+", unicodedata.normalize("NFC", plain)) if each not in _FILLERS
+        each
+        for each in re.findall(r"[^\W_]+(?:-[^\W_]+)*", unicodedata.normalize("NFC", plain))
+        if each not in _FILLERS
     ]
     if folder and words[1:] and words[0] == kind:
         del words[0]
@@ -83,6 +104,7 @@ def branch_name(subject: str, existing: Collection[str]) -> str:
         words = words[: (at_joints or fitting or [1])[-1]]
     while words[1:] and words[-1] in _JOINING:
         words.pop()
+    words = [each for each in words if each != "that"]
     name = folder + ("-".join(words)[:BRANCH_CHARS] or "change")
     names = (name if number == 1 else f"{name}-{number}" for number in count(1))
     return next(each for each in names if each not in existing and each not in folders)

@@ -2,6 +2,7 @@
 
 import base64
 import os
+from collections.abc import Callable
 from threading import Event, Timer
 from urllib.parse import quote
 
@@ -93,7 +94,7 @@ def word(service: Service, session: Session, after_turn: int) -> Wording:
     turns = [
         each for each in standing_turns(service.store.turns(session.id, _ALL)) if each.number > after_turn
     ]
-    tasks = [Task(safe(_request(service, each)), each.summary or "") for each in _that_worked(turns)]
+    tasks = [task for turn in _that_worked(turns) for task in _tasks(service, turn, safe)]
     files = workspace.file_changes(after_turn + 1, {})
     history, stop = workspace.commit_log([each.path for each in files]), Event()
     spent: list[Usage] = []
@@ -118,10 +119,13 @@ def _that_worked(turns: list[Turn]) -> list[Turn]:
     return [each for each in turns if each.number <= last and (each.files_changed or each.outcome == "human")]
 
 
-def _request(service: Service, turn: Turn) -> str:
-    if turn.goal_id and turn.is_goals_own:
-        return service.store.get(Goal, turn.goal_id).intent
-    return turn.request or turn.prompt
+def _tasks(service: Service, turn: Turn, safe: Callable[[str], str]) -> list[Task]:
+    """A subgoal comes after the goal that it is a part of."""
+    own = Task(safe(turn.request or turn.prompt), turn.summary or "")
+    if not (turn.goal_id and (turn.is_goals_own or turn.origin == "landing")):
+        return [own]
+    intent = safe(service.store.get(Goal, turn.goal_id).intent)
+    return [Task(intent, own.account)] if turn.is_goals_own else [Task(intent, ""), own]
 
 
 def _quoted(path: str) -> str:

@@ -159,6 +159,7 @@ def child_options(parent: Session, goal: Goal, found_setup: str) -> SessionOptio
         parent_id=parent.id,
         isolated=True,
         push=False,
+        branch=None,
         checks=(),
         guards=rules.guards_of(options, goal),
         setup=setup,

@@ -13,6 +13,7 @@ from threading import Event, Thread
 from app.core import family as rules
 from app.core import split_prompts
 from app.core.causes import Reason
+from app.core.commits.message import Task
 from app.core.cycle import Finish, closing_frames
 from app.core.doubts import Doubt, doubt_about, lasting, ranked
 from app.core.evidence import Evidence
@@ -21,6 +22,7 @@ from app.core.failures import Fault, Stopped, Unavailable
 from app.core.frames import CheckEnd, CheckStart
 from app.core.goal import Goal, continuation_prompt, with_goal_checks
 from app.core.options import SessionOptions
+from app.core.outcomes import NOT_APPROVED
 from app.core.subgoals import Subgoal
 from app.core.tally import FileTotals
 from app.core.text import clean, clip, redact, some_of
@@ -35,6 +37,7 @@ from app.supervisor.record.outbox import announce, relayed_transaction
 from app.supervisor.record.secrets import secrets_of
 from app.supervisor.record.subgoals import save_subgoals
 from app.supervisor.record.tallying import count_turn, count_usage, file_totals
+from app.supervisor.record.wording import message_for
 from app.supervisor.service import Service
 from app.workspace.interface import Published, PublishStopped, Workspace
 
@@ -100,7 +103,7 @@ class Landing:
         left_behind = attempt.work.left_behind()
         if unwritten := workspace.write(attempt.work.edits(), turn.number):
             raise Fault(f"subgoal {subgoal.number} could not be written to {some_of(unwritten)}.")
-        published, trouble = self._publish(turn)
+        published, trouble = self._publish(turn, attempt.child)
         changes, files = workspace.changes(turn.number, turn.number), file_totals(workspace)
         kept = f"Subgoal {subgoal.number} left these in {attempt.folder.path}, as ignored or not its agent's"
         doubts = [doubt_about("ignored_files", kept, left_behind)] if left_behind else []
@@ -128,11 +131,15 @@ class Landing:
             attempt.folder.free_packages(lambda: True) if left_behind else attempt.work.free()
         return f"subgoal {subgoal.number} landed"
 
-    def _publish(self, turn: Turn) -> tuple[Published | None, str]:
+    def _publish(self, turn: Turn, child: Session) -> tuple[Published | None, str]:
         """In a clone, the turn's commit; and why it was not handed back, if it was not."""
+        task = Task(redact(turn.prompt, secrets_of(child.options)), turn.summary or "")
+        message = message_for(self._workspace, turn.number, task)
+        if not child.options.autopilot:
+            message = message.not_approved(NOT_APPROVED["unreviewed"])
         try:
             with self._stopped_with_goal():
-                return self._workspace.finish_turn(turn.number, turn.prompt, self._lease.stop), ""
+                return self._workspace.finish_turn(turn.number, message.text, self._lease.stop), ""
         except PublishStopped as stopped:
             if self._lease.handing_over:
                 raise

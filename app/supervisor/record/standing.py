@@ -34,10 +34,10 @@ def why_not_approved(session: Session, turns: Sequence[Turn]) -> str | None:
     """None if a reviewer or a judge has approved the work that is in the files."""
     if session.status == "needs_human":
         return NOT_APPROVED["human"]
+    if session.goal_id or session.last_outcome in ("impossible", "abandoned"):
+        return "its goal is not met"
     if session.last_outcome == "satisfied":
         return None
-    if session.last_outcome in ("paused", "impossible", "abandoned"):
-        return "its goal is not met"
     if session.last_outcome == "partly_rolled_back":
         return "it is partly rolled back"
     why = None

@@ -2,21 +2,19 @@
 
 from dataclasses import replace
 
-from app.core.commits.message import Task, compose
+from app.core.commits.message import Task
 from app.core.cycle import Finish
 from app.core.outcomes import SETTLED, objection
 from app.core.prompts import paragraphs
 from app.store.records import Session, Turn
+from app.supervisor.record.wording import message_for
 from app.supervisor.turn.running import RunningTurn
 
 
 def commit_message(turn: RunningTurn, finish: Finish) -> str:
     """The reviewer's, if its approval came with one. Work that fell short says so in its subject."""
     state = turn.state
-    message = state.review.commit_message
-    if message is None:
-        files = turn.workspace.file_changes(state.number, {})
-        message = compose([_task(turn)], files, turn.workspace.commit_log([each.path for each in files]))
+    message = state.review.commit_message or message_for(turn.workspace, state.number, _task(turn))
     is_obstructed = state.work.evidence.blocks_approval
     if is_obstructed or finish.outcome not in SETTLED:
         message = replace(message, subject=f"WIP: {message.subject}")

@@ -65,7 +65,7 @@ def _wait_while_disk_is_full(turn: RunningTurn) -> None:
 
 def _publish(turn: RunningTurn, finish: Finish) -> Published | None:
     state = turn.state
-    message = commit_message(turn, finish) if state.options.isolated else ""
+    message = commit_message(turn, finish) if state.options.commits else ""
     return turn.workspace.finish_turn(state.number, message, turn.lease.stop)
 
 

@@ -65,7 +65,7 @@ class Review:
             warnings=turn.workspace.changes(self._first_turn, state.number).warnings,
             evidence=state.work.evidence,
             with_earlier_turns=self._first_turn < state.number,
-            commit_request=ask_reviewer(turn.workspace.commit_log()) if state.options.isolated else "",
+            commit_request=ask_reviewer(turn.workspace.commit_log()) if state.options.commits else "",
         )
 
     def of_plan(self, plan: str) -> ReviewerAnswered:

@@ -80,6 +80,11 @@ class UsersGit:
 
     def refuse_to_run(self, written: Collection[str]) -> None:
         """Raises Fault if git's settings, or a program that they name, are among these files."""
+        if ".lfsconfig" in written:
+            raise Fault(
+                "The session changed .lfsconfig, which says where your large files are uploaded. "
+                "Nothing was sent. Read that change, then send the work yourself."
+            )
         for each in self.settings:
             named = self.files_named_in(each.value) if _PROGRAM_KEY.fullmatch(each.key) else set()
             if planted := sorted({self._in_project(each.file), *named}.intersection(written)):
