@@ -31,9 +31,7 @@ def main() -> None:
         show(stage, "3. The sample's tests, run without Autopilot", *shlex.split(TESTS), "-v")
     click.echo("\nThe demo's service and its copy of the sample are gone.")
     click.secho("Next, in a project of your own, with Claude Code, Codex, opencode or a model:", bold=True)
-    click.echo(
-        f'  {shlex.quote(str(PROGRAMS / "autopilot"))} run "Fix the failing tests" --check "make test"'
-    )
+    click.echo(f'  {shlex.quote(str(PROGRAMS / "autopilot"))} run "Fix the failing tests"')
 
 
 @contextmanager

@@ -31,5 +31,5 @@ def doctor(agent: str | None) -> None:
             code = Exit.ERROR
     if code == Exit.DONE:
         screen.say()
-        screen.commands('autopilot run "PROMPT" --check "COMMAND"')
+        screen.commands('autopilot run "PROMPT"')
     raise SystemExit(code)
