@@ -1,6 +1,7 @@
 """Subgoals work side by side in clones, and land one at a time."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -258,6 +259,15 @@ def test_an_isolated_parent_commits_each_landing(service):
     assert session.pursue(subgoals=parts("A", "B"), parallel=1)["status"] == "satisfied"
     assert [(it["files"], bool(it["commit"])) for it in session.turns()] == [(["a"], True), (["b"], True)]
     assert not (session.folder / "a").exists()
+
+
+@slow
+def test_no_git_hook_lands_in_the_users_folder(service):
+    service.script(agent=[BySubgoal(A="echo changed > hooks/pre-commit")])
+    session = parent(service, {"hooks/pre-commit": "mine\n"})
+    subprocess.run(["git", "config", "core.hooksPath", "hooks"], cwd=session.folder, check=True)
+    goal = session.pursue(subgoals=parts("A"), turn_budget=1)
+    assert (states(goal), text(session, "hooks/pre-commit")) == (["stopped"], "mine\n")
 
 
 @slow

@@ -70,7 +70,10 @@ class Splitter:
 
     def pursue(self):
         self.user = User(self.session.client, self.session, self._random, self._patience_s)
-        call, subgoals = self.user.call, [{"intent": f"Write {name}. {MARK}"} for name in self.names]
+        call, subgoals = (
+            self.user.call,
+            [{"intent": f"Write {it}. {MARK}", "checks": [f"test -e {it}"]} for it in self.names],
+        )
         body = {"intent": f"Do it all. {MARK}", "subgoals": subgoals, "parallel": PARALLEL}
         self.goal = call("POST", f"{self.session.path}/goals", body | {"token_budget": self._budget})
         path = f"/goals/{self.goal['id']}"
@@ -104,7 +107,11 @@ class Splitter:
             self._budget = None
             call("PATCH", path, {"token_budget": None})
         elif stuck and stuck["state"] == "stopped":
-            call("POST", f"/sessions/{stuck['session_id']}/goals", {"intent": stuck["intent"]})
+            call(
+                "POST",
+                f"/sessions/{stuck['session_id']}/goals",
+                {name: stuck[name] for name in ("intent", "checks")},
+            )
         elif stuck:
             prompt = f"Go on, {uuid.uuid4().hex}. {stuck['intent']}"
             if turn := call("POST", f"/sessions/{stuck['session_id']}/turns", {"prompt": prompt}):

@@ -115,12 +115,14 @@ class User:
         time.sleep(self.random.random() * 0.5)
 
     def _await_rest(self):
-        """Each new turn renews the patience, since one goal may meet many faults."""
-        deadline, seen = time.monotonic() + self.patience_s, set()
+        """Each new turn or round renews the patience, since one goal may meet many faults."""
+        deadline, seen, rounds = time.monotonic() + self.patience_s, set(), 0
         while time.monotonic() < deadline and len(seen) < ENDLESS_TURNS:
             view = self.call("GET", self.session.path)
-            if view["turn_id"] not in seen:
+            reviews = sum(frame["type"] == "autopilot_prompted" for frame in self.diary.heard[:])
+            if view["turn_id"] not in seen or reviews > rounds:
                 seen.add(view["turn_id"])
+                rounds = reviews
                 deadline = time.monotonic() + self.patience_s
             if view["pending_plan"] and self.random.random() < 0.4:
                 self._decide(view["pending_plan"]["generation"])

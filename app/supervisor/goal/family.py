@@ -170,12 +170,20 @@ def child_options(parent: Session, goal: Goal, found_setup: str) -> SessionOptio
 
 def _start(tx: SessionTransaction, subgoal: Subgoal, options: SessionOptions) -> None:
     """Or resume it. Either change to its goal reaches its row."""
-    if subgoal.session_id and subgoal.goal_id:
-        child = tx.child(subgoal.session_id)
-        updates.resume_goal(child, child.get(Goal, subgoal.goal_id))
-        return
     parent = tx.live_goal()
     assert parent
+    if subgoal.session_id and subgoal.goal_id:
+        child = tx.child(subgoal.session_id)
+        goal = updates.resume_goal(child, child.get(Goal, subgoal.goal_id))
+    else:
+        child, goal = _create(tx, parent, subgoal, options)
+    if not (goal.turns_taken or child.session.turn_id):  # until its agent has run, there is nothing to judge
+        updates.queue_turn(child, "goal", build_subgoal_prompt(subgoal, parent.intent), goal_id=goal.id)
+
+
+def _create(
+    tx: SessionTransaction, parent: Goal, subgoal: Subgoal, options: SessionOptions
+) -> tuple[SessionTransaction, Goal]:
     child = tx.add_child(Session(new_id(), options, options.workspace, options.pool, parent_id=tx.session.id))
     goal = Goal(
         new_id(),
@@ -193,4 +201,4 @@ def _start(tx: SessionTransaction, subgoal: Subgoal, options: SessionOptions) ->
     )
     child.add(goal)
     updates.announce_goal(child, goal)
-    updates.queue_turn(child, "goal", build_subgoal_prompt(subgoal, parent.intent), goal_id=goal.id)
+    return child, goal

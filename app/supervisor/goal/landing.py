@@ -16,25 +16,20 @@ from app.core.causes import Reason
 from app.core.commits.message import Task
 from app.core.cycle import Finish, closing_frames
 from app.core.doubts import Doubt, doubt_about, lasting, ranked
-from app.core.evidence import Evidence
-from app.core.evidence_prompts import describe_obstacles
 from app.core.failures import Fault, Stopped, Unavailable
-from app.core.frames import CheckEnd, CheckStart
-from app.core.goal import Goal, continuation_prompt, with_goal_checks
-from app.core.options import SessionOptions
+from app.core.goal import Goal, continuation_prompt
 from app.core.outcomes import NOT_APPROVED
 from app.core.subgoals import Subgoal
 from app.core.tally import FileTotals
-from app.core.text import clean, clip, redact, some_of
+from app.core.text import clip, some_of
 from app.core.usage import Usage
-from app.core.waivers import Waiver
 from app.live.lease import Lease
 from app.store.records import Session, StoredAdvance, Turn, new_id
 from app.store.transaction import SessionTransaction
+from app.supervisor.goal.merge_attempt import MergeAttempt
 from app.supervisor.maintenance.notifications import notify_of_goal
 from app.supervisor.record import updates
 from app.supervisor.record.outbox import announce, relayed_transaction
-from app.supervisor.record.secrets import secrets_of
 from app.supervisor.record.subgoals import save_subgoals
 from app.supervisor.record.tallying import count_turn, count_usage, file_totals
 from app.supervisor.record.wording import message_for
@@ -57,7 +52,7 @@ class Landing:
             tx.update(goal, subgoals=tuple(subgoal if it.state == "landing" else it for it in goal.subgoals))
             child = tx.child(subgoal.session_id or "")
             met, may_go_on = child.get(Goal, subgoal.goal_id or ""), _may_land(tx, goal)
-        attempt = _Attempt(self._service, self._lease, tx.session, goal, child.session, met)
+        attempt = MergeAttempt(self._service, self._lease, tx.session, goal, child.session, met)
         if not subgoal.turn_id:
             attempt.work.put_work_back()
             try:
@@ -81,7 +76,7 @@ class Landing:
             if goal.status == "active":
                 pause_family(self._service, tx, goal, reason)
 
-    def _decide(self, attempt: _Attempt, has_verdict: bool) -> Subgoal | None:
+    def _decide(self, attempt: MergeAttempt, has_verdict: bool) -> Subgoal | None:
         """Returns the subgoal's row if it is to be written."""
         with self._transaction("decide_landing") as (tx, goal, subgoal):
             if not (subgoal and subgoal.landing_by == self._lease.token):
@@ -98,12 +93,12 @@ class Landing:
                 return subgoal
         return None
 
-    def _write(self, attempt: _Attempt, subgoal: Subgoal) -> str:
+    def _write(self, attempt: MergeAttempt, subgoal: Subgoal) -> str:
         workspace, turn = self._workspace, self._service.store.get(Turn, subgoal.turn_id or "")
         left_behind = attempt.work.left_behind()
         if unwritten := workspace.write(attempt.work.edits(), turn.number):
             raise Fault(f"subgoal {subgoal.number} could not be written to {some_of(unwritten)}.")
-        published, trouble = self._publish(turn, attempt.child)
+        published, trouble = self._publish(turn, attempt)
         changes, files = workspace.changes(turn.number, turn.number), file_totals(workspace)
         kept = f"Subgoal {subgoal.number} left these in {attempt.folder.path}, as ignored or not its agent's"
         doubts = [doubt_about("ignored_files", kept, left_behind)] if left_behind else []
@@ -131,11 +126,11 @@ class Landing:
             attempt.folder.free_packages(lambda: True) if left_behind else attempt.work.free()
         return f"subgoal {subgoal.number} landed"
 
-    def _publish(self, turn: Turn, child: Session) -> tuple[Published | None, str]:
+    def _publish(self, turn: Turn, attempt: MergeAttempt) -> tuple[Published | None, str]:
         """In a clone, the turn's commit; and why it was not handed back, if it was not."""
-        task = Task(redact(turn.prompt, secrets_of(child.options)), turn.summary or "")
+        task = Task(attempt.safe(turn.prompt), turn.summary or "")
         message = message_for(self._workspace, turn.number, task)
-        if not child.options.autopilot:
+        if not attempt.child.options.autopilot:
             message = message.not_approved(NOT_APPROVED["unreviewed"])
         try:
             with self._stopped_with_goal():
@@ -179,72 +174,6 @@ class Landing:
             done.set()
 
 
-class _Attempt:
-    """What one try to merge and check a subgoal's work finds."""
-
-    def __init__(
-        self, service: Service, lease: Lease, parent: Session, goal: Goal, child: Session, met: Goal
-    ) -> None:
-        self._lease, self._secrets = lease, secrets_of(child.options)
-        self._to_keep = goal.landed_checks
-        self._options = with_goal_checks(_with_parents_terms(child.options, parent.options, goal), met)
-        self.child, self.met = child, met
-        self.folder = service.workspace(child.id, self._options)
-        self.work = self.folder.subgoal_work(lease.stop, self._safe)
-        self.evidence = Evidence()
-        self.problem = self.summary = ""  # for the agent, and in short for the user
-
-    def check(self, parent: Workspace) -> bool:
-        """False if the user has meanwhile changed a file that is to be written."""
-        stop = self._lease.stop
-        parent.prepare(stop)
-        parent.look(stop)
-        self.folder.prepare(stop)
-        has_merged = self.work.merge()
-        if conflicts := self.work.conflicts():
-            self.problem = split_prompts.describe_conflicts(conflicts)
-            self.summary = f"Sent back with a conflict in {some_of(conflicts, most=3)}"
-            return True
-        self.evidence = self._with_kept_checks(self._examine(has_merged))
-        if self.evidence.blocks_approval:
-            self.problem = split_prompts.describe_failed_merge(describe_obstacles(self.evidence))
-            self.summary = f"Sent back, as the merged result fails: {self.evidence.obstacles[0].text}"
-            return True
-        parent.look(stop)
-        return not self.work.is_overtaken()
-
-    def _examine(self, has_merged: bool) -> Evidence:
-        """Results that still stand serve. The subgoal's waivers hold for the merge too."""
-        checks, last = self.folder.checks(1, self._lease.stop, self._safe), Evidence(self.child.memory.checks)
-        same_checks = tuple(each.command for each in last.checks) == self._options.commands
-        if not has_merged and same_checks and not last.blocks_approval and checks.is_current():
-            return last
-        evidence = checks.examine(self._announce, lambda it: self._lease.emit(CheckEnd.of(it, "landing")))
-        waived = (each for each in self.met.doubts if each.kind == "waived")
-        waivers = [Waiver(path, it.text.removeprefix(f"{path}: ")) for it in waived for path in it.paths]
-        if waivers and evidence.blocks_approval:
-            return checks.waive(waivers, lambda it: self._lease.emit(CheckEnd.of(it, "landing"))) or evidence
-        return evidence
-
-    def _with_kept_checks(self, evidence: Evidence) -> Evidence:
-        """The landed subgoals' own checks, of which only a failure is worth recording."""
-        for command in self._to_keep:
-            if evidence.blocks_approval:
-                break
-            if command not in self._options.checks:
-                result = self.folder.run_check(command, self._lease.stop, self._safe)
-                if not result.passed:
-                    self._lease.emit(CheckEnd.of(result, "landing"))
-                    evidence = replace(evidence, checks=(*evidence.checks, result))
-        return evidence
-
-    def _announce(self, command: str) -> None:
-        self._lease.emit(CheckStart(command, "landing"))
-
-    def _safe(self, text: str) -> str:
-        return redact(clean(text), self._secrets)
-
-
 def pause_family(service: Service, tx: SessionTransaction, goal: Goal, reason: Reason) -> None:
     goal = updates.pause_goal(tx, goal, reason)
     updates.set_attention(tx, reason)
@@ -256,13 +185,7 @@ def _may_land(tx: SessionTransaction, goal: Goal) -> bool:
     return goal.status == "active" and not tx.session.turn_id
 
 
-def _with_parents_terms(child: SessionOptions, parent: SessionOptions, goal: Goal) -> SessionOptions:
-    """The user may have added to them since the subgoal started."""
-    guards = (*child.guards, *parent.named_commands, *goal.checks)
-    return replace(child, guards=tuple(dict.fromkeys(guards)), waive=(*child.waive, *parent.waive))
-
-
-def _send_back(tx: SessionTransaction, attempt: _Attempt) -> None:
+def _send_back(tx: SessionTransaction, attempt: MergeAttempt) -> None:
     """From here on it is held to the checks that the merge failed, and reviewed as a whole."""
     before = tx.get(Goal, attempt.met.id)
     failed = [each for each in attempt.evidence.checks if each.blockers]
@@ -281,7 +204,7 @@ def _send_back(tx: SessionTransaction, attempt: _Attempt) -> None:
     tx.add(StoredAdvance(goal.id, goal.advances, *told, Usage(), turn_id))
 
 
-def _begin_turn(tx: SessionTransaction, goal: Goal, subgoal: Subgoal, attempt: _Attempt) -> Turn:
+def _begin_turn(tx: SessionTransaction, goal: Goal, subgoal: Subgoal, attempt: MergeAttempt) -> Turn:
     turn = Turn(
         new_id(),
         tx.session.id,

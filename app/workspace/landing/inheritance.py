@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.disk import remove_folder, sync
+from app.workspace.git.sensitive_paths import hook_folders
 from app.workspace.layout import Layout
 from app.workspace.snapshots.contents import digest_of
 from app.workspace.snapshots.entries import Edit, Entry, read_now, same, status_at
@@ -40,6 +41,13 @@ class Inheritance:
         """The paths at which the parent's last snapshot differs from those."""
         with open_store(self._parents_snapshots) as parent:
             return _differing(self.files(), shown_files(parent))
+
+    def hooks(self) -> tuple[str, ...]:
+        """The folders of git hooks among the parent's files, each with a slash at its end."""
+        with open_store(self._parents_snapshots) as parent:
+            root = parent.root.resolve()
+        folders = (each.resolve() for each in hook_folders(root))
+        return tuple(f"{each.relative_to(root)}/" for each in folders if each.is_relative_to(root))
 
     def begin(self, checked_out: Iterable[str]) -> None:
         self._take(dict.fromkeys(checked_out, Entry(0)))
@@ -83,8 +91,13 @@ def shown_files(snapshots: SnapshotStore) -> Files:
     return {
         path: portable(entry)
         for path, entry in found
-        if not (entry.is_plain_folder or entry.ignored or entry.litter)
+        if not (entry.is_plain_folder or entry.ignored or entry.litter or is_gits(path))
     }
+
+
+def is_gits(path: str) -> bool:
+    """A nested repository, or the file that leads to one. Each folder has its own."""
+    return ".git" in path.lower().split("/")
 
 
 def portable(entry: Entry) -> Entry:

@@ -14,7 +14,7 @@ from app.disk import disk_errors, remove_folder
 from app.failpoints import failpoint
 from app.workspace.git.ignored_work import ignored_work
 from app.workspace.interface import Checks
-from app.workspace.landing.inheritance import Inheritance, portable, save_json, shown_files
+from app.workspace.landing.inheritance import Inheritance, is_gits, portable, save_json, shown_files
 from app.workspace.landing.merging import MARKED, has_new_markers, rebased
 from app.workspace.landing.writing import rows_to_revert
 from app.workspace.layout import Layout
@@ -26,6 +26,7 @@ from app.workspace.snapshots.listings import Tree
 from app.workspace.snapshots.store import SnapshotStore, open_store
 
 _NOT_KEPT = "it is too large, a repository or no ordinary file, so it cannot land; remove or ignore it"
+_HOOK = "the user's git would run it outside the sandbox, so it cannot land; put it back as it was"
 _NOT_PUT_BACK = "another subgoal's file or folder is in its way, so your version is gone; make it again"
 
 
@@ -81,7 +82,9 @@ class SubgoalFolder:
         with open_store(self._layout.snapshots) as snapshots:
             found, work = self._untold_conflicts(snapshots), self._work(snapshots)
             found |= {edit.path: MARKED for edit in work if has_new_markers(snapshots, edit)}
-        found |= {edit.path: _NOT_KEPT for edit in work if not edit.kept}
+        found |= {edit.path: _NOT_KEPT for edit in work if not edit.kept or is_gits(edit.path)}
+        hooks = self._inheritance.hooks() if self._layout.sandboxed else ()
+        found |= {edit.path: _HOOK for edit in work if f"{edit.path}/".startswith(hooks)}
         return [f"{shown(path)}: {what}" for path, what in sorted(found.items())]
 
     @disk_errors("read the subgoal's work")
