@@ -108,10 +108,15 @@ def test_a_prompt_that_fills_the_context_by_itself_fails(command):
 def test_a_full_context_starts_a_fresh_conversation_with_a_recap(agent):
     agent.script("I painted the fence.")
     first = agent.run("Paint the fence.")
-    agent.script(
-        agent.shell("echo one-coat"),
-        lambda request: "Done." if "This run was cut off" in request.text else FULL,
-    )
+    agent.script(agent.shell("echo one-coat"), "Done.")
+    with_room = agent.model.script
+
+    def script(request):
+        """Nor is there room for the agent's own summary."""
+        has_filled = any(b"one-coat" in each.raw for each in agent.model.requests)
+        return FULL if has_filled and b"This run was cut off" not in request.raw else with_room(request)
+
+    agent.model.script = script
     second = agent.run("Now the gate.", first.id)
 
     fresh = agent.requests[-1]
