@@ -28,6 +28,7 @@ class Conversation(BaseModel):
     agent: str | None = None  # the one that has it. None in records from before there were fallbacks
     agent_session: str | None = None  # the agent's own id for it
     cost_usd: float = 0  # the running total that the agent last reported for that session
+    tokens: tuple[int, int] | None = None  # likewise, input and output, if it reports them so
     submits_plans: bool = False
     killed: list[str] = []  # the jobs that were ended with its last run
     transcript: list[Message] = []

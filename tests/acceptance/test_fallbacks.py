@@ -9,13 +9,17 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.integration.agents import test_other_agents
+from tests.support import browser as fixtures
 from tests.support.cli import Shell
 from tests.support.model_server import Failure, ModelServer, in_order
 from tests.support.real_agents import is_side_call, offline, real_agent
 from tests.support.scripts import MET, NOT_YET, Act, Hold
 from tests.support.service import AUTOPILOT, Service
+
+browser, tab = fixtures.browser, fixtures.tab
 
 TABLES = """
 [agents.first]
@@ -142,6 +146,27 @@ def test_the_start_of_a_run_and_the_report_name_the_model(service):
     assert "Worked: chooser on Large 2, effort high." in shell("report")
 
 
+def test_the_consoles_form_takes_a_model_and_its_timeline_names_it(service, tab):
+    tab.open(service)
+    tab.link("New session").click()
+    tab.page.get_by_text("More options").click()
+    given = {"Workspace": str(service.folder()), "What should the agent do?": "Go.", "Agent": "chooser"}
+    for label, text in (given | {"Model": "large", "Effort": "high"}).items():
+        tab.field(label).fill(text)
+    tab.button("Start").click()
+
+    expect(tab.page.get_by_text("chooser · Large 2 · effort high")).to_be_visible()
+
+
+def test_the_console_tells_of_a_take_over(service, tab):
+    service.script(agent=[limited(2), SIGN])
+    session = service.session(agent="first")
+    session.run()
+    tab.open(service, session)
+
+    expect(tab.page.locator("main")).to_contain_text("so second takes over")
+
+
 def test_doctor_prompts_each_agent_and_model_once_and_only_when_asked(service):
     script, shell = service.script(), Shell(service)
     shell("doctor", expect=1)
@@ -211,4 +236,4 @@ def test_a_goal_that_claude_began_is_finished_by_codex_through_a_restart(tmp_pat
     assert (session.folder / "work").read_text() == "first-half\nsecond-half\n"
     assert [each.wire for each in asked].count("anthropic") == 2, "Claude was tried again while limited"
     assert all(each in asked[-1].text for each in ("Write both halves.", "echo first-half"))
-    assert all(each in report for each in ("claude on Opus", "codex on gpt-5.4"))
+    assert all(each in report for each in ("claude on Opus", "codex on gpt-5.4", "paid by an API key"))

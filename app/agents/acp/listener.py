@@ -9,6 +9,7 @@ from acp import schema
 
 from app.agents.acp.extensions import SPENT
 from app.agents.acp.modes import PLAN_MODES, find_option
+from app.agents.acp.spend import Tokens, running_total
 from app.agents.acp.tool_calls import ToolCall, ToolCalls, content_text
 from app.agents.process import AgentProcess
 from app.agents.report import LONGEST_REPLY, Report
@@ -29,6 +30,7 @@ class Listener:
         self.ran_commands = False
         self.model_failed = False
         self.cost_usd: float | None = None  # of the whole conversation
+        self.tokens: Tokens | None = None  # likewise
         self.counted_before_refusal = False  # whether putting off the plan cut no model call short
         self.quota_reset: float | None = None
         self.calls = ToolCalls(report)
@@ -73,6 +75,8 @@ class Listener:
         if method == SPENT:
             with self._ending_the_run_on_error():
                 self._report.spent(Usage(params["input_tokens"], params["output_tokens"], params["cost_usd"]))
+        elif method == "claude/sdkMessage":
+            self.tokens = running_total(params.get("message")) or self.tokens
 
     async def request_permission(
         self,

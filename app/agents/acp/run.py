@@ -134,7 +134,7 @@ class AcpRun:
         if session and (opened := await self._resume(session, cwd, able)):
             return session, opened, self._job.prompt
         fresh = await self._agent.new_session(cwd, mcp_servers=[], **self._program.session_setup)
-        self._conversation.cost_usd = 0
+        self._conversation.cost_usd, self._conversation.tokens = 0, (0, 0)
         return (
             fresh.session_id,
             fresh,
@@ -169,7 +169,9 @@ class AcpRun:
             return
         response = self._transport.last_result
         is_partial = self._program.usage == "last call" and self._listener.used_tools
-        input_tokens, output_tokens = (not is_partial and spend.tokens(response)) or (None, None)
+        counted = spend.tokens(response, self._conversation.tokens, self._listener.tokens)
+        self._conversation.tokens = self._listener.tokens or self._conversation.tokens
+        input_tokens, output_tokens = (not is_partial and counted) or (None, None)
         if total := self._listener.cost_usd:  # 0 is what agents report for a model with no known price
             before, self._conversation.cost_usd = self._conversation.cost_usd, total
             cost: float | None = total - before if total >= before else total

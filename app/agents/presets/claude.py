@@ -27,6 +27,7 @@ MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 TELEMETRY_AND_UPDATES = parse_hosts(
     "http-intake.logs.us5.datadoghq.com", "browser-intake-us5-datadoghq.com", "downloads.claude.ai"
 )
+RESULTS = [{"type": "result"}]  # after a resume, only these messages count the tokens of subagents
 READING_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch", "Agent", "Skill")
 PLANNING_TOOLS = ("Write", "Edit", "ExitPlanMode")  # a plan is a file in its own folder
 
@@ -68,7 +69,9 @@ def program(use: Use) -> Program:
         frozen=[home.folder / "settings.json", *use.project_settings(".mcp.json")],
         hosts=_hosts(setup, settings, account),
         paid_by=_payer(env | section(settings, "env") | settings, subscribed),
-        session_setup={"claudeCode": {"options": _restrictions(use, original)}},
+        session_setup={
+            "claudeCode": {"options": _restrictions(use, original), "emitRawSDKMessages": RESULTS}
+        },
         work_mode="default",  # it asks, and is answered; its own "auto" may refuse or stall
         submits_plans=True,
         login="Run `claude` and log in, or set ANTHROPIC_API_KEY",

@@ -60,7 +60,7 @@ class Subject(Bench):
 
         def answer(request):
             if is_side_call(request):
-                return "A title"
+                return Answer("A title", usage=(0, 0))  # it runs on the side, so any run might count it
             self.requests.append(request)
             return steps(request)
 

@@ -1,4 +1,4 @@
-"""Usage limits, refusals that look like them, and full contexts."""
+"""Usage and its limits, refusals that look like them, and full contexts."""
 
 import json
 
@@ -9,7 +9,7 @@ from app.core.failures import ContextTooLong, Fault, Outage, UsageLimit
 from tests.integration.agents.bench import Bench
 from tests.integration.agents.test_conformance import REAL, agent  # noqa: F401  # the fixture
 from tests.integration.agents.test_other_agents import MINIMAL, shell
-from tests.support.model_server import Failure
+from tests.support.model_server import Answer, Call, Failure
 
 # ruff: noqa: F811
 
@@ -123,3 +123,22 @@ def test_a_full_context_starts_a_fresh_conversation_with_a_recap(agent):
     assert second.said.endswith(("Done.", "Done.\n"))
     assert all(each in fresh.text for each in ("I painted the fence.", "one-coat", "Now the gate."))
     assert not any(message.role in ("tool", "assistant") for message in fresh.messages)
+
+
+@pytest.mark.parametrize("agent", [REAL[0]], indirect=True)
+def test_the_tokens_of_subagents_count_also_in_a_resumed_conversation(agent):
+    def script(request):
+        if any(message.role == "user" and "Count the sheep." in message.text for message in request.messages):
+            return Answer("Many.", usage=(500_000, 5000))
+        if not request.tools:
+            return Answer("A title", usage=(0, 0))
+        if request.messages[-1].role == "tool" or "Delegate." not in request.last.text:
+            return "Done."
+        task = {"description": "Count", "prompt": "Count the sheep.", "subagent_type": "general-purpose"}
+        return Call("Agent", **task, run_in_background=False)
+
+    agent.model.script = script
+    first = agent.run("Delegate.")
+    second = agent.run("Delegate.", first.id)
+
+    assert (first.usage.tokens, second.usage.tokens) == (505_220, 505_220)
