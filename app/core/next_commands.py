@@ -62,6 +62,8 @@ def next_commands(
         return [*diff, *take, *send] or [reply]
     if outcome == "error" and turn and turn["cause"] == "setup_failed":
         return ['autopilot check --isolated --setup "COMMAND" true', reply, f"autopilot rm {name}"]
+    if outcome == "error" and turn and turn["cause"] == "unknown_choice":
+        return [f'autopilot run -s {name} --model NAME "MESSAGE"']
     if outcome == "error":
         return ["autopilot doctor", reply]
     is_sound = outcome == "unreviewed" and session["last_outcome"] != "failing"

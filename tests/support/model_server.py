@@ -79,6 +79,7 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.base_url = f"{self.url}/v1"
         self.requests: list[Request] = []
+        self.other_wires: Failure | None = None  # the answer to a format that it does not speak
         self.connections = 0
         self.errors: list[Exception] = []
         self.closing = threading.Event()
@@ -126,6 +127,8 @@ class _Handler(BaseHTTPRequestHandler):
         length = int(self.headers.get("Content-Length", 0))
         raw = self.rfile.read(length)
         wire = WIRES.get(self.path.partition("?")[0].rpartition("/")[2])
+        if wire is None and self.server.other_wires:
+            return self._send_json(self.server.other_wires.status, self.server.other_wires.body())
         if wire is None or len(raw) < length:
             return self.do_GET()
         body = json.loads(raw)

@@ -150,6 +150,7 @@ def test_a_turn_that_no_longer_needs_a_person_does_not_ask_for_one(capsys, since
     ("outcome", "cause", "drafting", "advice"),
     [
         ("error", "step_failed", False, ["doctor", 'reply -s abcdef12 "MESSAGE"']),
+        ("error", "unknown_choice", False, ['run -s abcdef12 --model NAME "MESSAGE"']),
         ("error", "not_published", False, ['reply -s abcdef12 "MESSAGE"']),
         ("human", "question", False, ['reply -s abcdef12 "ANSWER"']),
         ("human", "question", True, ['reply -s abcdef12 "ANSWER"', 'reply -s abcdef12 "ANSWER" --no-plan']),

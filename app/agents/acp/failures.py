@@ -14,7 +14,7 @@ from app.core.failures import ContextTooLong, Fault, Outage, Unreachable, UsageL
 from app.llm.refusals import is_flagged, is_out_of_credit, is_too_large, will_reset
 
 AUTH_REQUIRED, QUOTA_EXCEEDED, OVERLOADED = -32000, -32003, -32004
-TOO_MANY_REQUESTS = 429  # Gemini CLI gives the HTTP status as the error's code
+TOO_MANY_REQUESTS = 429  # Gemini CLI gives the HTTP status as the error's code, or else 500
 PASSING_KINDS = ("overloaded", "server_error")  # Claude Code's `errorKind`
 LASTING_CODEX_ERRORS = ("cyberPolicy", "misalignmentPolicyViolation", "badRequest", "modelNotFound")
 
@@ -59,6 +59,7 @@ def explain(
     if error.code == OVERLOADED or kind in PASSING_KINDS:
         return (Unreachable if _REFUSED.search(said) else Outage)(f"{agent} must wait: {said}", reset)
     is_model_call = data.get("errorName") == "APIError" or "codexErrorInfo" in data  # opencode, Codex
+    is_model_call |= 500 <= error.code < 600
     if is_model_call and data.get("codexErrorInfo") not in LASTING_CODEX_ERRORS:
         return failed_model_call(program, said)
     return Fault(f"{agent} failed: {said}")

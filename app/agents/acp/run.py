@@ -25,7 +25,7 @@ from app.agents.process import DRAIN_S, AgentProcess, describe_exit
 from app.agents.program import Job, Program
 from app.agents.prompts import KILLED_NOTE, NO_COMMAND, PLAN_NOTE
 from app.agents.report import LONGEST_TITLE, Report
-from app.core.failures import Fault
+from app.core.failures import ContextTooLong, Fault
 from app.core.performer import Performer
 from app.core.prompts import bullets
 from app.core.text import clean
@@ -191,6 +191,8 @@ class AcpRun:
             self._conversation.submits_plans = True  # it has shown that it runs its own plan mode
         if heard.plan is not None:
             return RunResult(heard.plan or None, plan_mode=True)
+        if stop_reason == "max_tokens" and not (self._report.reply or heard.used_tools):
+            raise ContextTooLong(f"The agent {self._program.name!r} had no room in its context to begin.")
         if stop_reason == "refusal":
             raise Fault(
                 f"The agent {self._program.name!r} refused: {self._report.safe(self._report.reply, 1500)}"

@@ -72,6 +72,8 @@ def answer(prompt):
     if "chooses" in HABITS:
         say(f"{chosen['model']} {chosen['effort']}")
         return {"result": {"stopReason": "end_turn"}}
+    if "fills" in HABITS and prompt == "Again.":
+        return {"result": {"stopReason": "max_tokens"}}
     if "fails" in HABITS:
         return {"error": json.loads(prompt)}
     if "plans" in HABITS:

@@ -4,12 +4,14 @@ import json
 
 import pytest
 
+from app import npm
 from app.core.digest import Message
 from app.core.failures import ContextTooLong, Fault, Outage, UsageLimit
 from tests.integration.agents.bench import Bench
 from tests.integration.agents.test_conformance import REAL, agent  # noqa: F401  # the fixture
 from tests.integration.agents.test_other_agents import MINIMAL, shell
-from tests.support.model_server import Answer, Call, Failure
+from tests.support.model_server import Answer, Call, Failure, ModelServer
+from tests.support.real_agents import KEY, own_loopback, private_environ
 
 # ruff: noqa: F811
 
@@ -18,6 +20,7 @@ GOOGLES_QUOTA = f"{NO_CREDIT} See https://ai.google.dev/gemini-api/docs/rate-lim
 FLAGGED = "Invalid prompt: your prompt was flagged as potentially violating our usage policy."
 TOO_LARGE = "Request too large for gpt-5.4 on tokens per min (TPM): Limit 30000, Requested 45000."
 FULL = Failure(400, "prompt is too long: 250000 tokens > 200000 maximum", code="context_length_exceeded")
+GEMINI_CLI = ("@google/gemini-cli", "0.72.0")
 OPENCODE = {"data": {"errorName": "APIError"}}
 
 
@@ -66,6 +69,36 @@ def test_a_refusal_that_no_wait_mends_fails_at_once(agent, failure, told):
     agent.script(failure)
     with pytest.raises(Fault, match=told):
         agent.run()
+
+
+@pytest.mark.real_agent
+def test_gemini_clis_quota_error_is_a_limit(tmp_path, use_environ):
+    command = [str(npm.node()), str(npm.install(*GEMINI_CLI) / "bundle" / "gemini.js"), "--acp", "-m", "pro"]
+    daily = {
+        "@type": "type.googleapis.com/google.rpc.QuotaFailure",
+        "violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}],
+    }
+    (home := tmp_path / "gemini" / ".gemini").mkdir(parents=True)
+    settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+    (home / "settings.json").write_text(json.dumps(settings | {"privacy": {"usageStatisticsEnabled": False}}))
+    with own_loopback(), ModelServer() as model:
+        model.other_wires = Failure(429, NO_CREDIT, details={"code": 429, "details": [daily]})
+        use_environ(private_environ(tmp_path))
+        env = {
+            "GEMINI_API_KEY": KEY,
+            "GOOGLE_GEMINI_BASE_URL": model.url,
+            "GEMINI_CLI_HOME": str(home.parent),
+        }
+        table = {"command": command, "env": env, "writable": [str(home.parent)]}
+        gemini = Bench(tmp_path, "mine", agents={"mine": table})
+        with pytest.raises(UsageLimit):
+            gemini.run()
+
+
+def test_an_agent_that_stops_at_its_token_limit_before_it_begins_starts_afresh(tmp_path, bare_environ):
+    mine = Bench(tmp_path, "mine", agents={"mine": {"command": [*MINIMAL, "loads", "fills"]}})
+
+    assert "First." in mine.run("Again.", mine.run("First.").id).said
 
 
 @pytest.mark.parametrize(
