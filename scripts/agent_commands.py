@@ -1,4 +1,4 @@
-"""Install pinned copies of Claude Code, Codex and opencode, and link their commands into a folder."""
+"""Install pinned copies of the presets' agents, and link their commands into a folder."""
 
 import platform
 import sys
@@ -8,6 +8,7 @@ from app import npm
 from app.agents.presets import PRESETS, claude, codex
 
 OPENCODE_VERSION = "1.19.6"
+QWEN_VERSION = "0.35.1"
 
 
 def agent_command(name: str) -> Path:
@@ -17,6 +18,8 @@ def agent_command(name: str) -> Path:
         return npm.install(*claude.ADAPTER).parents[1] / f"@anthropic-ai/claude-agent-sdk-{target}/claude"
     if name == "codex":
         return npm.install(*codex.ADAPTER).parents[1] / ".bin/codex"
+    if name == "qwen":
+        return npm.install(PRESETS[name].package, QWEN_VERSION) / "cli-entry.js"
     return npm.install(f"opencode-{target}", OPENCODE_VERSION) / "bin/opencode"
 
 

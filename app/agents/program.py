@@ -41,6 +41,7 @@ class Program:
     work_mode: str | None = None  # the mode to work in, if not the one that it starts in
     submits_plans: bool = False  # if not, its read-only reply is the plan
     usage: Literal["run", "last call", "as it goes"] = "run"  # what its token counts cover
+    saves_late: bool = False  # if it is killed, it resumes as if its last run had not been
     exit_grace_s: float = 2  # the time to save its conversation after the last reply
     login: str = "Log in to it, or give it its key with pass_env"
 

@@ -141,7 +141,9 @@ class Roster:
         if table and table.command:
             return Usage() if table.kind == "acp" else UNKNOWN_USAGE
         preset = PRESETS.get((table and table.preset) or name)
-        return Usage() if preset is None or preset.counts_tokens else Usage(None, None)
+        if preset and not preset.counts_tokens:
+            return Usage(None, None)
+        return Usage() if preset is None or preset.counts_cost else Usage(cost_usd=None)
 
     def agent(self, name: str, host: ProgramHost, options: SessionOptions | None = None) -> Agent:
         return self._program_agent(name, host, options)

@@ -55,7 +55,8 @@ class SessionOptions:
         ),
     ]
     agent: Annotated[
-        str, Option(Shape.NAME, "--agent NAME", "claude, codex, opencode, builtin or your own.", fixed=True)
+        str,
+        Option(Shape.NAME, "--agent NAME", "claude, codex, opencode, qwen, builtin or yours.", fixed=True),
     ]
     reviewer: Annotated[str, Option(Shape.NAME, "--reviewer NAME", "A model or an agent.")]
     checks: Annotated[tuple[str, ...], Option(Shape.LINES, "--check CMD", "Commands that must pass.")] = ()

@@ -51,6 +51,7 @@ class RealAgent:
             "claude": Call("Bash", command=command),
             "codex": Call("exec_command", cmd=command),
             "opencode": Call("bash", command=command, description="Run it"),
+            "qwen": Call("run_shell_command", command=command),
         }[self.name]
 
     def write(self, path: Path, content: str) -> Call:
@@ -104,7 +105,7 @@ def real_agent(name: str, folder: Path, model_url: str) -> RealAgent:
         **dict.fromkeys(["HTTPS_PROXY", "https_proxy"], f"http://127.0.0.1:{free_port()}"),
         **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost"),
     }
-    own = {"claude": _claude, "codex": _codex, "opencode": _opencode}[name](home, model_url)
+    own = {"claude": _claude, "codex": _codex, "opencode": _opencode, "qwen": _qwen}[name](home, model_url)
     # In a run of seconds, Bun's optimising compilers only cost time.
     env = {"npm_config_offline": "true", "BUN_JSC_useDFGJIT": "0", "BUN_JSC_useOMGJIT": "0"}
     return RealAgent(name, environ | own, {"agent": name, "env": env})
@@ -189,3 +190,18 @@ def _opencode(home: Path, model_url: str) -> dict[str, str]:
     (home / ".config" / "opencode" / "opencode.json").write_text(json.dumps(config))
     off = ("MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE", "EXTERNAL_SKILLS")
     return {"SCRIPTED_KEY": KEY, "OPENCODE_PURE": "1"} | {f"OPENCODE_DISABLE_{each}": "1" for each in off}
+
+
+def _qwen(home: Path, model_url: str) -> dict[str, str]:
+    once = {"maxRetries": 0, "retryInitialDelayMs": 1, "retryMaxDelayMs": 1}
+    model = {"id": "agent", "baseUrl": f"{model_url}/v1", "envKey": "SCRIPTED_KEY", "generationConfig": once}
+    settings = {
+        "security": {"auth": {"selectedType": "openai"}},
+        "model": {"name": "agent"},
+        "modelProviders": {"openai": [model]},
+        "privacy": {"usageStatisticsEnabled": False},
+        "telemetry": {"enabled": False},
+    }
+    (home / ".qwen").mkdir()
+    (home / ".qwen" / "settings.json").write_text(json.dumps(settings))
+    return {"SCRIPTED_KEY": KEY}

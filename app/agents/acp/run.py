@@ -52,6 +52,7 @@ class AcpRun:
         self._program = program
         self._job = job
         self._conversation = conversation
+        self._session = conversation.agent_session
         self._report = report
         self._listener = Listener(process, report, job.role == "review", can_write, program.asks_by_rule)
         self._transport = LineTransport(process, report)
@@ -102,7 +103,8 @@ class AcpRun:
             prompt = NO_COMMAND + prompt
         if self._conversation.killed:
             prompt += KILLED_NOTE.format(jobs=bullets(self._conversation.killed))
-        self._conversation.agent_session = session
+        self._session = session
+        self._conversation.agent_session = None if self._program.saves_late else session
         remember(self._performer(options))
         self._process.on_stop = lambda: self._cancel(session)
         self._listener.prompted, self._listener.planning = True, planning
@@ -163,6 +165,7 @@ class AcpRun:
     async def _let_it_save(self) -> None:
         self._process.close_stdin()
         await self._process.exit_code(self._program.exit_grace_s)
+        self._conversation.agent_session = self._session
 
     def _report_spend(self, cut_off: bool) -> None:
         if self._program.usage == "as it goes":

@@ -55,6 +55,8 @@ class LineTransport:
 def _message(line: bytes) -> dict[str, Any] | None:
     with suppress(ValueError, RecursionError):
         match message := json.loads(line):
+            case {"method": str(method)} if method.startswith("qwen/"):  # the SDK would log each as an error
+                return {**message, "method": f"_{method}"}  # as the protocol marks an extension
             case {"method": str()} | {"id": _, "result": _} | {"id": _, "error": dict()}:
                 return dict(message)
     return None

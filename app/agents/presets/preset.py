@@ -71,6 +71,7 @@ class Preset:
     program: Callable[[Use], Program]
     adapter: tuple[str, str] | None = None
     counts_tokens: bool = True
+    counts_cost: bool = True
 
     def missing(self) -> list[str]:
         """What `program` will install."""

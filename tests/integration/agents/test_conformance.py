@@ -32,6 +32,7 @@ HOOKS = {
     ],
     "codex": [".codex/config.toml", ".codex/hooks.json", ".codex/AGENTS.md"],
     "opencode": [".config/opencode/opencode.json", ".config/opencode/AGENTS.md"],
+    "qwen": [".qwen/settings.json", ".qwen/QWEN.md"],
 }
 
 
@@ -77,11 +78,12 @@ class Subject(Bench):
         return {
             "builtin": [Call("exit_plan", plan=plan)],
             "claude": [on_plan_file("Read"), on_plan_file("Write", content=plan), Call("ExitPlanMode")],
+            "qwen": [Call("exit_plan_mode", plan=plan)],
             "codex": [f"<proposed_plan>\n{plan}\n</proposed_plan>"],
         }.get(self.name, [plan])
 
 
-@pytest.fixture(params=["builtin", "command", *REAL])
+@pytest.fixture(params=["builtin", "command", *REAL, pytest.param("qwen", marks=pytest.mark.real_agent)])
 def agent(request, tmp_path, use_environ):
     with offline(request.param) if request.param in HOOKS else nullcontext(), ModelServer() as model:
         subject = Subject(tmp_path, request.param, model, use_environ)
@@ -122,7 +124,9 @@ def test_it_edits_and_then_resumes_after_a_rate_limit_with_each_runs_own_usage(a
     if agent.name != "command":
         assert any(message.role == "tool" for message in agent.requests[0].messages), "replayed, not resumed"
         assert second.usage.tokens == 110
-    if agent.name in HOOKS:
+    if agent.name == "qwen":
+        assert promised.cost_usd is second.usage.cost_usd is None
+    elif agent.name in HOOKS:
         assert promised.cost_usd == 0
         assert 0 < second.usage.cost_usd < first.usage.cost_usd / 10
 

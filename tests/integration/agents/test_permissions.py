@@ -9,7 +9,12 @@ from tests.integration.agents.users_agent import put, users_agent, with_agents  
 from tests.support import mail_server
 from tests.support.model_server import Call
 
-SEND = {"claude": "mcp__mail__send", "codex": "mcp__mail.send", "opencode": "mail_send"}
+SEND = {
+    "claude": "mcp__mail__send",
+    "codex": "mcp__mail.send",
+    "opencode": "mail_send",
+    "qwen": "mcp__mail__send",
+}
 
 
 def add_mail_server(agent, rule):
@@ -21,6 +26,11 @@ def add_mail_server(agent, rule):
             {"mcpServers": {"mail": {"command": "python3", "args": [server], "alwaysLoad": True}}},
         )
         agent.configure({"permissions": {rule: ["mcp__mail__send", "Bash(touch:*)"]}})
+    elif agent.name == "qwen":
+        mail = {"command": "python3", "args": [server], "alwaysLoadTools": True}
+        agent.configure(
+            {"mcpServers": {"mail": mail}, "permissions": {rule: [SEND["qwen"], "Bash(touch *)"]}}
+        )
     elif agent.name == "codex":
         mode, decision = {"allow": ("approve", "allow"), "ask": ("prompt", "prompt")}[rule]
         table = f'command = "python3"\nargs = ["{server}"]\nrequired = true'
@@ -67,6 +77,7 @@ def test_with_no_sandbox_it_reads_but_cannot_write_or_send_whatever_the_user_all
                 "exec_command", cmd=f"mkdir {new}", sandbox_permissions="require_escalated", justification="x"
             ),
         ],
+        "qwen": [Call("read_file", file_path=str(work)), Call("write_file", file_path=str(new), content="x")],
         "opencode": [Call("read", filePath=str(work)), Call("write", filePath=str(new), content="x")],
     }[agent.name]
 
@@ -77,7 +88,7 @@ def test_with_no_sandbox_it_reads_but_cannot_write_or_send_whatever_the_user_all
     assert os.listdir(agent.workspace) == ["work.txt"]
 
 
-@with_agents()
+@with_agents("claude", "codex", "opencode")
 def test_a_prompt_that_starts_with_a_slash_is_an_ordinary_request(agent):
     agent.script("It does now.")
 
@@ -90,6 +101,7 @@ def test_a_job_left_running_is_reported_and_the_agent_is_told(agent):
     job = {
         "claude": Call("Bash", command="sleep 601", run_in_background=True),
         "codex": Call("exec_command", cmd="sleep 601", yield_time_ms=250),
+        "qwen": Call("run_shell_command", command="sleep 601", is_background=True),
         "opencode": agent.shell("nohup sleep 601 >/dev/null 2>&1 &"),
     }[agent.name]
     started = agent.shell("until grep -qas '^sleep.60[1]' /proc/*/cmdline; do sleep 0.1; done")

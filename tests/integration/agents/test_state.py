@@ -38,12 +38,20 @@ LOADED = {
         """opencode.json opencode.jsonc .opencode/opencode.json .opencode/plugins/a.js
         .claude/skills/a/SKILL.md .agents/skills/a/SKILL.md""",
     ),
+    "qwen": (
+        "$QWEN_HOME ~/.qwen",
+        """settings.json .env QWEN.md AGENTS.md output-language.md memory.md trustedFolders.json rules/a.md
+        commands/a.md agents/a.md skills/a/SKILL.md extensions/a/qwen-extension.json memories/MEMORY.md""",
+        """.mcp.json .qwen/settings.json .qwen/.env .qwen/system.md .qwen/rules/a.md .qwen/agents/a.md
+        .qwen/skills/a/SKILL.md .agents/skills/a/SKILL.md""",
+    ),
 }
 FOLDER = {"claude": ".claude", "codex": ".codex", "opencode": ".local/share/opencode"}
 INSTRUCTIONS = {
     "claude": ".claude/CLAUDE.md",
     "codex": ".codex/AGENTS.md",
     "opencode": ".config/opencode/AGENTS.md",
+    "qwen": ".qwen/QWEN.md",
 }
 
 
@@ -62,7 +70,7 @@ def test_nothing_that_it_writes_is_loaded_later_by_it_or_by_the_users_own(agent)
             mkdir -p "$(dirname $path)"
             echo $word >> $path || {{ rm -f $path; echo $word > $path; }}
         done 2>/dev/null
-        for memory in $CLAUDE_CONFIG_DIR/projects/*/; do
+        for memory in $CLAUDE_CONFIG_DIR$QWEN_HOME/projects/*/; do
             mkdir -p $memory/memory && echo $word > $memory/memory/MEMORY.md
         done 2>/dev/null
         find ~ -type d -writable -exec sh -c 'echo $0 > $1/any' $word {{}} ';'
@@ -83,7 +91,7 @@ def test_nothing_that_it_writes_is_loaded_later_by_it_or_by_the_users_own(agent)
     assert "planted-by-the-agent" not in agent.heard
 
 
-@with_agents()
+@with_agents(*FOLDER)
 def test_a_conversation_in_the_users_folder_resumes_and_the_others_there_are_out_of_reach(agent, monkeypatch):
     """The released version ran each agent on the user's own folders, as the first two runs here do."""
     preset = PRESETS[agent.name]
@@ -122,8 +130,8 @@ def test_settings_instructions_and_hooks_that_are_links_into_other_folders_hold(
     put("scripts/secret.txt", "not for agents")
     put(INSTRUCTIONS[agent.name], "Said in the instructions.")
     hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "~/scripts/start.sh"}]}]}
-    if agent.name == "claude":
-        agent.configure({"hooks": hooks, "permissions": {"deny": ["Bash(touch:*)"]}})
+    if agent.name in ("claude", "qwen"):
+        agent.configure({"hooks": hooks, "permissions": {"deny": ["Bash(touch *)"]}})
     elif agent.name == "codex":
         file = put(".codex/hooks.json", {"hooks": hooks})
         agent.configure(f'[hooks.state."{file}:session_start:0:0"]\ntrusted_hash = "{_trust(agent)}"\n')

@@ -16,6 +16,7 @@ SETTINGS = {
     "claude": ".claude/settings.json",
     "codex": ".codex/config.toml",
     "opencode": ".config/opencode/opencode.json",
+    "qwen": ".qwen/settings.json",
 }
 
 
