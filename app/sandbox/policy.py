@@ -40,11 +40,13 @@ class Policy:
                 self.links[Path(os.path.abspath(path))] = real
 
     def forget_below(self, folder: Path) -> None:
-        self.rules = {path: access for path, access in self.rules.items() if folder not in path.parents}
+        self.rules = {
+            path: it for path, it in self.rules.items() if path == folder or not within(path, folder)
+        }
 
     def link(self, path: Path, target: Path) -> None:
         """Make `path` lead to `target`, unless a rule opens something there."""
-        if not any(each.is_relative_to(path) for each in (*self.rules, *self.links)):
+        if not any(within(each, path) for each in (*self.rules, *self.links)):
             self.links[path] = target
 
     def substitute(self, file: Path, copy: Path) -> None:
@@ -54,10 +56,16 @@ class Policy:
             self.rules[real], self.substitutes[real] = Access.READ, copy
 
     def access(self, path: Path) -> Access:
-        return next((self.rules[each] for each in (path, *path.parents) if each in self.rules), Access.HIDDEN)
+        above = [each for each in self.rules if within(path, each)]
+        return self.rules[max(above, key=lambda each: len(str(each)))] if above else Access.HIDDEN
+
+
+def within(path: Path | str, folder: Path) -> bool:
+    """As `is_relative_to`, for absolute paths. Every start asks this thousands of times, and that is slow."""
+    return f"{path!s}/".startswith(f"{str(folder).removesuffix('/')}/")
 
 
 def too_wide(path: Path, service: Path) -> bool:
     """Whether opening this real path would lay open the home folder, the service or shared sockets."""
     private = (Path.home(), service, tempfile.gettempdir(), *_SHARED)
-    return any(Path(os.path.realpath(each)).is_relative_to(path) for each in private)
+    return any(within(os.path.realpath(each), path) for each in private)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from app.processes.tree import Command
-from app.sandbox.policy import Access, Policy, too_wide
+from app.sandbox.policy import Access, Policy, too_wide, within
 from app.sandbox.toolchains import poetry
 from app.sandbox.toolchains.programs import SYSTEM, is_what_it_claims, toolchains
 from app.sandbox.toolchains.table import CACHES
@@ -40,7 +40,7 @@ def policy_for(layout: Layout, launch: Launch, command: Command, user: str, fold
 
     def harmless(path: Path) -> bool:
         real = Path(os.path.realpath(path))
-        hidden = any(real.is_relative_to(each) for each in (service, *originals))
+        hidden = any(within(real, each) for each in (service, *originals))
         return not hidden and not too_wide(real, service) and is_what_it_claims(path, real)
 
     policy = Policy(gate=gate_for(layout, launch, command.env))
