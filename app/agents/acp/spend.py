@@ -8,7 +8,7 @@ Tokens = tuple[int, int]  # input and output
 _CLAUDES_INPUTS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
-def tokens(response: Any, before: Tokens | None, after: Tokens | None) -> Tokens | None:
+def tokens(response: Any, before: Tokens | None = None, after: Tokens | None = None) -> Tokens | None:
     """The fullest count: `usage` leaves out subagents, and after a resume so do the rows by model.
 
     `before` and `after` are the conversation's running totals.
