@@ -7,10 +7,9 @@ from typing import Any
 
 from acp import schema
 
-from app.agents.acp import spend
 from app.agents.acp.extensions import SPENT
 from app.agents.acp.modes import PLAN_MODES, find_option
-from app.agents.acp.spend import Tokens, running_total
+from app.agents.acp.spend import Tokens, running_total, tokens
 from app.agents.acp.tool_calls import ToolCall, ToolCalls, content_text
 from app.agents.process import AgentProcess
 from app.agents.report import LONGEST_REPLY, Report
@@ -125,7 +124,7 @@ class Listener:
     def _take(self, update: object) -> None:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=""), field_meta=meta):
-                if counted := spend.tokens(meta):  # Qwen Code's, after each model call
+                if counted := tokens(meta, None, None):  # Qwen Code's, after each model call
                     self._report.spent(Usage(*counted, None))
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text), message_id=message_id):
                 if message_id != self._message_id:
