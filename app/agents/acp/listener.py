@@ -8,6 +8,7 @@ from typing import Any
 from acp import schema
 
 from app.agents.acp.extensions import SPENT
+from app.agents.acp.hooks import Hooks
 from app.agents.acp.modes import PLAN_MODES, find_option
 from app.agents.acp.spend import Tokens, running_total, tokens
 from app.agents.acp.tool_calls import ToolCall, ToolCalls, content_text
@@ -34,6 +35,7 @@ class Listener:
         self.counted_before_refusal = False  # whether putting off the plan cut no model call short
         self.quota_reset: float | None = None
         self.calls = ToolCalls(report)
+        self._hooks = Hooks()
         self._process = process
         self._report = report
         self._reviewing = reviewing
@@ -77,6 +79,7 @@ class Listener:
                 self._report.spent(Usage(params["input_tokens"], params["output_tokens"], params["cost_usd"]))
         elif method == "claude/sdkMessage":
             self.tokens = running_total(params.get("message")) or self.tokens
+            self._hooks.take(params.get("message"))
 
     async def request_permission(
         self,
@@ -107,7 +110,7 @@ class Listener:
             self.planning = True
             await self._let_the_reply_end()
             return False  # the plan is decided later, and carried out in a new conversation
-        if self._asks_by_rule:
+        if self._asks_by_rule or await self._hooks.want_a_person():
             return False
         if not (self.planning or self._reviewing):
             return True
@@ -142,6 +145,8 @@ class Listener:
                 self.calls.update(update)
             case schema.ToolCallProgress():
                 self.calls.update(update)
+                if self.calls.all_ended:
+                    self._hooks.calls_ended()
             case schema.CurrentModeUpdate():
                 self.planning = update.current_mode_id in PLAN_MODES
             case schema.ConfigOptionUpdate() if switch := find_option(update.config_options):

@@ -28,6 +28,10 @@ class ToolCalls:
         self._report = report
         self._open: dict[str, ToolCall] = {}
 
+    @property
+    def all_ended(self) -> bool:
+        return not self._open
+
     def update(self, update: Update) -> ToolCall:
         call_id = update.tool_call_id
         call = self._open.setdefault(call_id, ToolCall())

@@ -28,6 +28,7 @@ TELEMETRY_AND_UPDATES = parse_hosts(
     "http-intake.logs.us5.datadoghq.com", "browser-intake-us5-datadoghq.com", "downloads.claude.ai"
 )
 RESULTS = [{"type": "result"}]  # after a resume, only these messages count the tokens of subagents
+HOOK_EVENTS = [{"type": "system", "subtype": each} for each in ("hook_started", "hook_response")]
 READING_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch", "Agent", "Skill")
 PLANNING_TOOLS = ("Write", "Edit", "ExitPlanMode")  # a plan is a file in its own folder
 
@@ -60,6 +61,7 @@ def program(use: Use) -> Program:
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # memories are instructions that it writes for itself
         "DISABLE_AUTOUPDATER": "1",
     }
+    options = _restrictions(use, original) | {"includeHookEvents": True}
     argv, readable = adapter_command(*ADAPTER)
     return Program(
         "claude",
@@ -69,9 +71,7 @@ def program(use: Use) -> Program:
         frozen=[home.folder / "settings.json", *use.project_settings(".mcp.json")],
         hosts=_hosts(setup, settings, account),
         paid_by=_payer(env | section(settings, "env") | settings, subscribed),
-        session_setup={
-            "claudeCode": {"options": _restrictions(use, original), "emitRawSDKMessages": RESULTS}
-        },
+        session_setup={"claudeCode": {"options": options, "emitRawSDKMessages": RESULTS + HOOK_EVENTS}},
         work_mode="default",  # it asks, and is answered; its own "auto" may refuse or stall
         submits_plans=True,
         login="Run `claude` and log in, or set ANTHROPIC_API_KEY",

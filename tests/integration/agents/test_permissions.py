@@ -63,6 +63,17 @@ def test_an_ask_rule_is_never_answered_yes(agent):
     assert run.result.killed == (), "an MCP server is no job"
 
 
+@with_agents("claude")
+def test_a_hook_that_asks_is_not_answered_yes(agent):
+    answer = '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}'
+    guard = {"type": "command", "command": f"if grep -q 'touch asked'; then echo '{answer}'; fi"}
+    agent.configure({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [guard]}]}})
+
+    agent.act("work", agent.shell("touch asked"), agent.shell("touch free"))
+
+    assert os.listdir(agent.workspace) == ["free"]
+
+
 @with_agents()
 @pytest.mark.parametrize("role", ["review", "plan"])
 def test_with_no_sandbox_it_reads_but_cannot_write_or_send_whatever_the_user_allows(agent, role):
