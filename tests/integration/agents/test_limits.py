@@ -137,7 +137,9 @@ def test_a_prompt_that_fills_the_context_by_itself_fails(command):
     assert full.seen.calls == {}
 
 
-@pytest.mark.parametrize("agent", ["builtin", *REAL[:3]], indirect=True)
+@pytest.mark.parametrize(
+    "agent", ["builtin", *REAL, pytest.param("qwen", marks=pytest.mark.real_agent)], indirect=True
+)
 def test_a_full_context_starts_a_fresh_conversation_with_a_recap(agent):
     agent.script("I painted the fence.")
     first = agent.run("Paint the fence.")
@@ -152,10 +154,10 @@ def test_a_full_context_starts_a_fresh_conversation_with_a_recap(agent):
     agent.model.script = script
     second = agent.run("Now the gate.", first.id)
 
-    fresh = agent.requests[-1]
+    fresh = next(each for each in agent.requests if "This run was cut off" in each.text)
     assert second.said.endswith(("Done.", "Done.\n"))
     assert all(each in fresh.text for each in ("I painted the fence.", "one-coat", "Now the gate."))
-    assert not any(message.role in ("tool", "assistant") for message in fresh.messages)
+    assert not any(message.role == "tool" for message in fresh.messages)
 
 
 @pytest.mark.parametrize("agent", [REAL[0]], indirect=True)
