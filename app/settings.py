@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+import sys
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -135,7 +136,9 @@ class Settings(Table):
     reviewer: str | None = None
     judge: str | None = None
     workspace_roots: list[str] = ["~"]
-    sandbox: Literal["bubblewrap", "none"] = "bubblewrap"
+    sandbox: Literal["bubblewrap", "sandbox-runtime", "none"] = (
+        "sandbox-runtime" if sys.platform == "darwin" else "bubblewrap"
+    )
     models: dict[str, ModelTable] = {}
     agents: dict[str, AgentTable] = {}
     remotes: dict[str, RemoteTable] = {}

@@ -11,7 +11,9 @@ from pathlib import Path
 from app.agents.presets import PRESETS
 from app.core.failures import Fault
 from app.programs import find_or_install, install
+from app.sandbox.backends import sandbox_problem
 from app.server.embedded_redis import find_server
+from app.settings import Settings
 from scripts.agent_commands import agent_command
 from scripts.toolchains import TOOLCHAINS, programs_of
 
@@ -49,6 +51,10 @@ def for_toolchains() -> None:
         programs_of(toolchain)
     for name in PRESETS:
         agent_command(name)
+    if problem := sandbox_problem(
+        Settings(home=Path(), sandbox="sandbox-runtime")
+    ):  # it installs what it needs
+        raise Fault(problem)
 
 
 if __name__ == "__main__":

@@ -95,7 +95,9 @@ def _disk(settings: Settings) -> str:
 def _sandbox(settings: Settings) -> str:
     if problem := sandbox_problem(settings):
         raise Fault(problem)
-    return "switched off: agents run unconfined" if settings.sandbox == "none" else "bubblewrap starts"
+    return (
+        "switched off: agents run unconfined" if settings.sandbox == "none" else f"{settings.sandbox} starts"
+    )
 
 
 def _git() -> str:

@@ -5,7 +5,19 @@ from typing import Any
 
 import click
 
-from app.cli.commands import changes, check, doctor, goals, init, plans, prune, service, sessions, turns
+from app.cli.commands import (
+    apparmor,
+    changes,
+    check,
+    doctor,
+    goals,
+    init,
+    plans,
+    prune,
+    service,
+    sessions,
+    turns,
+)
 from app.cli.commands.serve import COMMANDS
 from app.cli.display.inert import inert
 from app.cli.exit_codes import Exit
@@ -24,7 +36,7 @@ SECTIONS: dict[str, tuple[click.Command, ...]] = {
         service.open_console,
     ),
     "Keep it or undo it": (changes.pr, changes.take, changes.rollback, sessions.rm, prune.prune),
-    "Find a problem": (doctor.doctor, check.check),
+    "Find a problem": (doctor.doctor, check.check, apparmor.apparmor),
     "Run the service": (service.start, service.down, *COMMANDS),
 }
 

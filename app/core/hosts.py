@@ -86,7 +86,7 @@ class Blocked:
         host = self.host
         why = ", which leads to a private address" if self.private else ""
         port = "" if host.port else " (add :PORT for a port other than 80 and 443)"
-        return f"The sandbox refused {host}{why}. To allow it, pass --net {host}{port}."
+        return f"The sandbox refused {host}{why}. To allow it, pass `--net {host}`{port}."
 
 
 def tell_nobody(_blocked: Blocked) -> None: ...

@@ -28,6 +28,7 @@ class Policy:
     backing: dict[Path, Path] = field(default_factory=dict)  # hidden folders, and where their content is kept
     substitutes: dict[Path, Path] = field(default_factory=dict)  # files, and the copies shown instead
     frozen: list[Path] = field(default_factory=list)  # never written, made or renamed, whatever the rules
+    spare_home: Path | None = None  # a path that a back end may use as HOME, if it cannot cover the real one
     gate: Gate | None = None  # the only way out; without one, the network is open
 
     def add(self, access: Access, paths: Iterable[Path]) -> None:

@@ -43,7 +43,7 @@ def policy_for(layout: Layout, launch: Launch, command: Command, user: str, fold
         hidden = any(within(real, each) for each in (service, *originals))
         return not hidden and not too_wide(real, service) and is_what_it_claims(path, real)
 
-    policy = Policy(gate=gate_for(layout, launch, command.env))
+    policy = Policy(spare_home=folders.home, gate=gate_for(layout, launch, command.env))
     policy.add(Access.READ, map(Path, SYSTEM))
     policy.add(Access.HIDDEN, [Path("/tmp"), Path("/var/tmp"), *([home] if home.name else [])])
     needed = (*toolchains(command.env, Path(command.argv[0]), layout.work), *folders.named_in_settings)

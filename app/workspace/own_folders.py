@@ -20,6 +20,7 @@ from app.workspace.layout import Layout
 @dataclass(frozen=True)
 class OwnFolders:
     tmp: Path
+    home: Path  # not made. Tools record it, so it stays the same for all that hold the workspace's lock
     cache: Path  # holds each of CACHES
     scratch: Path  # gone when the program ends
     settings: dict[str, Path]  # copies in `scratch`, by their path in the home folder
@@ -43,7 +44,8 @@ def own_folders(layout: Layout, user: str, variables: set[str]) -> Iterator[OwnF
         if user != "review":  # it holds no lock
             _copy_users_environments(layout, environments)
         environments.mkdir(exist_ok=True)
-        yield OwnFolders(tmp, cache, scratch, copies, list(named_paths(texts)), environments.resolve())
+        home = (scratch if user == "review" else layout.scratch.resolve()) / "home"
+        yield OwnFolders(tmp, home, cache, scratch, copies, list(named_paths(texts)), environments.resolve())
     finally:
         with suppress(OSError):
             remove_folder(scratch)

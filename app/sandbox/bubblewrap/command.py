@@ -13,6 +13,7 @@ from app.core.failures import Fault
 from app.core.text import clip
 from app.processes.tree import Command
 from app.programs import find_or_install, install
+from app.sandbox.bubblewrap import apparmor
 from app.sandbox.bubblewrap.mounts import mount_arguments
 from app.sandbox.bubblewrap.network import own_network
 from app.sandbox.frozen import freeze
@@ -24,7 +25,6 @@ _ISOLATION = (
     *("--cap-drop", "ALL", "--die-with-parent", "--new-session"),
 )
 _DEVICES = ("--proc", "/proc", "--dev", "/dev")
-_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 _proven: set[Path] = set()
 
@@ -32,10 +32,7 @@ _proven: set[Path] = set()
 def problem() -> str | None:
     """Why bubblewrap cannot start here and how to mend it. None if it can."""
     if sys.platform != "linux":
-        return (
-            "The sandbox needs Linux: bubblewrap does not run on macOS. "
-            "Run the service in a Linux virtual machine or container."
-        )
+        return 'Bubblewrap needs Linux. On macOS, set sandbox = "sandbox-runtime" in autopilot.toml.'
     try:
         program = _bwrap()
         if program not in _proven:
@@ -43,7 +40,7 @@ def problem() -> str | None:
             result = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, env={})
             if result.returncode:
                 cause = clip(result.stderr.decode(errors="replace").strip(), 500)
-                return f"The sandbox cannot start ({cause}). {_remedy(program)}"
+                return f"The sandbox cannot start ({cause}). {_remedy()}"
             _proven.add(program)
     except (Fault, OSError, subprocess.TimeoutExpired) as error:
         return f"The sandbox cannot start: {error}"
@@ -57,7 +54,8 @@ def confined(command: Command, policy: Policy) -> Iterator[Command]:
         network = running.enter_context(own_network(policy))
         options = [*_ISOLATION, *network.options, *_DEVICES, *mount_arguments(policy)]
         options += ["--chdir", str(command.cwd)]
-        for name, value in command.env.items():
+        proxies = policy.gate.upstream.variables() if policy.gate else {}
+        for name, value in {**command.env, **proxies}.items():
             options += ["--setenv", name, value]
         # The variables hold keys, and any user can read a command line.
         file = running.enter_context(tempfile.TemporaryFile())
@@ -67,6 +65,11 @@ def confined(command: Command, policy: Policy) -> Iterator[Command]:
         argv = [str(program), "--args", str(file.fileno()), "--", *command.argv]
         inherited = [file.fileno(), *network.inherited]
         yield Command(argv, {}, Path("/"), True, inherited, held, helper=network.helper)
+
+
+def programs() -> list[Path]:
+    """Each copy that may be run."""
+    return [_bwrap(), _with_overlays(_bwrap())]
 
 
 def _bwrap() -> Path:
@@ -80,16 +83,12 @@ def _with_overlays(program: Path) -> Path:
     return program if b"--tmp-overlay" in usage else install("bubblewrap>=0.11") / "bin/bwrap"
 
 
-def _remedy(program: Path) -> str:
+def _remedy() -> str:
     if os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv"):
         return (
             "In Docker, give the container the security_opt values seccomp=unconfined, "
             "apparmor=unconfined and systempaths=unconfined."
         )
-    if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
-        return (
-            "AppArmor forbids user namespaces. Write `abi <abi/4.0>, profile autopilot-bwrap "
-            f"{program} flags=(unconfined) {{ userns, }}` to /etc/apparmor.d/autopilot-bwrap "
-            "and run `sudo systemctl reload apparmor`."
-        )
+    if apparmor.forbids_namespaces():
+        return "AppArmor forbids user namespaces. `autopilot apparmor` installs a profile that allows them."
     return "Allow user namespaces: see the sysctls user.max_user_namespaces and unprivileged_userns_clone."

@@ -21,12 +21,18 @@ def home(tmp_path, monkeypatch) -> Path:
 
 
 @pytest.fixture
-def plain(home) -> Project:
+def back_end() -> str:
+    """A file that holds every back end to its tests overrides this with `each_back_end`."""
+    return Settings.model_fields["sandbox"].default
+
+
+@pytest.fixture
+def plain(home, back_end) -> Project:
     """A project that is not a git repository."""
     write(home / "project", FILES)
     env = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     options = SessionOptions(str(home / "project"), "agent", "reviewer", env=env)
-    return Project(Settings(home=home / "service"), options)
+    return Project(Settings(home=home / "service", sandbox=back_end), options)
 
 
 @pytest.fixture

@@ -8,8 +8,10 @@ from pathlib import Path
 from threading import Event
 
 import psutil
+import pytest
 
 from app.core.options import SessionOptions
+from app.sandbox.backends import sandbox_problem
 from app.settings import Settings
 from app.workspace.folder import Folder
 from app.workspace.interface import RunChanges
@@ -20,6 +22,17 @@ FILES = {
     "calc.py": "def add(a, b):\n    return a - b\n",
     "tests/test_calc.py": "from calc import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n",
 }
+
+only_bubblewrap = pytest.mark.parametrize("back_end", ["bubblewrap"])
+
+
+@pytest.fixture(
+    name="back_end", params=["bubblewrap", pytest.param("sandbox-runtime", marks=pytest.mark.slow)]
+)
+def each_back_end(request) -> str:
+    """The second is installed here, before a test moves HOME or leaves the network."""
+    assert sandbox_problem(Settings(home=Path("/"), sandbox=request.param)) is None
+    return request.param
 
 
 def sh(script: str, cwd: Path) -> str:

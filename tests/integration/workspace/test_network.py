@@ -6,6 +6,7 @@ import shlex
 import shutil
 import socket
 import sys
+import threading
 from contextlib import ExitStack
 
 import pytest
@@ -14,7 +15,11 @@ from app.core.failures import Fault, Invalid
 from app.core.hosts import Hosts, parse_hosts
 from app.workspace.admission import admit
 from scripts.install_programs import postgres_folder
-from tests.integration.workspace.project import write
+from tests.integration.workspace.project import (
+    each_back_end,  # noqa: F401
+    only_bubblewrap,
+    write,
+)
 from tests.support.island import PRIVATE, PUBLIC, Tcp, Udp, island, read_head, relay, web_page
 from tests.support.servers import Postgres
 from tests.support.waiting import eventually
@@ -117,7 +122,7 @@ def test_a_default_host_is_reached(box, web):
 def test_a_default_host_with_a_private_address_is_refused_until_it_is_named(box, web, lookups):
     lookups.private = ["github.com"]
     refused = box.check(f"{GET} http://github.com").output
-    assert "private address. To allow it, pass --net github.com" in refused
+    assert "private address. To allow it, pass `--net github.com" in refused
     assert web.connections == 0
     assert box.using(network=("github.com",)).check(f"{GET} http://github.com").output == "hello"
 
@@ -153,8 +158,14 @@ def test_an_agents_telemetry_is_refused_without_a_word(box, web):
 
 def test_an_unnamed_port_of_this_machine_gets_nothing(box, serve):
     server = serve(Tcp(web_page))
-    assert f"--net localhost:{server.port}" in box.check(f"{GET} http://127.0.0.1:{server.port}").output
+    box.check(f"{GET} http://127.0.0.1:{server.port}; {GET} --noproxy '' http://localhost:{server.port}")
     assert server.connections == 0
+
+
+@only_bubblewrap
+def test_an_unnamed_port_of_this_machine_is_named_with_its_flag(box, serve):
+    port = serve(Tcp(web_page)).port
+    assert f"--net localhost:{port}" in box.check(f"{GET} http://127.0.0.1:{port}").output
 
 
 @pytest.mark.parametrize("network", [(), ("localhost:8123",)])
@@ -165,7 +176,11 @@ def test_a_program_reaches_its_own_server(box, network):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("host", ["localhost", "127.0.0.1", "db.test", PRIVATE])
+@pytest.mark.parametrize(
+    ("back_end", "host"),
+    [*(("bubblewrap", it) for it in ("localhost", "db.test", PRIVATE)), ("sandbox-runtime", "127.0.0.1")],
+    indirect=["back_end"],
+)
 def test_a_named_port_carries_postgresqls_protocol(box, serve, tmp_path_factory, host):
     database = serve(Postgres(tmp_path_factory.mktemp("postgres")))
 
@@ -210,12 +225,13 @@ def proxy(serve, monkeypatch):
     return server
 
 
-@pytest.mark.parametrize("how", ["", "--proxytunnel", "--noproxy '*'"])
+@pytest.mark.parametrize("how", ["", "--proxytunnel"])
 def test_the_gate_goes_through_the_users_proxy(box, proxy, how):
     assert box.using(network=("docs.test",)).check(f"{GET} {how} http://docs.test/a").output == "proxied"
     assert "Basic bWU6aHVzaA==" in proxy.heard[0]
 
 
+@only_bubblewrap
 @pytest.mark.parametrize("named_in", ["JAVA_TOOL_OPTIONS", ".npmrc", ".m2/settings.xml"])
 def test_the_gate_stands_in_for_a_toolchains_own_proxy(box, proxy, home, monkeypatch, named_in):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
@@ -236,6 +252,13 @@ def test_the_gate_stands_in_for_a_toolchains_own_proxy(box, proxy, home, monkeyp
     output = box.using(network=("docs.test",)).check(script).output
     assert ("proxied" in output, "--net other.test" in output, "hush" in output) == (True, True, False)
     assert ["Basic bWU6aHVzaA==" in each for each in proxy.heard] == [True]
+
+
+@only_bubblewrap
+def test_a_program_that_knows_no_proxy_goes_through_it_too(box, proxy):
+    assert (
+        box.using(network=("docs.test",)).check(f"{GET} --noproxy '*' http://docs.test").output == "proxied"
+    )
 
 
 def test_the_proxys_password_stays_outside(box, proxy):
@@ -272,13 +295,26 @@ def test_a_second_request_cannot_follow_an_allowed_one_to_the_proxy(box, serve, 
     assert "other.test" not in "".join(server.heard)
 
 
-def test_nothing_runs_if_the_gate_cannot_start(box, monkeypatch):
+def test_nothing_runs_if_the_gate_gets_no_thread(box, monkeypatch):
+    def start(thread, real=threading.Thread.start):
+        if thread.name == "gate":
+            raise RuntimeError("can't start new thread")
+        real(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start)
+    assert "network gate cannot start" in box.check(": > ran").output
+    assert not (box.root / "ran").exists()
+
+
+@only_bubblewrap
+def test_nothing_runs_if_the_gate_gets_no_sockets(box, monkeypatch):
     monkeypatch.setattr("app.sandbox.bubblewrap.network._OWN_ADDRESS", "no address")
     with pytest.raises(Fault, match="network gate cannot start"):
         box.check(": > ran")
     assert not (box.root / "ran").exists()
 
 
+@only_bubblewrap
 def test_a_malformed_host_is_refused_when_the_session_is_made(plain):
     with pytest.raises(Invalid, match="A port is a number") as refusal:
         admit(plain.settings, plain.using(network=("docs.test:http",)).options)

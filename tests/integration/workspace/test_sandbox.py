@@ -19,7 +19,12 @@ from app.home import Home
 from app.sandbox.backends import sandbox_problem
 from app.sandbox.bubblewrap import command as bubblewrap
 from app.workspace.launch import Launch
-from tests.integration.workspace.project import sh, write
+from tests.integration.workspace.project import (
+    each_back_end,  # noqa: F401
+    only_bubblewrap,
+    sh,
+    write,
+)
 
 PROBE = """
 import json, socket, sys
@@ -190,13 +195,13 @@ def test_hooks_among_the_projects_files_are_read_only(project):
     project.run("! touch .husky/_/pre-commit && ! mv .husky moved && touch .husky/pre-commit")
 
 
-def test_credentials_in_gits_settings_are_hidden(project):
+def test_credentials_in_gits_settings_are_hidden(project, back_end):
     project.user(
         "git remote add origin https://me:hush@example.com/a; git config http.extraHeader 'Key: hush'"
     )
     for path in (project.root, project.root / "tests"):
         seen = project.using(workspace=str(path)).agent("git config -l")
-        assert "https://example.com/a" in seen
+        assert ("https://example.com/a" if back_end == "bubblewrap" else "unable to access") in seen
         assert "hush" not in seen
 
 
@@ -215,6 +220,7 @@ def test_a_check_cannot_plant_settings_once_a_vendors_agent_has_worked(plain):
     assert os.listdir(plain.root) == before
 
 
+@only_bubblewrap
 def test_a_mount_that_fails_is_a_fault_and_no_failed_check(plain, home, monkeypatch):
     assert plain.check("echo 'bwrap: nested' >&2; exit 1").exit_code == 1
     assert "yntax error" in plain.check("(").output
@@ -260,6 +266,7 @@ def test_the_services_own_python_runs_when_made_readable(plain):
     assert plain.using(env={}).agent(f'{sys.executable} -c "{code}"', readable=readable) == "ok"
 
 
+@only_bubblewrap
 def test_a_sandbox_that_cannot_start_is_a_fault_with_the_way_out(plain, tmp_path, monkeypatch):
     write(
         tmp_path, {"bin/bwrap": "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"}
@@ -273,9 +280,10 @@ def test_a_sandbox_that_cannot_start_is_a_fault_with_the_way_out(plain, tmp_path
     plain.using(sandbox=False).folder.prepare(Event())
 
 
-def test_macos_is_told_why_it_has_no_sandbox(plain, monkeypatch):
+@only_bubblewrap
+def test_macos_is_told_which_back_end_it_needs(plain, monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
-    assert "macOS" in sandbox_problem(plain.settings)
+    assert "sandbox-runtime" in sandbox_problem(plain.settings)
 
 
 @pytest.fixture
