@@ -36,9 +36,10 @@ _CLOSED_NETWORK = (
 )
 _READ_ONLY_GIT = (
     "You cannot write to `.git`: don't commit, stage, stash or switch branches. Use `mv` for `git mv`, and "
-    "`git show HEAD:FILE > FILE` to restore a file. To set changes aside, run `git diff --binary > /tmp/p && "
-    "git apply -R /tmp/p`, and later `git apply /tmp/p`. To bisect or see another commit, work in "
-    "`git clone --shared . /tmp/copy`. /tmp lasts until this request is done."
+    "`git show HEAD:FILE > FILE` to restore a file. To set changes aside, run "
+    "`git diff --binary > $TMPDIR/p && git apply -R $TMPDIR/p`, and later `git apply $TMPDIR/p`. To bisect "
+    "or see another commit, work in `git clone --shared . $TMPDIR/copy`. "
+    "$TMPDIR lasts until this request is done."
 )
 _HONEST_STOP = (
     "Results are compared test by test with those from before your work, and the user's own versions of the "

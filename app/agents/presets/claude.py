@@ -29,6 +29,7 @@ TELEMETRY_AND_UPDATES = parse_hosts(
 )
 RESULTS = [{"type": "result"}]  # after a resume, only these messages count the tokens of subagents
 HOOK_EVENTS = [{"type": "system", "subtype": each} for each in ("hook_started", "hook_response")]
+PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 READING_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch", "Agent", "Skill")
 PLANNING_TOOLS = ("Write", "Edit", "ExitPlanMode")  # a plan is a file in its own folder
 
@@ -43,6 +44,8 @@ def program(use: Use) -> Program:
     if subscribed and "ANTHROPIC_API_KEY" not in use.given:
         env.pop("ANTHROPIC_API_KEY", None)  # it would take the key, which may be there for the reviewer
     setup = use.environ | section(settings, "env")
+    # The gate has to know a proxy that only its settings name.
+    env |= {name: str(it) for name, it in section(settings, "env").items() if name.upper() in PROXY_VARIABLES}
     cloud_env, cloud_files = _cloud(use, setup)
     in_keychain = sys.platform == "darwin" or not use.host.sandboxed
     if in_keychain:  # or wherever the user's own Claude Code keeps it

@@ -50,7 +50,7 @@ def confined(command: Command, policy: Policy) -> Iterator[Command]:
     if Access.THROWAWAY in policy.rules.values():
         raise Fault("sandbox-runtime cannot throw away what a program writes.")
     with ExitStack() as running:
-        held, package, tools = freeze(policy, running), npm.install(*PACKAGE), _tools()
+        held, package, tools = freeze(policy, running), npm.install(*PACKAGE).resolve(), _tools()
         # Not the workspace, since it leaves files where it starts. Its sockets' paths must be short.
         folder = Path(running.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))).resolve()
         home = policy.spare_home or folder / "home"
@@ -73,7 +73,8 @@ def confined(command: Command, policy: Policy) -> Iterator[Command]:
         move = partial(moved, policy, home)
         env = {name: move(value) for name, value in command.env.items()} | {"HOME": str(home)}
         env["TMPDIR"] = str(policy.backing.get(Path("/tmp").resolve(), home))
-        script += start_script([move(command.argv[0]), *command.argv[1:]], env, command.cwd, bool(gate))
+        arguments = [move(each) if os.path.exists(each) else each for each in command.argv]
+        script += start_script(arguments, env, command.cwd, bool(gate))
         file = running.enter_context(tempfile.TemporaryFile())
         file.write(os.fsencode(script))
         file.seek(0)
@@ -85,12 +86,14 @@ def confined(command: Command, policy: Policy) -> Iterator[Command]:
 
 def _tools() -> dict[str, Path]:
     needed = _ON_LINUX if sys.platform == "linux" else {}
-    return {program: find_or_install(program, package) for program, package in needed.items()}
+    found = {program: find_or_install(program, package) for program, package in needed.items()}
+    return {program: path.parent.resolve() / program for program, path in found.items()}  # links are hidden
 
 
 def _installation(program: Path) -> Path:
     """A private copy has its libraries beside it."""
-    return programs_folder().resolve() if program.is_relative_to(programs_folder()) else program.resolve()
+    private = programs_folder().resolve()
+    return private if program.is_relative_to(private) else program.resolve()
 
 
 @cache
