@@ -51,9 +51,8 @@ def for_toolchains() -> None:
         programs_of(toolchain)
     for name in PRESETS:
         agent_command(name)
-    if problem := sandbox_problem(
-        Settings(home=Path(), sandbox="sandbox-runtime")
-    ):  # it installs what it needs
+    second_back_end = Settings.model_validate({"home": Path(), "sandbox": "sandbox-runtime"})
+    if problem := sandbox_problem(second_back_end):  # trying it installs it
         raise Fault(problem)
 
 

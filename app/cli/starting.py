@@ -32,10 +32,12 @@ def start_work(flags: SessionFlags, output: Output, submit: Submit) -> None:
     add_work(api, session, output, submit, is_new=not flags.continues)
 
 
-def add_waivers(api: Api, session: Json, globs: Sequence[str]) -> None:
-    if globs:
-        session["waive"] = list(dict.fromkeys([*session["waive"], *globs]))
-        api.call("PATCH", f"/sessions/{session['id']}", {"waive": session["waive"]})
+def add_to_options(api: Api, session: Json, **more: Sequence[str]) -> None:
+    if lists := {
+        name: list(dict.fromkeys([*session[name], *added])) for name, added in more.items() if added
+    }:
+        api.call("PATCH", f"/sessions/{session['id']}", lists)
+        session |= lists
 
 
 def add_work(api: Api, session: Json, output: Output, submit: Submit, is_new: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.cli import Shell
 from tests.support.island import Tcp, web_page
 from tests.support.scripts import Act
 
@@ -30,12 +31,11 @@ def test_the_agent_is_told_in_its_next_run_and_its_next_turn(service, server):
     assert [server.flag in run.prompt for run in script.runs] == [False, True, True]
 
 
-def test_a_running_session_can_be_given_the_host(service, server):
-    script = service.script(agent=[Act(shell=f"{server.fetch} -o page")])
-    (session := service.session()).run()
-    service.call("PATCH", session.path, {"network": [f"localhost:{server.port}"]})
-    session.run()
-    assert (session.folder / "page").read_text() == "hello"
+def test_the_flag_that_the_terminal_names_opens_the_host(service, server):
+    script, shell = service.script(agent=[Act(shell=f"{server.fetch} -o page")]), Shell(service)
+    assert server.flag in shell("run", "Fetch it.")
+    assert server.flag not in shell("reply", "Again.", *server.flag.split())
+    assert (shell.folder / "page").read_text() == "hello"
     assert server.flag not in script.runs[-1].prompt
 
 

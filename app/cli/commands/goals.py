@@ -16,7 +16,7 @@ lazy from app.cli.client.lookup import find_session, latest_goal
 lazy from app.cli.display.phrases import short_id
 lazy from app.cli.display.screen import Screen
 lazy from app.cli.following import Work
-lazy from app.cli.starting import add_waivers, add_work, start_work
+lazy from app.cli.starting import add_to_options, add_work, start_work
 lazy from app.core.subgoal_lists import parse_subgoals
 
 BUDGETS = ("turn_budget", "token_budget", "cost_budget_usd", "time_budget_s")
@@ -144,9 +144,15 @@ def abandon(session: str | None) -> None:
 @terms_options
 @more_checks_option
 @options.waive_option
+@options.net_option
 @options.output_options
 def resume(
-    session: str | None, terms: Json, checks: tuple[str, ...], waive: tuple[str, ...], output: Output
+    session: str | None,
+    terms: Json,
+    checks: tuple[str, ...],
+    waive: tuple[str, ...],
+    net: tuple[str, ...],
+    output: Output,
 ) -> None:
     """Go on with a paused goal, with new budgets if given."""
 
@@ -155,7 +161,10 @@ def resume(
         raise Fault(f"The goal has finished as {paused['status']}. `autopilot goal retry` starts a new one.")
 
     def submit(api: Api, _: Json) -> Work:
-        add_waivers(api, found, waive)
+        add_to_options(api, found, waive=waive, network=net)
+        for subgoal in paused["subgoals"] if net else ():  # those that have started have options of their own
+            if subgoal["session_id"] and subgoal["state"] != "landed":
+                add_to_options(api, api.get(f"/sessions/{subgoal['session_id']}"), network=net)
         if terms or checks:
             api.call("PATCH", f"/goals/{paused['id']}", {**terms, "checks": checks})
         return Work(goal=api.post(f"/goals/{paused['id']}/resume"))

@@ -132,6 +132,7 @@ plan_option = click.option(
 waive_option = repeatable(
     "--waive", metavar="GLOB", help="More tests whose expectations the work may change."
 )
+net_option = repeatable("--net", metavar="HOST[:PORT]", help="More hosts to reach from the sandbox.")
 session_option = click.option(
     "-s", "--session", metavar="ID", help="The start of a session's id. Default: this folder's latest."
 )

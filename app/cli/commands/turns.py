@@ -22,7 +22,7 @@ lazy from app.cli.display.phrases import short_id
 lazy from app.cli.display.screen import Screen
 lazy from app.cli.display.summaries import introduce
 lazy from app.cli.following import Follower, Work
-lazy from app.cli.starting import Submit, add_waivers, add_work, start_work
+lazy from app.cli.starting import Submit, add_to_options, add_work, start_work
 
 CANCEL_WAIT_S = 30
 STILL_PLANNING = "The agent goes on planning, read-only. A reply with --no-plan lets it write."
@@ -49,6 +49,7 @@ def run(
 @options.file_option
 @options.plan_option
 @options.waive_option
+@options.net_option
 @options.session_option
 @options.output_options
 def reply(
@@ -56,12 +57,13 @@ def reply(
     file: BinaryIO | None,
     plan: bool | None,
     waive: tuple[str, ...],
+    net: tuple[str, ...],
     session: str | None,
     output: Output,
 ) -> None:
     """Answer a question, or ask for more in the same conversation."""
     submit, api = (
-        _sending(read_prompt(message, file, "message"), plan, output, waive),
+        _sending(read_prompt(message, file, "message"), plan, output, waive=waive, network=net),
         Api.connect(start=True),
     )
     found = find_session(api, session)
@@ -139,9 +141,9 @@ def cancel(session: str | None) -> None:
     screen.commands(f"autopilot {'goal resume' if after['goal_id'] else 'show'} {short_id(found)}")
 
 
-def _sending(prompt: str, plan: bool | None, output: Output, waive: tuple[str, ...] = ()) -> Submit:
+def _sending(prompt: str, plan: bool | None, output: Output, **more: tuple[str, ...]) -> Submit:
     def submit(api: Api, session: Json) -> Work:
-        add_waivers(api, session, waive)
+        add_to_options(api, session, **more)
         planning = session["drafting"] if plan is None else plan  # an answer must not end plan mode unasked
         turn = api.post(f"/sessions/{session['id']}/turns", prompt=prompt, plan=planning)
         if planning and plan is None:
