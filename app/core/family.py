@@ -118,7 +118,7 @@ def _held_up(subgoals: Sequence[Subgoal]) -> Reason:
         (each for each in subgoals if each.state in STOPPED_SHORT), key=lambda each: each.state != "asks"
     )
     named = (
-        f"Subgoal {each.number} ({each.title}, in the session {(each.session_id or '')[:8]}) "
+        f"Subgoal {each.number} ({each.title}) in the session {(each.session_id or '')[:8]} "
         f"{'asks' if each.state == 'asks' else 'stopped short'}: {each.reason}"
         for each in stuck[:MOST_NAMED]
     )

@@ -52,6 +52,7 @@ def clone_of(service, subgoal):
     return service.home.path / "sessions" / subgoal["session_id"] / "clone"
 
 
+@slow
 def test_a_subgoal_starts_from_the_work_that_it_waits_for(either_service):
     service = either_service
     service.script(agent=[BySubgoal(A="mkdir new; echo a > new/a; rm -r old", B="cp new/a b; ls > seen")])
@@ -262,6 +263,33 @@ def test_an_isolated_parent_commits_each_landing(service):
 
 
 @slow
+def test_only_the_parent_of_a_git_url_pushes(service):
+    service.script(agent=[BySubgoal(A="touch a", B="test -e a && touch b")])
+    remote = commit_all(service.folder({"file": "x"}))
+    session = service.session(folder=f"file://{remote}", push=True, branch="night")
+    assert session.pursue(subgoals=parts("A", "B"), parallel=1)["status"] == "satisfied"
+
+    def git(*arguments):
+        return subprocess.check_output(["git", *arguments], cwd=remote, text=True).split()
+
+    assert git("ls-tree", "--name-only", "night") == ["a", "b", "file"]
+    assert len(git("for-each-ref", "--format=%(refname)")) == 2
+
+
+@slow
+def test_setup_runs_again_when_a_list_of_packages_has_landed(service):
+    files = {".gitignore": "installed\n", "requirements.txt": "old\n"}
+    files[".autopilot.toml"] = 'setup = "cp requirements.txt installed"\n'
+    session = parent(service, files)
+    a, b = side_by_side(session, "echo new | tee requirements.txt > installed", "touch b")
+    agent = BySubgoal(A=a, B=b)
+    service.script(agent=[agent])
+    listed = [{"intent": "A"}, {"intent": "B", "checks": ["cmp requirements.txt installed"]}]
+    goal = session.goal(subgoals=listed, turn_budget=1)
+    await_states(service, goal, "landed", "landed")
+
+
+@slow
 def test_no_git_hook_lands_in_the_users_folder(service):
     service.script(agent=[BySubgoal(A="echo changed > hooks/pre-commit")])
     session = parent(service, {"hooks/pre-commit": "mine\n"})
@@ -287,6 +315,7 @@ def test_a_parent_that_is_not_met_goes_on_as_an_ordinary_goal(service):
     assert [each["origin"] for each in session.turns()] == ["landing", "continuation"]
 
 
+@slow
 def test_an_accepted_split_plan_starts_the_subgoals(service):
     script = service.script(agent=[Act(plan=PLAN), Act(shell="touch a"), Act(shell="touch b")])
     goal = parent(service).pursue(split=True)

@@ -5,9 +5,12 @@ import pytest
 from app.core.failures import Invalid
 from app.core.family import next_step, sent_back
 from app.core.goal import Goal
+from app.core.options import SessionOptions
 from app.core.subgoal_lists import parse_subgoals, read_split_plan
 from app.core.subgoals import Subgoal
 from app.core.usage import Usage
+from app.store.records import Session
+from app.supervisor.goal.family import child_options
 
 
 def family(*states, after=None, **terms):
@@ -53,6 +56,15 @@ def test_a_subgoal_that_is_sent_back_on_its_last_turn_is_out_of_turns():
     met = Goal(status="satisfied", turn_budget=2, uncounted_turn=True)
     assert sent_back(met, "A conflict.").status == "active"
     assert sent_back(replace(met, turns_used=1), "A conflict.").is_out_of_turns
+
+
+@pytest.mark.parametrize(
+    ("named", "setup"),
+    [({}, ("npm ci",)), ({"setup": ("make",)}, ("make",)), ({"copy": ("node_modules/",)}, ())],
+)
+def test_the_lock_files_setup_serves_where_none_is_named(named, setup):
+    parent = Session("1", SessionOptions("/project", "agent", "reviewer", **named), "/project", "default")
+    assert child_options(parent, Goal(), "npm ci").setup == setup
 
 
 def read(text):

@@ -53,7 +53,7 @@ def describe_session(
         goal = None  # the session has moved on from it
     if last:
         _list_turns(screen, turns)
-        if last["status"] == "finished":
+        if last["status"] == "finished" and (last["origin"] != "landing" or last["reason"]):
             summaries.sum_up_turn(screen, session, last, f"Turn {last['number']}: ")
     if goal:
         _describe_goal(screen, goal, last)
@@ -82,9 +82,8 @@ def _describe_goal(screen: Screen, goal: Json, last_turn: Json | None) -> None:
     screen.field("Judge", goal["judge"])
     if goal["last_verdict"] and goal["paused_cause"] != "stall":  # that pause quotes it
         screen.field("Verdict", goal["last_verdict"]["reason"].strip())
-    sum_up_doubts(
-        screen, [each for each in goal["doubts"] if not last_turn or each not in last_turn["doubts"]]
-    )
+    told = last_turn["doubts"] if last_turn and last_turn["origin"] != "landing" else []
+    sum_up_doubts(screen, [each for each in goal["doubts"] if each not in told])
     screen.field("In all", amounts.spending(goal["usage"], goal))
 
 
