@@ -16,8 +16,8 @@ from app.core.markdown import prose
 from app.core.prompts import bullets, paragraphs
 from app.workspace.git.sending.branch import Branch
 from app.workspace.git.sending.record import Sent
-from app.workspace.git.sending.users_git import UsersGit
 from app.workspace.git.sending.work import Work, submodules, work_between, work_of
+from app.workspace.git.users_git import UsersGit
 from app.workspace.interface import FileEdit, FileSide
 from app.workspace.snapshots.entries import some_of
 

@@ -18,8 +18,8 @@ lazy from app.cli.display.screen import Screen
 lazy from app.cli.display.summaries import sum_up_rollback
 lazy from app.cli.sending import send
 lazy from app.workspace.git.command import git
-lazy from app.workspace.git.sending.users_git import path_outside
 lazy from app.workspace.git.take import CloneBranch
+lazy from app.workspace.git.users_git import path_outside
 lazy from app.workspace.layout import is_git_url
 
 LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}

@@ -12,8 +12,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from app.core.failures import Fault
-from app.workspace.git.command import git, git_paths
+from app.workspace.git.command import GitFailed, git
 from app.workspace.git.large_files import FILTER, LargeFiles
+from app.workspace.git.users_git import UsersGit
 from app.workspace.snapshots.entries import shown
 from app.workspace.snapshots.gitignore import lineage, parent
 from app.workspace.snapshots.ignoring import IgnoreRules, outer_rules
@@ -104,19 +105,40 @@ def _index(store: Path, cwd: Path, env: Mapping[str, str], as_user: bool = False
 
 def source_tree(store: Path, source: Path, head: str) -> str:
     """The user's folder as their own git would commit it, filters included. Only the store is written."""
-    status = ("status", "--porcelain", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
+    objects = {"GIT_OBJECT_DIRECTORY": str(store / "objects")}
+    with UsersGit(source).safe_filters() as config, _index(store, source, objects, as_user=True) as plain:
+        index = replace(plain, config=config)
+        try:
+            present, absent = _uncommitted(source, config)
+            index.run("read-tree", head)
+            return index.tree(present, absent)
+        except GitFailed as failure:
+            raise Fault(
+                "Cannot take your uncommitted changes along. "
+                f"With --ref HEAD the clone goes without them.\n{failure}"
+            ) from None
+
+
+def _uncommitted(source: Path, config: Mapping[str, str]) -> tuple[list[str], set[str]]:
+    """The changed files that are there, and those that are gone."""
+    status = (
+        "status",
+        "-z",
+        "--porcelain",
+        "--no-renames",
+        "--untracked-files=all",
+        "--ignore-submodules=all",
+    )
     rules = IgnoreRules(source, outer_rules(source))
     wanted, changed = set(), set()
-    for line in git_paths(*status, cwd=source):
+    for line in os.fsdecode(git(*status, cwd=source, as_user=True, config=config)).split("\0")[:-1]:
         state, path = line[:2], line[3:]
         if not path.endswith("/") and not (state == "??" and rules.cover(path)):
             changed.add(path)
             if state != "D ":  # `git rm --cached` leaves the file
                 wanted.add(path)
     present = files_among(source, wanted)
-    with _index(store, source, {"GIT_OBJECT_DIRECTORY": str(store / "objects")}, as_user=True) as index:
-        index.run("read-tree", head)
-        return index.tree(present, changed.difference(present))
+    return present, changed.difference(present)
 
 
 def clone_tree(

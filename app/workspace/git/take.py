@@ -16,6 +16,7 @@ from app.failpoints import failpoint
 from app.workspace.git.command import git, git_line
 from app.workspace.git.placing import Journal, Move, fingerprint, obstacles, place
 from app.workspace.git.staging import ScratchIndex, files_among
+from app.workspace.git.users_git import UsersGit
 from app.workspace.layout import UNCOMMITTED
 from app.workspace.snapshots.entries import some_of
 
@@ -120,13 +121,13 @@ class CloneBranch:
         """An index in an empty folder, for one `take` at a time. It waits for the git of a killed one."""
         lock_file, scratch = self._git_path("autopilot/take.lock"), self._source.absolute() / _SCRATCH
         lock_file.parent.mkdir(exist_ok=True)
-        with lock_file.open("a") as lock:
+        with lock_file.open("a") as lock, UsersGit(self._source.resolve()).safe_filters() as config:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
                 remove_folder(scratch)
                 scratch.mkdir()
                 (scratch / ".gitignore").write_text("*\n")
-                yield ScratchIndex(scratch / "index", self._source, {}, True, [lock.fileno()])
+                yield ScratchIndex(scratch / "index", self._source, {}, True, [lock.fileno()], config)
             finally:
                 remove_folder(scratch)
                 fcntl.flock(lock, fcntl.LOCK_UN)  # a filter may have left a daemon that inherited it

@@ -5,6 +5,7 @@ from threading import Event
 
 import pytest
 
+from app.core.failures import Fault
 from app.settings import RemoteTable
 from app.workspace.git.take import CloneBranch
 from scripts.toolchains import programs_of
@@ -137,3 +138,15 @@ def test_a_urls_large_files_are_fetched_and_pushed(with_lfs, home):
     project.run("cat old.bin old.bin > new.bin")
     project.folder.finish_turn(1, "Work")
     assert sh(f"git clone -q -b more {url} fresh; cat fresh/new.bin", home).split() == ["old", "old"]
+
+
+@pytest.mark.parametrize("script", ["tool.sh", "$PWD/tool.sh", "\\$(git rev-parse --show-toplevel)/tool.sh"])
+def test_a_filter_that_an_earlier_agent_could_have_written_is_not_run(isolated, home, script):
+    isolated.user(
+        f"""git config filter.tidy.clean "sh {script}"; echo 'new filter=tidy' > .gitattributes
+        echo 'touch {home}/ran; cat' > tool.sh; echo 1 > new"""
+    )
+    with pytest.raises(Fault, match="--ref HEAD"):
+        isolated.folder.prepare(Event())
+    isolated.using("s2", ref="HEAD").folder.prepare(Event())
+    assert not (home / "ran").exists()

@@ -11,8 +11,8 @@ from app.workspace.git.publish import refusal_in
 from app.workspace.git.sending.dependence import needs_of
 from app.workspace.git.sending.destination import Destination
 from app.workspace.git.sending.record import Record, Sent
-from app.workspace.git.sending.users_git import UsersGit
 from app.workspace.git.sending.work import Work, apply, scratch_index, work_between
+from app.workspace.git.users_git import UsersGit
 from app.workspace.snapshots.entries import some_of
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from app.workspace.git.command import GitFailed
-from app.workspace.git.sending.users_git import UsersGit
+from app.workspace.git.users_git import UsersGit
 
 MOST_TRIED = 30
 _NAME = "[A-Za-z_][A-Za-z0-9_]{2,}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from app.core.failures import Fault
 from app.workspace.git.command import GitFailed
-from app.workspace.git.sending.users_git import UsersGit
+from app.workspace.git.users_git import UsersGit
 
 _HEADS = "refs/heads/"
 

@@ -1,8 +1,6 @@
 """A session's work as git objects, and what it makes of a commit. It leaves the user's index alone."""
 
 import os
-import re
-import shlex
 import stat
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,8 +10,8 @@ from typing import NamedTuple
 
 from app.core.failures import Fault
 from app.workspace.git.command import GitFailed
-from app.workspace.git.sending.users_git import UsersGit
 from app.workspace.git.staging import ScratchIndex
+from app.workspace.git.users_git import UsersGit
 from app.workspace.interface import FileEdit, FileSide
 from app.workspace.snapshots.merging import merge_text
 
@@ -70,24 +68,10 @@ def apply(repository: UsersGit, work: Work, commit: str) -> Applied:
 @contextmanager
 def scratch_index(repository: UsersGit) -> Iterator[ScratchIndex]:
     """With an empty work tree of its own."""
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, repository.safe_filters() as config:
         (files := Path(name, "files")).mkdir()
-        (elsewhere := Path(name, "empty")).mkdir()
-        env = {"GIT_DIR": repository.line("rev-parse", "--absolute-git-dir"), "GIT_WORK_TREE": str(files)}
-        config = repository.without_hooks | _filters_away_from_the_work(repository, elsewhere)
+        env = {"GIT_DIR": repository.git_dir, "GIT_WORK_TREE": str(files)}
         yield ScratchIndex(Path(name, "index"), files, env, as_user=True, config=config)
-
-
-def _filters_away_from_the_work(repository: UsersGit, elsewhere: Path) -> dict[str, str]:
-    """Each starts in an empty folder, to load no file of an agent's. One that names such a file fails."""
-    config: dict[str, str] = {}
-    for _, key, command in repository.settings:
-        if command and (found := re.fullmatch(r"(filter\..+)\.(?:clean|process)", key)):
-            named = ", ".join(sorted(repository.files_named_in(command)))
-            refusal = shlex.quote(f"It would run {named}, which the agent could write, outside the sandbox.")
-            moved = f"cd {shlex.quote(str(elsewhere))} && {command}"
-            config |= {key: f"echo {refusal} >&2; false" if named else moved, f"{found[1]}.required": "true"}
-    return config
 
 
 def _tree_with(repository: UsersGit, files: Mapping[str, FileSide | None]) -> str:

@@ -2,20 +2,23 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+import shlex
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from app.core.failures import Fault
-from app.workspace.git.command import GitFailed, git
+from app.workspace.git.command import GitFailed, git, git_line
 from app.workspace.git.repository import find_repository
 
 _PROGRAM_KEY = re.compile(
     r"core\.(sshcommand|askpass|gitproxy)|credential\.(.*\.)?helper|gpg\.(.*\.)?(program|defaultkeycommand)"
     r"|remote\..*\.(uploadpack|receivepack)|lfs\..*\.(path|args|clean)"
 )
+_FILTER_KEY = re.compile(r"(filter\..+)\.(?:clean|smudge|process)")
 
 
 class Setting(NamedTuple):
@@ -71,11 +74,40 @@ class UsersGit:
         declared = (re.fullmatch(r"(hook\..+)\.command", each.key) for each in self.settings)
         return {f"{found[1]}.enabled": "false" for found in declared if found}
 
-    def files_named_in(self, command: str) -> set[str]:
+    @cached_property
+    def git_dir(self) -> str:
+        return git_line("rev-parse", "--absolute-git-dir", cwd=self.top, as_user=True)
+
+    @contextmanager
+    def safe_filters(self) -> Iterator[dict[str, str]]:
+        """Settings under which each filter runs in an empty work tree, where it finds no agent's code.
+
+        One that the project's own files define, or that names one of them by its whole path, fails.
+        """
+        config = dict(self.without_hooks)
+        with tempfile.TemporaryDirectory() as empty:
+            for file, key, command in self.settings:
+                if not (command and (found := _FILTER_KEY.fullmatch(key))):
+                    continue
+                if named := self._in_project(file) or min(self._files_named_in(command, True), default=""):
+                    why = f"The filter uses {named}, which an agent can write, so it is not run."
+                    config[key] = f"echo {shlex.quote(why)} >&2; false"
+                else:
+                    places = {"GIT_DIR": self.git_dir, "GIT_WORK_TREE": empty, "PATH": path_outside(self.top)}
+                    variables = shlex.join(f"{name}={value}" for name, value in places.items())
+                    config[key] = f"export {variables}; cd {shlex.quote(empty)} || exit; {command}"
+                # Else git would go on without a filter that fails. A required one needs both directions.
+                config[f"{found[1]}.required"] = "true"
+                for other in (f"{found[1]}.clean", f"{found[1]}.smudge"):
+                    config.setdefault(other, "cat")
+            yield config
+
+    def _files_named_in(self, command: str, only_whole: bool = False) -> set[str]:
         """The project's files that a command names, by their paths from the top."""
         words = filter(None, re.split(r"""["'\s;|&!=]+""", command))
         quoted = re.findall(r"""["']([^"']+)["']""", command)
-        paths = (self._in_project(self._real(os.path.expanduser(it))) for it in (*words, *quoted))
+        given = map(os.path.expanduser, (*words, *quoted))
+        paths = (self._in_project(self._real(it)) for it in given if os.path.isabs(it) or not only_whole)
         return {path for path in paths if path and os.path.lexists(self.top / path)}
 
     def refuse_to_run(self, written: Collection[str]) -> None:
@@ -86,7 +118,7 @@ class UsersGit:
                 "Nothing was sent. Read that change, then send the work yourself."
             )
         for each in self.settings:
-            named = self.files_named_in(each.value) if _PROGRAM_KEY.fullmatch(each.key) else set()
+            named = self._files_named_in(each.value) if _PROGRAM_KEY.fullmatch(each.key) else set()
             if planted := sorted({self._in_project(each.file), *named}.intersection(written)):
                 raise Fault(
                     f"The session changed {planted[0]}, which your git uses for `{each.key}`, "
