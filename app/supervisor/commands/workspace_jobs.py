@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import cast
 
 import structlog
@@ -11,7 +11,7 @@ import structlog
 from app.core.failures import Conflict, Fault, Invalid, NotFound, Refusal, TaskFailed, Unavailable
 from app.core.text import clean
 from app.live import jobs
-from app.live.lease import Lease
+from app.live.lease import Lease, LeaseLost
 from app.live.pools import announced_pools
 from app.store.listing import SessionSelection
 from app.store.records import Receipt, Session, Turn, new_id
@@ -212,9 +212,12 @@ def _while_idle(service: Service, session: Session, needs_folder: bool) -> Itera
             time.sleep(0.02)
         try:
             yield lease
+        except LeaseLost:  # it shows only between two whole steps, so a repeat is safe
+            raise Unavailable("The worker lost its hold on the session. Try again.") from None
         finally:
             if lease.held:
-                lease.release()
+                with suppress(LeaseLost):
+                    lease.release()
 
 
 _JOBS: dict[str, Callable[[Service, Session, str], bytes]] = {
