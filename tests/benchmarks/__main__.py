@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.benchmarks.calls import every_call
 from tests.benchmarks.disk import goal_disk, sessions_disk
-from tests.benchmarks.gate import gate
+from tests.benchmarks.gate import gate, gated_turns
 from tests.benchmarks.home_page import home_page
 from tests.benchmarks.large_review import large_review
 from tests.benchmarks.readers import readers
@@ -31,6 +31,7 @@ BENCHMARKS = {
         *REAL_WORK,
         *DISK,
         gate,
+        gated_turns,
         home_page,
         report,
         large_review,

@@ -9,8 +9,11 @@ from pathlib import Path
 
 from app.core.options import SessionOptions
 from app.settings import Settings
+from tests.benchmarks.real_work import REAL, seconds_of
+from tests.benchmarks.systems import ours
 from tests.integration.workspace.project import Project
 from tests.support.island import Tcp
+from tests.support.scripts import Act
 
 STARTS_A_REPEAT = 40
 MEGABYTES = 500
@@ -37,9 +40,22 @@ def gate(_postgres, repeats):
                 f"A whole program, {measure}",
                 f"{gated:.1f} ms, or {direct:.1f} ms with no gate",
             )
+        second = closed.with_settings(sandbox="sandbox-runtime")
+        cpu = statistics.median(start(second)[1] for _ in range(5 * repeats))
+        yield "A whole program in sandbox-runtime, CPU", f"{cpu:.0f} ms"
         download = f"python -Ic '{DOWNLOAD}' {server.port}"
         seconds = statistics.median(float(closed.agent(download)) for _ in range(repeats))
         yield "A download through the gate", f"{MEGABYTES / seconds:.0f} MB/s"
+
+
+def gated_turns(postgres, repeats):
+    """Each has an agent's process, a check and a review. The two kinds alternate, to meet the same load."""
+    with ours(postgres, **REAL) as service:
+        service.script(agent=[Act(shell="echo line >> file")])
+        sessions = [service.session(checks=["true"], network=each) for each in ([], ["all"])]
+        _warm_up, *pairs = [[seconds_of(each.run) for each in sessions] for _ in range(1 + 10 * repeats)]
+    gated, direct = map(statistics.median, zip(*pairs, strict=True))
+    yield "Turns a second, one at a time", f"{1 / gated:.2f}, or {1 / direct:.2f} with no gate"
 
 
 def start(project):

@@ -69,4 +69,5 @@ def moved(policy: Policy, home: Path, value: str) -> str:
                     return str(stand_ins[place] / path.relative_to(place))
         return entry
 
+    value = value.replace(f"-Duser.home={Path.home()}", f"-Duser.home={home}")  # Java's HOME
     return os.pathsep.join(map(move, value.split(os.pathsep)))

@@ -10,7 +10,11 @@ from app.programs import programs_folder
 from app.settings import Settings
 from scripts.toolchains import programs_of
 from tests.integration.toolchains.registry import serving
-from tests.integration.workspace.project import Project, write
+from tests.integration.workspace.project import (
+    Project,
+    each_back_end,  # noqa: F401
+    write,
+)
 
 GITCONFIG = "[user]\nname = U\nemail = u@example.com\n"
 
@@ -18,7 +22,7 @@ GITCONFIG = "[user]\nname = U\nemail = u@example.com\n"
 class User:
     """One with a home folder of their own, and a committed project in it."""
 
-    def __init__(self, home, toolchains, settings, files):
+    def __init__(self, home, toolchains, settings, files, back_end):
         folders = [
             Path(sys.executable).resolve().parent,
             *map(programs_of, ("node", *toolchains)),
@@ -33,7 +37,7 @@ class User:
         write(home, {".gitconfig": GITCONFIG} | settings)
         write(home / "project", files)
         options = SessionOptions(str(home / "project"), "agent", "reviewer", env=given)
-        self.project = Project(Settings(home=home / "service"), options)
+        self.project = Project(Settings(home=home / "service", sandbox=back_end), options)
         self.shell("git init -q")
 
     def shell(self, script):
@@ -58,7 +62,7 @@ def registry(tmp_path):
 
 
 @pytest.fixture
-def user(tmp_path, monkeypatch, registry):
+def user(back_end, tmp_path, monkeypatch, registry):
     """Makes one. The service runs as the last that was made."""
     installed = programs_folder().parent
     monkeypatch.setattr("platformdirs.user_cache_path", lambda _: installed)
@@ -75,6 +79,8 @@ def user(tmp_path, monkeypatch, registry):
 
     def make(toolchains=(), settings=None, files=None, name="user"):
         monkeypatch.setenv("HOME", str(tmp_path / name))
-        return User(tmp_path / name, toolchains, filled(settings or {}), filled(files or {"README": ""}))
+        return User(
+            tmp_path / name, toolchains, filled(settings or {}), filled(files or {"README": ""}), back_end
+        )
 
     return make

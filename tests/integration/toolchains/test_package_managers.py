@@ -24,7 +24,7 @@ def ready(user):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_adding_a_dependency_gives_the_shells_result(ready, registry, name):
+def test_adding_a_dependency_gives_the_shells_result(ready, registry, name, back_end):
     has_maven = shutil.which("mvn", path=os.defpath) and (DEBIANS_MAVEN_PLUGINS / "junit").exists()
     if name == "maven" and not has_maven and os.environ.get("CI") != "true":
         pytest.skip("needs Debian's Maven and its plugins: see .ci/run")
@@ -34,6 +34,9 @@ def test_adding_a_dependency_gives_the_shells_result(ready, registry, name):
 
     user = ready(case)
     registry.requests.clear()
+    if (name, back_end) == ("pnpm", "sandbox-runtime"):  # its store has moved with HOME, and it asks for this
+        assert "pnpm install" in user.project.agent(case.add)
+        user.project.run("CI=true pnpm install")
     user.project.run(f"{case.add} || exit")
     result = user.project.check(case.test)
     assert (result.exit_code, case.passed in result.output) == (0, True), result.output

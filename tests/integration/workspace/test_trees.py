@@ -15,7 +15,11 @@ import app
 from app.core.failures import Fault, Stopped
 from app.workspace.checks.shell import TIMED_OUT
 from app.workspace.launch import Launch
-from tests.integration.workspace.project import processes_naming, until
+from tests.integration.workspace.project import (
+    each_back_end,  # noqa: F401
+    processes_naming,
+    until,
+)
 
 WORKER = """
 import pickle, sys, threading
