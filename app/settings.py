@@ -152,7 +152,7 @@ class Settings(Table):
     max_goal_turns: PositiveInt = 1000
     snapshot_room: ByteSize = ByteSize(2 * 2**30)
     max_agents: PositiveInt | None = None  # these three follow from the machine, unless they are set
-    max_run_memory: Annotated[ByteSize, Field(gt=0)] | None = None
+    max_run_memory: Annotated[ByteSize, Field(ge=2**20)] | None = None
     min_free_disk: ByteSize | None = None
     max_run_processes: PositiveInt = 1024
     stall_turns: PositiveInt = 3

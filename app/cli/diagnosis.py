@@ -27,6 +27,7 @@ from app.server.embedded_redis import EmbeddedRedis
 from app.settings import Settings, load_settings
 from app.workspace.admission import check_disk
 from app.workspace.git.command import git_problem
+lazy from app.supervisor.maintenance.notifications import check_targets
 lazy from app.workspace.folder import Folder
 
 
@@ -43,6 +44,8 @@ def examinations(tried_agent: str | None) -> Iterator[tuple[str, Callable[[], st
         yield "Disk", partial(_disk, settings)
         yield "Sandbox", partial(_sandbox, settings)
         yield "Git", _git
+        if settings.notify:
+            yield "Notify", partial(_notify, settings)
         yield "Agent", partial(_agents, settings, tried_agent)
         yield "Folder", partial(_folder, settings)
         if tried_agent is not None:
@@ -98,6 +101,11 @@ def _sandbox(settings: Settings) -> str:
     return (
         "switched off: agents run unconfined" if settings.sandbox == "none" else f"{settings.sandbox} starts"
     )
+
+
+def _notify(settings: Settings) -> str:
+    check_targets(settings)
+    return ", ".join(settings.notify)
 
 
 def _git() -> str:

@@ -28,7 +28,8 @@ PARAGRAPH_CHARS = 1500
 class ServedWork:
     """Implements `SessionWork`."""
 
-    def __init__(self, api: Api, session: Json, repository: UsersGit) -> None:
+    def __init__(self, api: Api, session: Json, repository: UsersGit, message: str | None) -> None:
+        self._message = message
         self._api, self._git, self._path = api, repository, f"/sessions/{session['id']}"
         self._folder = Path(session["workspace"]).relative_to(repository.top)
         self._whole = api.get(f"{self._path}/proposal")
@@ -70,15 +71,18 @@ class ServedWork:
         return work_of(self._git, edits)
 
     def message(self, after_turn: int) -> CommitMessage:
+        if self._message:
+            subject, _, body = self._message.partition("\n")
+            return CommitMessage(subject.strip(), body.strip())
         return CommitMessage(**self._api.post(f"{self._path}/commit-message", after_turn=after_turn))
 
     def _from_top(self, quoted: str) -> str:
         return str(self._folder / os.fsdecode(unquote_to_bytes(quoted)))
 
 
-def send(api: Api, screen: Screen, session: Json, name: str | None, draft: bool) -> None:
+def send(api: Api, screen: Screen, session: Json, name: str | None, draft: bool, text: str | None) -> None:
     repository = UsersGit(Path(session["workspace"]))
-    work = ServedWork(api, session, repository)
+    work = ServedWork(api, session, repository, text and text.strip())
     if work.not_approved and not draft:
         short = phrases.short_id(session)
         raise Fault(

@@ -82,6 +82,8 @@ def _changed_session(api: Api, flags: SessionFlags) -> Json:
         if option.fixed and name in changes and changes.pop(name) != session[name]:
             flag = option.flag.split()[0]
             raise click.UsageError(f"{flag} cannot change in a session that exists. Start a new one.")
+    if "network" in changes:  # a refusal's hint names only the next host
+        changes["network"] = list(dict.fromkeys([*session["network"], *changes["network"]]))
     if flags.env:
         changes["env"] = flags.variables(with_shell=_runs_here(api, session["pool"]))
     return api.call("PATCH", f"/sessions/{session['id']}", changes) if changes else session

@@ -58,4 +58,7 @@ class Trial:
     def advise(self, screen: Screen) -> None:
         if self.sandboxed:
             setup = "--setup CMD, " if self.options.isolated else ""
-            screen.say(f"If it works in your shell, it may need {setup}--allow PATH or --env NAME.", "dim")
+            screen.say(
+                f"If it works in your shell, it may need {setup}--net HOST, --allow PATH or --env NAME.",
+                "dim",
+            )

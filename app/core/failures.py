@@ -67,6 +67,12 @@ class TaskFailed(Exception):
     """Raised once a failure is on the record, so that Flower shows it too. It holds a code, and no text."""
 
 
+class NotHandedBack(Fault):
+    """A clone's commit has not reached the user's repository or the remote."""
+
+    cause: Cause = "not_published"
+
+
 class Stopped(Exception):
     """The step's stop event was set, and its processes are gone."""
 

@@ -24,6 +24,7 @@ FINISHED = ("satisfied", "impossible", "abandoned")
 CHECKS_JUDGE = "checks"
 
 PAUSED = Reason("goal_paused", "The goal was paused.")
+NOT_BEGUN = {"ok": False, "impossible": False, "reason": "The last turn failed before any work was done."}
 BUDGET_CHANGED = Reason("budget_changed", "The budget now allows more work. Resume the goal to go on.")
 _PAUSE_CAUSES: dict[Cause, PauseCause] = {
     "goal_paused": "user",
@@ -125,6 +126,7 @@ class Advance:
     status: GoalStatus
     turns_remaining: int
     paused_reason: str | None = None
+    cause: Cause = "judge_failed"  # of the pause
 
 
 def advance_goal(goal: Goal, judge: Callable[[Goal], object]) -> Advance:
@@ -169,7 +171,7 @@ def after_advance(goal: Goal, advance: Advance, stall_turns: int, plan_awaits_us
         wait=None,
     )
     if advance.paused_reason:
-        return goal.paused(Reason("judge_failed", advance.paused_reason))
+        return goal.paused(Reason(advance.cause, advance.paused_reason))
     if advance.status != "active" or advance.verdict is None:
         return goal
     open_plan = Reason("plan_open", PLAN_OPEN_REASON) if plan_awaits_user else None
@@ -182,7 +184,8 @@ def retrying(goal: Goal, last: Goal | None) -> Goal:
     if last is None or last.intent != goal.intent:
         return goal
     kept = ("first_turn", "baseline", "coverage", "lasting_doubts")
-    return replace(goal, **{name: getattr(last, name) for name in kept})
+    checks = tuple(dict.fromkeys((*goal.checks, *last.landed_checks)))  # that work is still in the files
+    return replace(goal, checks=checks, **{name: getattr(last, name) for name in kept})
 
 
 def with_goal_checks(options: SessionOptions, goal: Goal) -> SessionOptions:

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import Annotated, Any, Literal, get_type_hints
 
 Metadata = dict[str, str | bool | int | float]
+RESETTABLE = ("model", "effort")  # null, or an empty flag, leaves these to the agent again
 PROJECT_FILE = ".autopilot.toml"
 
 

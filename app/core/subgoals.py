@@ -65,15 +65,18 @@ class Family:
     total: int
     landed: int = 0
     stopped_short: int = 0
+    rolled_back: int = 0  # of those that landed
 
     @classmethod
     def of(cls, goal_id: str, subgoals: Sequence[Subgoal]) -> Family:
         landed = sum(each.has_landed for each in subgoals)
-        return cls(goal_id, len(subgoals), landed, sum(each.state in STOPPED_SHORT for each in subgoals))
+        stopped_short = sum(each.state in STOPPED_SHORT for each in subgoals)
+        rolled_back = sum(each.state == "rolled_back" for each in subgoals)
+        return cls(goal_id, len(subgoals), landed, stopped_short, rolled_back)
 
 
 def title_of(intent: str) -> str:
-    line = " ".join(intent.strip().partition("\n")[0].split())
+    line = " ".join(intent.strip().partition("\n\n")[0].split())
     return on_one_line(line if len(line) <= TITLE_CHARS else f"{line[:TITLE_CHARS]}…", TITLE_CHARS + 1)
 
 

@@ -33,6 +33,7 @@ class ProjectFile(Table):
 
 
 KEYS = tuple(field.alias or name for name, field in ProjectFile.model_fields.items())
+_NOT_FOR_PROJECTS = {*OPTIONS, "net"} - {*KEYS}
 
 
 def read_project_file(folder: Path) -> dict[str, Any] | None:
@@ -47,7 +48,7 @@ def read_project_file(folder: Path) -> dict[str, Any] | None:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
         given = tomllib.loads(decoded(path.read_bytes()))
-        if key := next((each for each in given if each in OPTIONS and each not in KEYS), None):
+        if key := next((each for each in given if each in _NOT_FOR_PROJECTS), None):
             raise ValueError(f"a project cannot set {key!r}, only {', '.join(KEYS)}. Pass it as an option")
         return ProjectFile.model_validate(given).model_dump(by_alias=True, exclude_unset=True)
     except ValidationError as error:

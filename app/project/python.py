@@ -14,7 +14,7 @@ TEST_GROUPS = ("test", "tests", "testing", "dev", "develop", "development")
 ENVIRONMENTS = (".venv", "venv", "env")
 PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "conftest.py")
 DECLARATIONS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini")
-REQUIREMENTS = [
+REQUIREMENTS = [f"{each}/requirements.txt" for each in TEST_FOLDERS] + [
     form.format(group)
     for group in TEST_GROUPS
     for form in ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")

@@ -91,7 +91,7 @@ def _celery_worker(settings: Settings, build: Callable[[Settings], Service]) -> 
     sys.setswitchinterval(0.02)  # each of many threads that wait for that lock wakes this often
     warnings.filterwarnings("ignore", "You're running the worker with superuser")  # it is about pickle
     service = build(settings)
-    check_targets(service)
+    check_targets(settings)
     refuse_old_redis(settings.effective_redis_url)
     with suppress(Unavailable):
         _refuse_if_open(settings, service.store.database)

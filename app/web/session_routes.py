@@ -7,6 +7,7 @@ from flask_openapi import APIBlueprint
 from pydantic import Field
 
 from app.core.failures import Unavailable
+from app.core.options import RESETTABLE
 from app.live.stream import seq_of
 from app.store.listing import SessionSelection
 from app.store.records import Session
@@ -73,7 +74,7 @@ def get_session(path: ById) -> Response:
 @api.patch("/<id>", responses={200: SessionView})
 def change_session(path: ById, body: bodies.SessionChanges) -> Response:
     """Change a session's options, from its next turn on"""
-    return _session(sessions.change_session(service(), path.id, **body.given()))
+    return _session(sessions.change_session(service(), path.id, **body.given(*RESETTABLE)))
 
 
 @api.delete("/<id>", responses={204: None})

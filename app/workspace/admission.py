@@ -158,7 +158,9 @@ def _check_absolute(path: str, field: str) -> None:
 def _check_clone_options(options: SessionOptions) -> None:
     for field in ("setup", "copy", "ref"):
         if getattr(options, field) and not options.isolated:
-            raise Invalid(f"`{field}` is for a clone. Work in one (`isolated`), or leave it out.", field)
+            or_file = "" if field == "ref" else f" For subgoals' clones, set it in {PROJECT_FILE}."
+            fix = f"Work in one (`isolated`), or leave it out.{or_file}"
+            raise Invalid(f"`{field}` is for a clone. {fix}", field)
     if is_git_url(options.workspace):
         if options.copy:
             raise Invalid("A git URL has no ignored files to `copy`. Make them in `setup`.", "copy")

@@ -127,7 +127,8 @@ class Folder:
         try:
             options = admit_project(options, self._layout.source or self.path)
         except Invalid as refusal:
-            raise Fault(str(refusal)) from None
+            anew = "" if self._layout.source else "\nThe clone keeps it, so mend it and start a new session."
+            raise Fault(f"{refusal}{anew}") from None
         return replace(options, max_rounds=min(options.max_rounds, self._layout.settings.max_rounds_limit))
 
     @disk_errors("prepare the workspace")

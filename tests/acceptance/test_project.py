@@ -81,3 +81,12 @@ def test_init_writes_nothing_that_cannot_start(service):
     shell = Shell(service, {"Makefile": "test:\n\t@no-such-runner\n"})
     assert "was not written" in shell("init", expect=1)
     assert not (shell.folder / ".autopilot.toml").exists()
+
+
+def test_a_goal_is_not_judged_without_its_projects_file(service):
+    folder = committed(service.folder({".autopilot.toml": 'chekcs = ["false"]'}))
+    goal = service.session(folder=f"file://{folder}").pursue(judge="checks", checks=["true"])
+    service.post(f"/goals/{goal['id']}/resume")
+    goal = service.goal_at_rest(goal)
+    assert (goal["status"], goal["turns_remaining"]) == ("paused", 10)
+    assert "did you mean 'checks'?" in goal["paused_reason"]

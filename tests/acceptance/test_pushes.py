@@ -77,3 +77,18 @@ def test_a_push_that_a_stop_of_the_service_cut_off_is_made_at_its_next_start(pus
     pusher.start()
     turn = pusher.finished(sent)
     assert (turn["outcome"], branches(session)) == ("done", [turn["commit"]])
+
+
+def test_a_goal_is_met_only_once_its_commit_is_pushed(pusher):
+    session = session_with_hook(pusher, "test -e go")
+    goal = session.pursue()
+
+    def resumed():
+        pusher.post(f"/goals/{goal['id']}/resume")
+        return pusher.goal_at_rest(goal)
+
+    assert resumed()["cause"] == "not_published"
+    (session.host / "go").touch()
+    assert resumed()["status"] == "satisfied"
+    assert branches(session) == [session.turns()[0]["commit"]]
+    assert "Needs you" not in pusher.get(f"{session.path}/report")

@@ -51,6 +51,15 @@ def test_unchecked_work_is_never_just_done_even_after_a_turn_that_only_talks(ser
     assert [each["kind"] for each in session.view()["doubts"]] == ["unchecked"]
 
 
+def test_a_partial_rollback_takes_the_claim_of_a_fix_back(service):
+    service.script(agent=[Act(shell=f"{MEND}; echo 2 > .venv/lib/six.py")])
+    session = service.session(PROJECT | {".venv/lib/six.py": "1"}, **CHECKED)
+    turn = session.run()
+    assert "1 test fixed" in session.view()["result"]
+    assert session.post("rollback", turn_id=turn["id"])["cause"] == "not_restored"
+    assert "fixed" not in session.view()["result"]
+
+
 def test_a_waived_deletion_outlasts_later_clean_work_and_goes_with_a_rollback(service):
     extra = {"tests/test_old.py": PROJECT["tests/test_calc.py"].replace("add(2, 2), 4", "add(0, 0), 0")}
     service.script(agent=[Act(shell=f"{MEND}; rm tests/test_old.py"), NOTE], reviewer=["ALL_CLEAR"])

@@ -36,6 +36,7 @@ def message(request, account="Done.", log=(), path="src/url.py"):
             "Make the help wrap long lines",
         ),
         ("speed up the lexer, it takes 4s", "", "Speed up the lexer"),
+        ("Fix it", "FAILED test_a.py::test_b - oops\nI removed the prefix.", "Remove the prefix"),
         ("Bitte den Fehler beheben", "Erledigt.", "Update url.py"),
         ("Add a cache [skip ci]", "", "Add a cache"),
         (

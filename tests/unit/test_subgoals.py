@@ -4,7 +4,7 @@ import pytest
 
 from app.core.failures import Invalid
 from app.core.family import next_step, sent_back
-from app.core.goal import Goal
+from app.core.goal import Goal, retrying
 from app.core.options import SessionOptions
 from app.core.subgoal_lists import parse_subgoals, read_split_plan
 from app.core.subgoals import Subgoal
@@ -114,3 +114,8 @@ def test_only_the_lists_under_a_plans_headings_count():
     plan = "# Plan\n- A remark\n\n## Subgoals\n1. A\n2. B\n\n## Risks\n- None\n\n## Done when:\n- All works"
     split = read_split_plan(plan, need_checks=False)
     assert ([each.intent for each in split.subgoals], split.criteria) == (["A", "B"], ("All works",))
+
+
+def test_a_retry_keeps_the_checks_of_what_has_landed():
+    parts = (Subgoal(1, "One", checks=("one",), state="landed"), Subgoal(2, "Two", checks=("two",)))
+    assert retrying(Goal(intent="All"), Goal(intent="All", subgoals=parts)).checks == ("one",)

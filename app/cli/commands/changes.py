@@ -50,7 +50,10 @@ def diff(session: str | None, turn: int | None, stat: bool) -> None:
 @options.session_argument
 @click.option("--branch", metavar="NAME", help="Default: a name made from the commit's subject.")
 @click.option("--draft", is_flag=True, help="Open it as a draft. Work that is not approved needs this.")
-def pr(session: str | None, branch: str | None, draft: bool) -> None:
+@click.option(
+    "-m", "--message", metavar="TEXT", help="The commit's message. Default: the reviewer writes it."
+)
+def pr(session: str | None, branch: str | None, draft: bool, message: str | None) -> None:
     """Send the session's work for review, as a pull request.
 
     It pushes one commit of that work alone, as you, and leaves your folder as it is. Run again, it adds
@@ -67,7 +70,7 @@ def pr(session: str | None, branch: str | None, draft: bool) -> None:
     if found["parent_id"]:
         raise Fault(f"A subgoal's work lands in its parent. Send that: autopilot pr {found['parent_id'][:8]}")
     os.environ["PATH"] = path_outside(Path(found["workspace"]))
-    send(api, Screen(), found, branch, draft)
+    send(api, Screen(), found, branch, draft, message)
 
 
 @click.command()

@@ -11,7 +11,7 @@ import click
 from app.cli.commands import options
 from app.cli.commands.options import SessionFlags
 from app.core.failures import Fault, SetupFailed
-from app.core.options import PROJECT_FILE
+from app.core.options import OPTIONS, PROJECT_FILE
 lazy from app.cli.display.screen import Screen
 lazy from app.cli.trial import Trial
 lazy from app.core.found_commands import ran_no_test
@@ -59,6 +59,12 @@ def init(named_checks: tuple[str, ...], named_guards: tuple[str, ...], flags: Se
         raise Fault(f"Cannot write {folder / PROJECT_FILE}: {error.strerror}.") from None
     screen.say(f"\nWrote {PROJECT_FILE}. Commit it, and every session here uses it.", "bold")
     screen.say(text.rstrip(), lead="  ")
+    if needed := [OPTIONS[name].flag.split()[0] for name in ("network", "allow") if name in fields]:
+        screen.say(
+            f"The file cannot open the sandbox, so pass {' and '.join(needed)} to each run too.", "yellow"
+        )
+    if flags.env:
+        screen.say("The file holds no variables, so pass them to each run too.", "yellow")
     screen.commands('autopilot run "PROMPT"')
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from app.cli.commands.inputs import read_env_file, read_label, read_variable
-from app.core.options import OPTIONS, Option, Shape
+from app.core.options import OPTIONS, RESETTABLE, Option, Shape
 lazy from app.workspace.layout import is_git_url
 
 Command = Callable[..., None]
@@ -104,6 +104,7 @@ def _gather_session(given: dict[str, Any]) -> SessionFlags:
         for name, value in values.items()
         if value not in (None, (), "")
     }
+    fields |= {name: None for name in RESETTABLE if values[name] == ""}
     env |= fields.pop("env", {})
     if fields.get("discover") is False:
         fields = {"checks": [], "guards": [], **fields}  # so that the project's file sets none either

@@ -13,6 +13,7 @@ MARGIN = " " * 6
 OUTPUT_LINES = 6
 BASELINE_LINES = 4
 MESSAGE_LINES = 3
+NO_TEST_COLLECTED = 5  # the exit code of pytest and unittest
 CHATTER = re.compile(r"npm (notice|warn)\b", re.IGNORECASE)
 # The surest first: how test runners start a failed test's line, then any word of a failure.
 FAILURE_SIGNS = (
@@ -129,6 +130,8 @@ def _meaning(check: Json) -> str:
     """What a result from before the work will mean for it."""
     tests = check.get("tests")
     if tests and not (tests["counts"]["passed"] or tests["counts"]["failed"]):
+        if check["exit_code"] not in (0, NO_TEST_COLLECTED):
+            return "It fails before any test runs, so it proves nothing. A clone may need another --setup."
         return "It runs no test, so it proves nothing unless the agent adds some."
     if not _fails(check) or check["exit_code"] in (126, 127):
         return ""

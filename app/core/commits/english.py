@@ -28,6 +28,8 @@ PRESENT = {past: verb for verb, past in PAST.items()} | {"written": "write", "re
 
 _MOST_CHARS = 4000
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+# What a program printed: "FAILED test_it", "WARNING: …", a ruler or a progress line.
+_LOG_LINE = re.compile(r"(?m)^ *(?:(?:FAIL|PASS|ERR|WARN|SKIP|INFO|DEBUG)[A-Z]*\b|[=_.-]{3}|E  |\[\w+\] ).*")
 _BREAK = re.compile(r"\n\s*(?:\n|[-*•] |\d+[.)] )|(?<=:)\n|(?<!\be\.g\.)(?<!\bi\.e\.)(?<=[.!?])\s+")
 _COURTESY = re.compile(
     r"(?i)^(?:(?:hi|hello|hey)(?: there| \w+(?=,))?|good (?:morning|evening)|ok(?:ay)?|so|and|also|now"
@@ -74,6 +76,7 @@ _LEAST_WORDS = 3
 
 def sentences(text: str) -> list[str]:
     prose = _FENCED.sub("\n\n", text[:_MOST_CHARS].replace("\r\n", "\n").replace("\u2019", "'"))
+    prose = _LOG_LINE.sub("", prose)
     prose = re.sub(r"(?m)^#+ +(.*)", r"\n\1\n", re.sub(r"\*\*(\S[^*\n]*)\*\*", r"\1", prose))
     return [each for part in _BREAK.split(f"\n{prose}") if (each := " ".join(part.split()))]
 

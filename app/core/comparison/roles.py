@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from app.core.comparison.additions import merely_adds
 from app.core.comparison.embedded import keeps_embedded_tests
-from app.core.comparison.manifests import is_manifest, runner_settings_differ
+from app.core.comparison.manifests import is_dependency_list, is_manifest, runner_settings_differ
 from app.core.comparison.work import ChangedFile, Role
 
 _TEST_FOLDER = re.compile(r"(^|/)(tests?|spec|e2e|testdata|__(tests|snapshots|fixtures|mocks)__)/")
@@ -94,6 +94,8 @@ def _role(
         return "settings" if runner_settings_differ(path, before or "", after or "", words) else "source"
     if _SETUP.search(path):
         return "setup"
+    if is_dependency_list(path) and _TEST_FOLDER.fullmatch(path.removesuffix(name)):
+        return "source"  # deeper in a test folder, it may be a test's data
     tool = _TOOL_SETTINGS.fullmatch(name)
     if _SETTINGS.search(path) or (tool and tool[1] in words):
         return "settings"

@@ -52,7 +52,8 @@ def create_goal(service: Service, session_id: str, receipt: Receipt | None = Non
         limits.check_text(service.settings, "intent", prompt)
         limits.check_count(service.settings, "max_goal_turns", "turn_budget", goal.turn_budget)
         limits.check_queue(service.settings, session)
-        if judge == CHECKS_JUDGE and not (goal.checks or goal.subgoals or session.options.named_commands):
+        may_have_checks = session.options.named_commands or "checks" in (session.options.project.unread or ())
+        if judge == CHECKS_JUDGE and not (goal.checks or goal.subgoals or may_have_checks):
             raise Invalid('"checks" needs a check, on the goal or on its session.', "judge")
         if session.goal_id:
             raise Conflict(

@@ -22,7 +22,8 @@ from app.workspace.interface import OnConflict
 BUSY = "The session is working. Wait for it, or cancel it first."
 NOT_KEPT = (
     "These could not be restored. Snapshots don't hold installed packages, caches and build output, nor "
-    "what is unreadable or above `snapshot_room`. Install or build them again, or take them from a backup:"
+    "what is unreadable or above `snapshot_room`. They stay as the session left them. "
+    "If that matters, install or build them anew, or take them from a backup:"
 )
 NOT_WRITTEN = "These could not be written:"
 LEFT = "These may still hold the session's work, because your own changes are mixed with it:"

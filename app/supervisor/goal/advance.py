@@ -10,7 +10,7 @@ from app.core import digest, prompts
 from app.core import goal as rules
 from app.core.doubts import Doubt, ranked, with_doubts
 from app.core.evidence import Evidence
-from app.core.failures import Fault, Outage, Stopped, TaskFailed, Unavailable
+from app.core.failures import Fault, NotHandedBack, Outage, SetupFailed, Stopped, TaskFailed, Unavailable
 from app.core.family import split_turn
 from app.core.goal import CHECKS_JUDGE, FINISHED, Advance, Goal
 from app.core.judgement import weigh_criteria, weigh_findings
@@ -101,14 +101,21 @@ class GoalAdvance(StepContext):
         except Exception as error:
             if not isinstance(error, Fault | Unavailable):
                 log.exception("advance_failed")
-            return rules.judge_failed(rules.before_counting(self._goal), self.safe(str(error)))
+            failed = rules.judge_failed(rules.before_counting(self._goal), why := self.safe(str(error)))
+            if isinstance(error, NotHandedBack | SetupFailed):
+                return replace(failed, paused_reason=why, cause=error.cause)
+            return failed
         return rules.advance_goal(rules.before_counting(self._goal), lambda _: verdict)
 
     def _ask_judge(self) -> dict[str, Any]:
         session, goal = self._session, self._goal
         if self.lease.crashes >= MAX_ATTEMPTS:
             raise Fault(GAVE_UP.text)
+        if session.memory.unheard and not (goal.turns_taken or goal.subgoals):
+            return dict(rules.NOT_BEGUN)  # a turn meets the cause again, and names it
         self.prepare_workspace()
+        if self._options.isolated:
+            self._hand_back()
         gathering = GoalEvidence(self, session, goal, self._options)
         self._evidence = evidence = gathering.gather()
         files = self.file_changes(goal.first_turn, {})
@@ -116,7 +123,7 @@ class GoalAdvance(StepContext):
         unreviewed = {each.path for each in self._changes_since(since, files)} if since else set()
         shown: list[FileChange] = []
         if goal.judge == CHECKS_JUDGE:
-            verdict = rules.judge_by_checks(evidence)
+            verdict = rules.judge_by_checks(evidence if self._options.named_commands else Evidence())
         else:
             verdict, shown = self._consult(files, goal.coverage.unseen(files, unreviewed))
             if verdict["ok"]:
@@ -128,6 +135,22 @@ class GoalAdvance(StepContext):
         unseen = [each.path for each in self._coverage.unseen(files, unreviewed)]
         self._unreviewed = unreviewed_doubts(unseen, summarised_paths(files))
         return weigh_findings(verdict, session.memory.findings)
+
+    def _hand_back(self) -> None:
+        """A goal is not met while its last commit has not reached the user."""
+        store, session = self.service.store, self._session
+        for turn in store.turns(session.id, 1, newest_first=True):
+            if turn.cause != "not_published":
+                return
+            try:
+                published = self.workspace.finish_turn(turn.number, "Add later edits", self.lease.stop)
+            except Fault as fault:
+                raise NotHandedBack(f"The work was not handed back: {fault}") from None
+            branch, commit = (published.branch, published.commit) if published else (None, None)
+            with store.transaction(session.id) as tx:
+                tx.update(turn, branch=branch, commit=commit, cause=None, reason=None)
+                if tally := tx.session.tally:
+                    tx.set(tally=replace(tally, reason=None))
 
     def _changes_since(self, turn: int, whole: list[FileChange]) -> list[FileChange]:
         return whole if turn <= self._goal.first_turn else self.file_changes(turn, {})

@@ -18,7 +18,7 @@ from app.core.failures import Fault
 from app.core.goal import Goal
 from app.core.prompts import bullets, paragraphs
 from app.core.text import clip, on_one_line
-from app.settings import NotifyTable
+from app.settings import NotifyTable, Settings
 from app.store.records import Notification, Turn, new_id
 from app.store.transaction import SessionTransaction
 from app.supervisor.record.views import GoalView
@@ -139,9 +139,9 @@ def _send_with_apprise(target: NotifyTable, notification: Notification) -> None:
         raise Fault("Apprise could not deliver it")
 
 
-def check_targets(service: Service) -> None:
+def check_targets(settings: Settings) -> None:
     """A target that can never work is reported at the start, not on the night that it is needed."""
-    for name, target in service.settings.notify.items():
+    for name, target in settings.notify.items():
         if target.secret_env:
             try:
                 Webhook(os.environ[target.secret_env])

@@ -61,7 +61,8 @@ def _family(session: Session) -> str:
     if not (family := session.family) or session.goal_id not in (None, family.goal_id):
         return ""
     stuck = f", {family.stopped_short} stopped short" if family.stopped_short else ""
-    return f"{family.landed} of {count(family.total, 'subgoal')} landed{stuck}."
+    undone = f", {family.rolled_back} rolled back" if family.rolled_back else ""
+    return f"{family.landed - family.rolled_back} of {count(family.total, 'subgoal')} landed{undone}{stuck}."
 
 
 def _facts(tally: Tally) -> str:

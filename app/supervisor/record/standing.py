@@ -7,14 +7,14 @@ from app.core.outcomes import NOT_APPROVED, SETTLED, objection, rollback_result
 from app.store.records import Session, Turn
 
 
-def standing_turns(turns: Sequence[Turn]) -> list[Turn]:
-    """A rollback that is itself rolled back reverts nothing."""
+def standing_turns(turns: Sequence[Turn], intact: bool = False) -> list[Turn]:
+    """A rollback that is itself rolled back reverts nothing. With `intact`, a partial one counts too."""
     standing: list[Turn] = []
     reverted_from = math.inf
     for turn in reversed(turns):
         if turn.number >= reverted_from:
             continue
-        if turn.reverts_from and is_whole(turn):
+        if turn.reverts_from and (intact or is_whole(turn)):
             reverted_from = turn.reverts_from
         elif turn.started_at and turn.outcome and not turn.reverts_from:
             standing.append(turn)

@@ -70,7 +70,8 @@ def charge_parent(tx: SessionTransaction, child: Goal, usage: Usage) -> None:
 def follow_rollback(tx: SessionTransaction, turns: Sequence[Turn]) -> None:
     """A rollback takes landings out of the files, and its undo brings them back."""
     if tx.session.family:
-        goal, standing = tx.get(Goal, tx.session.family.goal_id), {each.id for each in standing_turns(turns)}
+        goal = tx.get(Goal, tx.session.family.goal_id)
+        standing = {each.id for each in standing_turns(turns, intact=True)}
         landed = (each for each in goal.subgoals if each.has_landed)
         save_subgoals(
             tx,

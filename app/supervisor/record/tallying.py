@@ -58,21 +58,24 @@ def count_rollback(
 ) -> None:
     before = tx.session.tally or tally_of_released(turns)
     if is_whole(rollback):
-        tally = _recount(Tally(before.usage, performers=before.performers), turns)
-        tx.set(tally=replace(tally, files=files) if tally.working_turn_id else tally)
+        tally = _recount(Tally(before.usage, performers=before.performers), standing_turns(turns))
+        tally = replace(tally, files=files) if tally.working_turn_id else tally
     else:  # any of the work may be left, so all that is known against it stays
-        tx.set(tally=replace(before, files=files, checks=(), turn_id=rollback.id))
+        tally = replace(before, files=files, checks=(), turn_id=rollback.id)
+    proven = _recount(Tally(), standing_turns(turns, intact=True))
+    tx.set(tally=replace(tally, settled_gains=proven.settled_gains, open_gains=proven.open_gains))
 
 
 def tally_of_released(turns: Iterable[Turn]) -> Tally:
     """For a session of format 1. The sizes of its changes and what its judge spent are not at hand."""
     ended = [turn for turn in turns if turn.finished_at]
     usage = sum((turn.usage for turn in ended), Usage(incomplete=any(turn.goal_id for turn in ended)))
-    return _recount(Tally(usage, None if any(turn.files_changed for turn in ended) else FileTotals()), ended)
+    files = None if any(turn.files_changed for turn in ended) else FileTotals()
+    return _recount(Tally(usage, files), standing_turns(ended))
 
 
-def _recount(tally: Tally, turns: Sequence[Turn]) -> Tally:
-    for turn in standing_turns(turns):
+def _recount(tally: Tally, standing: Sequence[Turn]) -> Tally:
+    for turn in standing:
         tally = tally.after_turn(_ending(turn, None))
     return tally
 

@@ -68,7 +68,8 @@ def _result(turn: RunningTurn, round_: int) -> str:
             raise TaskFailed(f"turn {ended.number} ended as {ended.outcome}{cause}")
         return with_doubts(f"turn {ended.number} ended as {ended.outcome}{cause}", ended.doubts)
     if turn.state.cycle.round == round_:
-        return "waits" if turn.state.wait else "handed over"
+        wait = turn.state.wait
+        return "handed over" if not wait else "waits for max_agents" if wait.for_slot else "waits"
     verdict = next((VERDICTS[type(frame)] for frame in turn.told if type(frame) in VERDICTS), "")
     return f"{verdict}the agent ran"
 
@@ -171,7 +172,7 @@ def _wait_for_slot(turn: RunningTurn, reason: str) -> None:
         wait = replace(wait or Wait(), until=now, reason=reason, for_slot=True)
         turn.apply(Delayed(wait))
     _record_wait(turn, wait)
-    turn.put_down(now + min(0.5 + (now - wait.until) / 20, LONGEST_SLOT_RETRY_S))
+    turn.put_down(now + min(0.5 + (now - wait.until) / 8, LONGEST_SLOT_RETRY_S))
 
 
 def _record_wait(turn: RunningTurn, wait: Wait | None) -> None:
