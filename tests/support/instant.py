@@ -81,7 +81,7 @@ def build(settings):
     from app.wiring import build_service
 
     service = replace(build_service(settings), workspace=StandIn)
-    service.roster.agent = service.roster.adviser = lambda _name, workspace: workspace
+    service.roster.agent = service.roster.adviser = lambda _name, workspace, *_: workspace
     return service
 
 
