@@ -28,6 +28,11 @@ SLOW_FILES = (
     "test_install",
     "test_limits",
     "test_real_package",
+    "test_races",
+    "test_dead_workers",
+    "test_outages",
+    "test_pgbouncer",
+    "test_pruning",
 )
 
 # A shell's `&` ignores SIGINT, and the programs that tests interrupt would inherit that.
