@@ -8,6 +8,7 @@ from app import npm
 from app.agents.presets import PRESETS, claude, codex
 
 OPENCODE_VERSION = "1.19.6"
+GEMINI_CLI = ("@google/gemini-cli", "0.72.0")  # no preset, but its errors are read
 QWEN_VERSION = "0.35.1"
 
 

@@ -8,13 +8,14 @@ import shutil
 import sys
 from pathlib import Path
 
+from app import npm
 from app.agents.presets import PRESETS
 from app.core.failures import Fault
 from app.programs import find_or_install, install
 from app.sandbox.backends import sandbox_problem
 from app.server.embedded_redis import find_server
 from app.settings import Settings
-from scripts.agent_commands import agent_command
+from scripts.agent_commands import GEMINI_CLI, agent_command
 from scripts.toolchains import TOOLCHAINS, programs_of
 
 
@@ -51,6 +52,7 @@ def for_toolchains() -> None:
         programs_of(toolchain)
     for name in PRESETS:
         agent_command(name)
+    npm.install(*GEMINI_CLI)
     second_back_end = Settings.model_validate({"home": Path(), "sandbox": "sandbox-runtime"})
     if problem := sandbox_problem(second_back_end):  # trying it installs it
         raise Fault(problem)

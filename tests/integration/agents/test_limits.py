@@ -7,6 +7,7 @@ import pytest
 from app import npm
 from app.core.digest import Message
 from app.core.failures import ContextTooLong, Fault, Outage, UsageLimit
+from scripts.agent_commands import GEMINI_CLI
 from tests.integration.agents.bench import Bench
 from tests.integration.agents.test_conformance import REAL, agent  # noqa: F401  # the fixture
 from tests.integration.agents.test_other_agents import MINIMAL, shell
@@ -20,7 +21,6 @@ GOOGLES_QUOTA = f"{NO_CREDIT} See https://ai.google.dev/gemini-api/docs/rate-lim
 FLAGGED = "Invalid prompt: your prompt was flagged as potentially violating our usage policy."
 TOO_LARGE = "Request too large for gpt-5.4 on tokens per min (TPM): Limit 30000, Requested 45000."
 FULL = Failure(400, "prompt is too long: 250000 tokens > 200000 maximum", code="context_length_exceeded")
-GEMINI_CLI = ("@google/gemini-cli", "0.72.0")
 OPENCODE = {"data": {"errorName": "APIError"}}
 
 
