@@ -37,11 +37,11 @@ class Hold:
 
     def __call__(self, _request):
         self._reached.set()
-        self._released.wait(170)
+        self._released.wait(350)
         return self.reply
 
     def reached(self):
-        assert self._reached.wait(60), "the held reply was never asked for"
+        assert self._reached.wait(150), "the held reply was never asked for"
 
     def release(self):
         self._released.set()

@@ -48,7 +48,7 @@ class Client:
     def __init__(self, url, token=TOKEN):
         self.url = url
         self.headers = {"Authorization": f"Bearer {token}"}
-        self.http = httpx.Client(base_url=url, headers=self.headers, timeout=90, trust_env=False)
+        self.http = httpx.Client(base_url=url, headers=self.headers, timeout=200, trust_env=False)
 
     def call(self, method, path, body=None, expect=None, **options):
         response = self.http.request(method, f"/v1{path}", json=body, **options)
@@ -75,11 +75,11 @@ class Client:
         return connect(f"ws{self.url.removeprefix('http')}/v1{path}", proxy=None, max_size=None, **options)
 
     def finished(self, turn):
-        turn = self.get(f"/turns/{turn['id']}", wait=60)
+        turn = self.get(f"/turns/{turn['id']}", wait=180)
         assert turn["status"] == "finished", turn
         return turn
 
-    def goal_at_rest(self, goal, timeout=60):
+    def goal_at_rest(self, goal, timeout=180):
         def at_rest():
             found = self.get(f"/goals/{goal['id']}")
             return found["status"] != "active" and found

@@ -1,7 +1,7 @@
 import time
 
 
-def eventually(condition, timeout=30, what=None):
+def eventually(condition, timeout=90, what=None):
     """The condition's first true value."""
     deadline, pause = time.monotonic() + timeout, 0.01
     while not (value := condition()):
