@@ -21,7 +21,7 @@ class UnknownChoice(Fault):
     cause: Cause = "unknown_choice"
 
 
-class LimitReached(Fault):
+class OverResourceLimit(Fault):
     """A program took too much of the machine, and was ended."""
 
     cause: Cause = "limit_reached"

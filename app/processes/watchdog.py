@@ -14,7 +14,7 @@ from threading import Lock, Thread
 import psutil
 import structlog
 
-from app.core.failures import LimitReached, Stopped
+from app.core.failures import OverResourceLimit, Stopped
 from app.processes.limits import Limits
 from app.processes.tree import ProcessTree
 
@@ -97,7 +97,7 @@ _watchdog = _Watchdog()
 
 @contextmanager
 def limited(tree: ProcessTree, limits: Limits) -> Iterator[None]:
-    """If the tree is ended, leaving the block raises LimitReached, in place of what its death caused."""
+    """If the tree is ended, leaving the block raises OverResourceLimit, in place of what its death caused."""
     watched = _Watched(tree, limits)
     _watchdog.add(watched)
     try:
@@ -108,4 +108,4 @@ def limited(tree: ProcessTree, limits: Limits) -> Iterator[None]:
     finally:
         _watchdog.remove(watched)
     if watched.breach:
-        raise LimitReached(f"The run was stopped: {watched.breach}.")
+        raise OverResourceLimit(f"The run was stopped: {watched.breach}.")

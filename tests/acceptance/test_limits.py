@@ -48,6 +48,7 @@ def test_a_hog_ends_its_own_run_while_a_neighbour_finishes(service, hog):
     held.release()
     assert (turn["outcome"], turn["cause"]) == ("error", "limit_reached")
     assert setting in turn["reason"]
+    assert turn["usage"]["incomplete"]
     assert service.finished(neighbours_turn)["outcome"] == "done"
 
 

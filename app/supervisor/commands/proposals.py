@@ -22,10 +22,9 @@ from app.core.digest import Message
 from app.core.failures import Fault, Outage, Stopped
 from app.core.goal import Goal
 from app.core.review.sizing import ASSUMED_CONTEXT_TOKENS, Room
-from app.core.text import clean, redact
 from app.core.usage import Usage
 from app.store.records import Session, Turn
-from app.supervisor.record.secrets import secrets_of
+from app.supervisor.record.secrets import made_safe
 from app.supervisor.record.standing import standing_turns, why_not_approved
 from app.supervisor.record.tallying import count_usage
 from app.supervisor.service import Service
@@ -77,10 +76,7 @@ def propose(service: Service, session: Session, after_turn: int) -> Proposal:
 
 def word(service: Service, session: Session, after_turn: int) -> Wording:
     """The reviewer writes it. If there is none, or it fails, the message is made without a model."""
-    workspace, secrets = service.workspace(session.id, session.options), secrets_of(session.options)
-
-    def safe(text: str) -> str:
-        return redact(clean(text), secrets)
+    workspace, safe = service.workspace(session.id, session.options), made_safe(session.options)
 
     def ask_reviewer() -> CommitMessage | None:
         adviser = service.roster.adviser(session.options.reviewer, workspace)

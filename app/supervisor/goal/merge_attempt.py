@@ -8,11 +8,11 @@ from app.core.evidence_prompts import describe_obstacles
 from app.core.frames import CheckEnd, CheckStart
 from app.core.goal import Goal, with_goal_checks
 from app.core.options import SessionOptions
-from app.core.text import clean, redact, some_of
+from app.core.text import some_of
 from app.core.waivers import Waiver
 from app.live.lease import Lease
 from app.store.records import Session
-from app.supervisor.record.secrets import secrets_of
+from app.supervisor.record.secrets import made_safe
 from app.supervisor.service import Service
 from app.workspace.interface import Workspace
 
@@ -23,7 +23,7 @@ class MergeAttempt:
     def __init__(
         self, service: Service, lease: Lease, parent: Session, goal: Goal, child: Session, met: Goal
     ) -> None:
-        self._lease, self._secrets = lease, secrets_of(child.options)
+        self._lease, self.safe = lease, made_safe(child.options)
         self._to_keep = goal.landed_checks
         self._options = with_goal_checks(_with_parents_terms(child.options, parent.options, goal), met)
         self.child, self.met = child, met
@@ -78,9 +78,6 @@ class MergeAttempt:
 
     def _announce(self, command: str) -> None:
         self._lease.emit(CheckStart(command, "landing"))
-
-    def safe(self, text: str) -> str:
-        return redact(clean(text), self._secrets)
 
 
 def _with_parents_terms(child: SessionOptions, parent: SessionOptions, goal: Goal) -> SessionOptions:

@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Event
 
 from app.core.evidence import CheckResult
-from app.core.failures import Fault, LimitReached, Stopped
+from app.core.failures import Fault, OverResourceLimit, Stopped
 from app.core.hosts import Blocked
 from app.core.text import clean
 from app.processes.tree import ProcessTree
@@ -84,7 +84,7 @@ def run_shell(
         with spawn(launch) as tree:
             ended = _drain(tree, output, errors, time.monotonic() + timeout_s, stop)
             code = tree.wait() if ended else None
-    except LimitReached as limit:
+    except OverResourceLimit as limit:
         return CheckResult(command, KILLED, f"{output.text()}\n[{limit}]".lstrip())
     except Fault as fault:
         return CheckResult(command, CANNOT_START, clean(str(fault))[:_HEAD_BYTES])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from app.agents.interface import RunRequest
 from app.core.cycle import Halted
 from app.core.doubts import killed_job
-from app.core.failures import Fault, Stopped, UsageLimit
+from app.core.failures import Fault, OverResourceLimit, Stopped, UsageLimit
 from app.core.fallback import Limit, agents_to_try, all_limited
 from app.core.frames import DoubtRaised, NotKept, RunStart
 from app.core.goal import Goal
@@ -61,6 +61,9 @@ def _run(turn: RunningTurn, name: str) -> AgentFinished | Halted:
         with turn.timed():
             agent = turn.service.roster.agent(name, turn.workspace, state.options)
             result = agent.run(request, recorder, stop)
+    except OverResourceLimit:
+        recorder.spent(CUT_OFF_USAGE)  # also if it had not yet said a word
+        raise
     finally:
         recorder.close(completed=result is not None)
     limit = turn.service.settings.max_prompt_bytes
