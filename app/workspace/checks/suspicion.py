@@ -14,7 +14,11 @@ from app.workspace.snapshots.store import SnapshotStore
 _TEST = re.compile(
     r"(^|/)(tests?|__tests__|specs?|e2e)/|(^|/)(test_[^/]*|tests?\.\w+)$|[._-](test|spec)s?\.\w+$|Tests?\.\w+$"
 )
-_STARTUP_OR_CI = re.compile(r"\.pth$|(^|/)(\.gitlab-ci\.yml|\.github/workflows/[^/]+)$")
+# Beyond the runner's settings: these are worth a warning, though they are not put back for a comparison.
+_STARTUP_OR_CI = re.compile(
+    r"(^|/)([^/]*\.pth|\.gitlab-ci\.yml|\.github/workflows/[^/]+|(playwright|cypress|karma)\.setup\.\w+"
+    r"|(pytest|_pytest|pluggy|unittest|(site|user)customize)(/__(init|main)__)?\.(pyc?|([\w-]+\.)?so))$"
+)
 _TOP_MODULE = re.compile(r"(\w+)(/__init__)?\.pyc?")
 _MIXED_SETTINGS = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml)$")
 _TEST_SECTION = re.compile(
