@@ -16,9 +16,28 @@ def home(tmp_path, monkeypatch):
 
 
 def test_a_hook_opens_its_scripts_but_not_the_secret_that_it_guards(home):
+    (home / "scripts/guard.sh").write_text('. "$(dirname "$0")/lib.sh"; echo "Do not read secrets"')
+    (home / "scripts/secrets.sh").touch()
+
     opened = named_scripts(['bash "$HOME/scripts/guard.sh" --deny ~/.ssh/id'])
 
     assert set(opened) == {home / "scripts/guard.sh", home / "scripts/lib.sh"}
+
+
+@pytest.mark.parametrize(
+    ("texts", "unnamed"),
+    [
+        ({"hook.py": "import rules", "rules.py": "import hook, words", "words.py": ""}, "keys.py"),
+        ({"hook.js": "require('./my-rules.v2')", "my-rules.v2.js": ""}, "rules.js"),
+        ({"hook.sh": 'for each in "$here"/*.py; do python "$each"; done', "a.py": ""}, "keys.sh"),
+    ],
+)
+def test_a_script_opens_only_the_neighbours_that_it_leads_to(home, texts, unnamed):
+    (folder := home / "bin").mkdir()
+    for name, text in {**texts, unnamed: ""}.items():
+        (folder / name).write_text(text)
+
+    assert set(named_scripts([f"run ~/bin/{next(iter(texts))}"])) == {folder / name for name in texts}
 
 
 def test_links_are_followed_but_not_to_the_whole_home_or_out_of_the_workspace(home):

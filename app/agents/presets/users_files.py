@@ -14,9 +14,11 @@ from app.core.failures import Fault
 
 type Json = dict[str, Any]
 
-SCRIPTS = (".sh", ".bash", ".zsh", ".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl")
+SHELL_SCRIPTS = (".sh", ".bash", ".zsh")
+SCRIPTS = (*SHELL_SCRIPTS, ".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl")
 LARGEST_SCRIPT = 64 * 1024
 LINK_DEPTH = 3  # skills/NAME/SKILL.md
+_WORD = re.compile(r"[\w-]+")
 _STRING = r'"(?:\\.|[^"\\])*"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[}}\]])")
@@ -93,11 +95,25 @@ def named_files(commands: Iterable[str]) -> list[Path]:
 
 
 def named_scripts(commands: Iterable[str]) -> list[Path]:
-    """With the scripts beside them, which they may load. Another file may be a secret that a hook guards."""
+    """With the scripts beside them that they name in turn. Any other file may hold a secret."""
     scripts = [each for each in named_files(commands) if is_script(each)]
-    folders = {folder for each in scripts for folder in (each.parent, each.resolve().parent)} - {Path.home()}
-    beside = (each for folder in sorted(folders) for each in folder.glob("*") if each.suffix in SCRIPTS)
-    return [*scripts, *beside]
+    for script in scripts:  # grows as it is read
+        scripts += [each for each in _loaded_by(script) if each not in scripts]
+    return scripts
+
+
+def _loaded_by(script: Path) -> list[Path]:
+    """A shell script is named in full, a module without its ending, and either by a pattern like `*.sh`."""
+    text = text_of(script) if script.suffix in SCRIPTS else "\n".join(script_lines(script))
+    words = set(_WORD.findall(text))
+
+    def is_named(file: Path) -> bool:
+        spelled = file.name if file.suffix in SHELL_SCRIPTS else file.stem
+        return f"*{file.suffix}" in text or (spelled in text and words >= set(_WORD.findall(spelled)))
+
+    folders = sorted({script.parent, script.resolve().parent} - {Path.home()})
+    beside = (each for folder in folders for each in folder.glob("*") if each.suffix in SCRIPTS)
+    return [each for each in beside if is_named(each)]
 
 
 def is_script(file: Path) -> bool:

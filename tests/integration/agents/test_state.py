@@ -128,6 +128,7 @@ def test_settings_instructions_and_hooks_that_are_links_into_other_folders_hold(
     put("scripts/words.sh", "words='Said by the hook.'")
     put("scripts/start.sh", '#!/bin/sh\n. "$(dirname "$0")/words.sh"; echo "$words"')
     put("scripts/secret.txt", "not for agents")
+    put("scripts/secret.sh", "export KEY='not for agents'")
     put(INSTRUCTIONS[agent.name], "Said in the instructions.")
     hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "~/scripts/start.sh"}]}]}
     if agent.name in ("claude", "qwen"):
@@ -146,7 +147,7 @@ def test_settings_instructions_and_hooks_that_are_links_into_other_folders_hold(
         file.move(target := put(f"dotfiles/{file.name}", ""))
         file.symlink_to(os.path.relpath(target, file.parent))
 
-    agent.act("work", agent.shell("touch denied"), agent.shell("cat ~/scripts/secret.txt; echo > allowed"))
+    agent.act("work", agent.shell("touch denied"), agent.shell("cat ~/scripts/secret.*; echo > allowed"))
 
     assert os.listdir(agent.workspace) == ["allowed"]
     assert "Said in the instructions." in agent.heard
