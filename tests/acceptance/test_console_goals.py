@@ -130,6 +130,15 @@ def test_a_goal_whose_work_was_undone_is_marked_as_past(service, tab, undoing):
 
 
 @pytest.mark.slow
+def test_the_list_does_not_count_a_subgoal_that_was_rolled_back_as_landed(service, tab):
+    service.script(agent=[Act(shell="echo more >> lines")])
+    session = service.session(folder=commit_all(service.folder()))
+    goal = session.pursue(subgoals=[{"intent": "First"}, {"intent": "Second", "after": [1]}])
+    session.post("rollback", turn_id=goal["subgoals"][1]["turn_id"])
+    tab.open(service)
+    expect(tab.page.get_by_text("1 of 2 subgoals landed, 1 rolled back")).to_be_visible()
+
+
 def test_a_split_goal_shows_its_subgoals_live_and_passes_an_answer_on(service, tab):
     held = Hold(Act(shell="touch a"))
     service.script(agent=[held, Act()], reviewer=["ALL_CLEAR", "HUMAN\nWhich one?", "ALL_CLEAR"])

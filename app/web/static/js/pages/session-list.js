@@ -57,8 +57,10 @@ export function sessionList({ stage, title, empty, count: isCounted }, wanted, r
   return self;
 }
 
-const progressOf = ({ landed, total, stopped_short: stuck }) =>
-  `${landed} of ${count(total, "subgoal")} landed${stuck ? `, ${stuck} stopped short` : ""}`;
+function progressOf({ landed, total, rolled_back: undone, stopped_short: stuck }) {
+  const others = [undone && `${undone} rolled back`, stuck && `${stuck} stopped short`].filter(Boolean);
+  return [`${landed - undone} of ${count(total, "subgoal")} landed`, ...others].join(", ");
+}
 
 const newItem = (id) => el("li", el("a", { href: linkTo({ session: id }) }), el("span.action"));
 
