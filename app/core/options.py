@@ -159,6 +159,11 @@ class SessionOptions:
         return (*self.checks, *(each for each in self.guards if each not in self.project.found))
 
     @property
+    def found_setup(self) -> str | None:
+        """The setup command, if it is the service's guess and not a person's choice."""
+        return self.setup[0] if self.setup and self.setup[0] in self.project.found else None
+
+    @property
     def commits(self) -> bool:
         """Whether each turn ends in a commit. A subgoal's work lands in its parent instead."""
         return self.isolated and not self.parent_id

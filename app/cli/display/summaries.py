@@ -128,7 +128,7 @@ def sum_up_rollback(screen: Screen, session: Json, target: Json, turn: Json) -> 
 
 
 def show_next(screen: Screen, session: Json, turn: Json | None, goal: Json | None, changed: bool) -> None:
-    can_send = not is_git_url(session["workspace"]) and has_remote(Path(session["workspace"]))
+    can_send = has_remote(session["workspace"])
     screen.commands(*next_commands(session, turn, goal, changed, _take_commands(session, turn), can_send))
 
 

@@ -19,8 +19,8 @@ from app.workspace.admission import admit
 def create_session(service: Service, receipt: Receipt | None = None, **given: Any) -> Session:
     agent = service.roster.choose_agent(given.pop("agent", None))
     reviewer = service.roster.choose_reviewer(given.pop("reviewer", None), agent)
-    given.setdefault("project", Project(unread=tuple(each for each in KEYS if each not in given)))
-    options = _admitted(service, SessionOptions(agent=agent, reviewer=reviewer, **given))
+    project = Project(unread=tuple(each for each in KEYS if each not in given))
+    options = _admitted(service, SessionOptions(agent=agent, reviewer=reviewer, project=project, **given))
     session = Session(new_id(), options, options.workspace, options.pool)
     if earlier := earlier_result(service.store.add_session(session, receipt), receipt):
         return service.store.get(Session, earlier)

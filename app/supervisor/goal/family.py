@@ -23,8 +23,9 @@ from app.live.lease import MAX_ATTEMPTS, Lease, LeaseLost
 from app.project.discovery import find_setup
 from app.store.records import Session, new_id
 from app.store.transaction import SessionTransaction
-from app.supervisor.goal.landing import Landing, pause_family
+from app.supervisor.goal.landing import Landing
 from app.supervisor.leasing import GAVE_UP, NOTHING_TO_DO, leased
+from app.supervisor.maintenance.notifications import pause_for_user
 from app.supervisor.record import updates
 from app.supervisor.record.outbox import relay, relayed_transaction
 from app.supervisor.record.subgoals import save_subgoals
@@ -116,7 +117,7 @@ class FamilyAdvance(StepContext):
                 self.workspace.look(self.lease.stop)
                 return True
         except SetupFailed as failure:
-            if not (options.setup and (setup := options.setup[0]) in options.project.found):
+            if not (setup := options.found_setup):
                 raise
             changed = without(options, setup, why_dropped("setup", setup, self.safe(str(failure))))
         with relayed_transaction(self.service, self._session.id, "advance_family", self.lease) as tx:
@@ -134,7 +135,7 @@ class FamilyAdvance(StepContext):
             count_usage(tx, self._usage)
         step = rules.next_step(goal, self._measurable)
         if step.pause:
-            pause_family(self.service, tx, goal, step.pause)
+            pause_for_user(self.service, tx, goal, step.pause)
         for subgoal in step.start if found_setup is not None else ():
             _start(tx, subgoal, child_options(tx.session, goal, found_setup or ""))
         if step.land:

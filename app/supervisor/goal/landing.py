@@ -27,7 +27,7 @@ from app.live.lease import Lease
 from app.store.records import Session, StoredAdvance, Turn, new_id
 from app.store.transaction import SessionTransaction
 from app.supervisor.goal.merge_attempt import MergeAttempt
-from app.supervisor.maintenance.notifications import notify_of_goal
+from app.supervisor.maintenance.notifications import pause_for_user
 from app.supervisor.record import updates
 from app.supervisor.record.outbox import announce, relayed_transaction
 from app.supervisor.record.subgoals import save_subgoals
@@ -74,7 +74,7 @@ class Landing:
             if subgoal:
                 goal = self._end(tx, goal, replace(subgoal, state="ready", turn_id=None))
             if goal.status == "active":
-                pause_family(self._service, tx, goal, reason)
+                pause_for_user(self._service, tx, goal, reason)
 
     def _decide(self, attempt: MergeAttempt, has_verdict: bool) -> Subgoal | None:
         """Returns the subgoal's row if it is to be written."""
@@ -121,7 +121,7 @@ class Landing:
             goal = self._end(tx, goal, replace(row, state="landed", files_changed=turn.files_changed))
             goal = _record_landed(tx, goal, turn, files, attempt.child)
             if trouble and goal.status == "active":
-                pause_family(self._service, tx, goal, Reason("not_published", trouble))
+                pause_for_user(self._service, tx, goal, Reason("not_published", trouble))
         with suppress(Fault):  # `prune` frees the packages of what is left
             attempt.folder.free_packages(lambda: True) if left_behind else attempt.work.free()
         return f"subgoal {subgoal.number} landed"
@@ -172,12 +172,6 @@ class Landing:
             yield
         finally:
             done.set()
-
-
-def pause_family(service: Service, tx: SessionTransaction, goal: Goal, reason: Reason) -> None:
-    goal = updates.pause_goal(tx, goal, reason)
-    updates.set_attention(tx, reason)
-    notify_of_goal(service, tx, goal)
 
 
 def _may_land(tx: SessionTransaction, goal: Goal) -> bool:

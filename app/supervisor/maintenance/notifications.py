@@ -13,6 +13,7 @@ lazy import apprise
 lazy import httpx
 lazy from standardwebhooks import Webhook
 
+from app.core.causes import Reason
 from app.core.doubts import Doubt, in_words, with_doubts
 from app.core.failures import Fault
 from app.core.goal import Goal
@@ -21,6 +22,7 @@ from app.core.text import clip, on_one_line
 from app.settings import NotifyTable, Settings
 from app.store.records import Notification, Turn, new_id
 from app.store.transaction import SessionTransaction
+from app.supervisor.record import updates
 from app.supervisor.record.views import GoalView
 from app.supervisor.service import Service
 
@@ -56,6 +58,13 @@ def notify_of_goal(service: Service, tx: SessionTransaction, goal: Goal) -> None
     reason = goal.paused_reason or (goal.last_verdict.reason if goal.last_verdict else None)
     kind = "session.needs_human" if paused else "goal.finished"
     _store(service, tx, kind, f"goal {goal.status}", reason, goal.doubts, goal=GoalView.model_validate(goal))
+
+
+def pause_for_user(service: Service, tx: SessionTransaction, goal: Goal, reason: Reason) -> None:
+    """Pause a goal that cannot go on without a person, and tell them."""
+    goal = updates.pause_goal(tx, goal, reason)
+    updates.set_attention(tx, reason)
+    notify_of_goal(service, tx, goal)
 
 
 def _store(

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import chain, groupby, zip_longest
-from pathlib import Path
 
 from app.core import amounts
 from app.core.doubts import KINDS, Doubt, in_words
@@ -227,7 +226,7 @@ def _next_commands(facts: Facts) -> list[str]:
     goal = GoalView.model_validate(facts.goal).model_dump() if facts.goal and not facts.goal_is_past else None
     is_takeable = facts.working and facts.working.branch and not is_git_url(facts.session.workspace)
     take = [f"autopilot take {facts.session.id[:8]}"] if is_takeable else []
-    can_send = not is_git_url(facts.session.workspace) and has_remote(Path(facts.session.workspace))
+    can_send = has_remote(facts.session.workspace)
     return next_commands(session, turn, goal, facts.working is not None, take, can_send)
 
 

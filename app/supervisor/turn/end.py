@@ -12,7 +12,7 @@ from app.core.turn.state import TurnState
 from app.disk import full_disk_problem
 from app.store.records import Turn
 from app.store.transaction import SessionTransaction
-from app.supervisor.maintenance.notifications import notify_of_goal, notify_of_turn
+from app.supervisor.maintenance.notifications import notify_of_turn, pause_for_user
 from app.supervisor.record import archive, updates
 from app.supervisor.record.outbox import relayed_transaction
 from app.supervisor.record.subgoals import charge_parent
@@ -126,7 +126,5 @@ def _record_end(
         if finish.outcome not in ("cancelled", "superseded"):
             notify_of_turn(service, tx, turn)
     elif reason := ending.reason_to_pause(state, finish, goes_on, tx.session.plan_pending):
-        goal = updates.pause_goal(tx, goal, reason)
-        updates.set_attention(tx, reason)
-        notify_of_goal(service, tx, goal)
+        pause_for_user(service, tx, goal, reason)
     return turn

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.disk import read_text
+from app.workspace.layout import is_git_url
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,9 @@ def find_repository(folder: Path) -> Repository | None:
     return None
 
 
-def has_remote(folder: Path) -> bool:
-    repository = find_repository(folder)
+def has_remote(workspace: str) -> bool:
+    """Whether it is a folder whose repository has one."""
+    repository = None if is_git_url(workspace) else find_repository(Path(workspace))
     return repository is not None and '[remote "' in read_text(repository.common_dir / "config")
 
 

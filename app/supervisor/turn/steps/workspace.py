@@ -77,7 +77,7 @@ def _set_up(turn: RunningTurn) -> None:
     try:
         turn.prepare_workspace()
     except SetupFailed as failure:
-        if not (options.setup and options.setup[0] in options.project.found):
+        if not (setup := options.found_setup):
             raise
-        project.drop_found(turn, "setup", options.setup[0], str(failure))
+        project.drop_found(turn, "setup", setup, str(failure))
         turn.prepare_workspace()
