@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from app.core.comparison.difference import Difference, fails, stopped_early, vanished
 from app.core.comparison.own_tests import OwnFindings, OwnTests, read_own_tests
-from app.core.comparison.pairing import failed, label, lies_in, ran, tests_of, title
+from app.core.comparison.pairing import failed, label, lies_in_any, ran, tests_of, title, unloadable
 from app.core.comparison.summary import MESSAGE_CHARS, failures_of, summarise
 from app.core.comparison.work import Waived, to_put_back
 from app.core.doubts import MAX_PATHS, Doubt
@@ -129,12 +129,12 @@ def _missing(difference: Difference, own: OwnFindings, waived: Waived, unfinishe
     steered = any(each.steers_runner for each in put_back.values())
     stopped = stopped_early(now, baseline) and (unfinished or stopped_early(baseline, now))
     stopped = stopped and (unfinished or any(map(failed, tests_of(now))))
-    unloadable = [test.file for test in tests_of(now) if failed(test) and not test.name]
+    not_loaded = unloadable(tests_of(now))
     missing = []
     for before, skipped, _ in difference.missing:
         if skipped:
             missing.append(before or skipped)
-        elif before and not (stopped or any(lies_in(before, place) for place in unloadable)):
+        elif before and not (stopped or lies_in_any(before, not_loaded)):
             rewritten = before.file in put_back
             borne_out = before in own.passing and (rewritten or not steered)
             if not (borne_out or (unfinished and rewritten)):

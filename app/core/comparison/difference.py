@@ -4,7 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from app.core.comparison.pairing import Pair, failed, lies_in, pair_up, passed, ran, tests_of, title
+from app.core.comparison.pairing import (
+    Pair,
+    failed,
+    lies_in,
+    lies_in_any,
+    pair_up,
+    passed,
+    ran,
+    tests_of,
+    title,
+    unloadable,
+)
 from app.core.comparison.roles import holds_tests
 from app.core.comparison.work import Work
 from app.core.test_results import CheckRun, RunnerReport, TestResult
@@ -80,7 +91,7 @@ class Difference:
 
     def unreached(self, test: TestResult) -> bool:
         """Whether the baseline's run may have stopped before this test, which it does not list."""
-        return self._baseline_stopped_early or any(lies_in(test, place) for place in self._unloadable)
+        return self._baseline_stopped_early or lies_in_any(test, self._unloadable)
 
     def _is_new(self, test: TestResult) -> bool:
         if self.work.added(test.file):
@@ -97,7 +108,7 @@ class Difference:
         return test.file in self._loaded_files or not self.unreached(test)
 
     def _could_not_load(self, test: TestResult) -> bool:
-        return any(lies_in(test, place) for place in self._unloadable) and not self._is_new(test)
+        return lies_in_any(test, self._unloadable) and not self._is_new(test)
 
     def _went_missing(self, pair: Pair) -> bool:
         before, now, has_kin = pair
@@ -122,7 +133,7 @@ class Difference:
 
     @cached_property
     def _unloadable(self) -> set[str]:
-        return {test.file for test in tests_of(self.baseline) if not test.name and failed(test)}
+        return unloadable(tests_of(self.baseline))
 
     @cached_property
     def _loaded_files(self) -> set[str]:

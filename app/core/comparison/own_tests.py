@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from app.core.comparison.difference import Difference, fails, stopped_early, vanished
-from app.core.comparison.pairing import failed, lies_in, pair_up, passed, ran, tests_of
+from app.core.comparison.pairing import (
+    failed,
+    lies_in,
+    lies_in_any,
+    pair_up,
+    passed,
+    ran,
+    tests_of,
+    unloadable,
+)
 from app.core.comparison.roles import names
 from app.core.comparison.work import ChangedFile, Waived, to_put_back
 from app.core.test_results import CheckRun, TestResult
@@ -89,7 +98,7 @@ def read_own_tests(
     covered = None if plan.files is None else plan.files | {test.file for test in tests}
     expected = [test for test in baseline if covered is None or test.file in covered]
     pairs = pair_up(expected, tests, work.old_text)
-    unloadable = [test.file for test in tests if failed(test) and not test.name]
+    not_loaded = unloadable(tests)
     # A run for some files starts fewer runners, so only the runners' own word tells that it stopped.
     cut = stopped_early(run, run if plan.files else difference.baseline)
     cut = cut and any(map(failed, tests))
@@ -104,7 +113,7 @@ def read_own_tests(
                 was_sound = passed(before) if before else _had_passes(now, baseline)
                 (failing if was_sound or not guard else old_failures).append(now)
         elif before and before.name and ran(before) and not ran(now):
-            unrun = not now and (cut or any(lies_in(before, place) for place in unloadable))
+            unrun = not now and (cut or lies_in_any(before, not_loaded))
             if not (unrun or (has_kin and passed(before)) or id(before) in gone_already):
                 missing.append(before)
     passing = {before for before, now, _ in pairs if before and passed(now)}
@@ -112,7 +121,7 @@ def read_own_tests(
         place
         for place in expected
         if not place.name
-        and place.file not in unloadable
+        and place.file not in not_loaded
         and _all_pass([test for test in tests if lies_in(test, place.file)])
     }
     crashed = len(vanished(run)) > len(vanished(difference.now))

@@ -55,6 +55,15 @@ def lies_in(test: TestResult, place: str) -> bool:
     return place in ("", ".", test.file) or test.file.startswith(f"{place}/")
 
 
+def unloadable(tests: Iterable[TestResult]) -> set[str]:
+    """The places that could not be loaded, whose tests therefore have no result."""
+    return {test.file for test in tests if failed(test) and not test.name}
+
+
+def lies_in_any(test: TestResult, places: Iterable[str]) -> bool:
+    return any(lies_in(test, place) for place in places)
+
+
 def pair_up(
     before: Sequence[TestResult], now: Sequence[TestResult], old_text: Callable[[str], str]
 ) -> list[Pair]:

@@ -1,7 +1,7 @@
 """The run of the new tests on the old code. Those that fail there are the work's proof."""
 
 from app.core.comparison.difference import Difference
-from app.core.comparison.pairing import failed, lies_in, pair_up, passed, tests_of
+from app.core.comparison.pairing import failed, lies_in_any, pair_up, passed, tests_of, unloadable
 from app.core.comparison.work import Work
 from app.core.test_results import CheckRun, TestResult
 
@@ -20,10 +20,7 @@ def count_proving(new: list[TestResult], on_old_code: CheckRun, work: Work) -> i
     tests = tests_of(on_old_code)
     if not tests:
         return len(new) if on_old_code.exit_code else None
-    unloadable = [test.file for test in tests if failed(test) and not test.name]
+    not_loaded = unloadable(tests)
     results = [(test, there) for test, there, _ in pair_up(new, tests, work.old_text) if test]
-    proving = sum(
-        failed(there) if there else any(lies_in(test, place) for place in unloadable)
-        for test, there in results
-    )
+    proving = sum(failed(there) if there else lies_in_any(test, not_loaded) for test, there in results)
     return proving if proving or all(passed(there) for _, there in results) else None
