@@ -124,6 +124,7 @@ def _gather_name(given: dict[str, Any]) -> str | None:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+frames_option = click.option("--json", "as_json", is_flag=True, help="Print frames as JSON, one a line.")
 file_option = click.option("-f", "--file", type=click.File("rb"), help="Read the text from a file.")
 plan_option = click.option(
     "--plan/--no-plan",
@@ -144,7 +145,7 @@ output_options = gathered(
     "output",
     lambda given: Output(given.pop("detach"), given.pop("as_json")),
     click.option("-d", "--detach", is_flag=True, help="Return at once, and leave the work running."),
-    click.option("--json", "as_json", is_flag=True, help="Print frames as JSON, one a line."),
+    frames_option,
 )
 _env_file_option = repeatable(
     "--env-file", "env_files", type=click.File("rb"), help="A .env file of variables."

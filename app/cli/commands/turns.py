@@ -82,7 +82,7 @@ def reply(
 @click.command()
 @options.session_argument
 @click.option("--all", "from_start", is_flag=True, help="Replay the whole session, not only this turn.")
-@click.option("--json", "as_json", is_flag=True, help="Print frames as JSON, one a line.")
+@options.frames_option
 def watch(session: str | None, from_start: bool, as_json: bool) -> None:
     """Follow a session's turn or goal to its end.
 

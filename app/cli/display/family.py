@@ -1,6 +1,6 @@
 """A split goal's subgoals on the screen: a line for each piece of news, and a table of how they stand."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rich.text import Text
 
@@ -35,7 +35,7 @@ class FamilyTeller:
         self._rows = self._rows | {subgoal["number"]: subgoal}  # another thread draws from it
         if state in ("ready", "landing") or state == before.get("state"):
             return
-        self._screen.print([_fitted(self._screen, row_of(subgoal))])
+        self._screen.print([self._screen.fitted(row_of(subgoal))])
         if subgoal["reason"]:
             reason = "\n".join(subgoal["reason"].strip().splitlines()[:REASON_LINES])
             self._screen.say(reason, "yellow", " " * 5)
@@ -49,13 +49,13 @@ class FamilyTeller:
         if not shown:
             return []
         lines = (Text(), Text(progress_of(rows), "bold"), *map(row_of, shown[:LIVE_ROWS]))
-        return [_fitted(self._screen, each) for each in lines]
+        return [self._screen.fitted(each) for each in lines]
 
 
 def list_subgoals(screen: Screen, subgoals: Sequence[Json]) -> None:
     if subgoals:
         screen.field("Subgoals", progress_of(subgoals))
-        screen.print(_fitted(screen, row_of(each)) for each in subgoals)
+        screen.print(screen.fitted(row_of(each)) for each in subgoals)
 
 
 def progress_of(subgoals: Sequence[Json]) -> str:
@@ -69,22 +69,13 @@ def row_of(subgoal: Json) -> Text:
         (f"{state.replace('_', ' '):12}", STYLES.get(state, "dim")),
         (f"{(subgoal['session_id'] or '')[:8]:10}", "cyan"),
         one_line(title_of(subgoal["intent"])),
-        (_in_brackets(_remarks(subgoal)), "dim"),
+        (_remark(subgoal), "dim"),
     )
 
 
-def _remarks(subgoal: Json) -> Iterable[str]:
+def _remark(subgoal: Json) -> str:
     if subgoal["state"] == "landed":
-        yield count(subgoal["files_changed"], "file")
-    elif subgoal["after"] and not subgoal["session_id"]:
-        yield f"after {', '.join(map(str, subgoal['after']))}"
-
-
-def _in_brackets(remarks: Iterable[str]) -> str:
-    return "".join(f" ({each})" for each in remarks)
-
-
-def _fitted(screen: Screen, line: Text) -> Text:
-    if screen.is_terminal:
-        line.truncate(screen.console.width, overflow="ellipsis")
-    return line
+        return f" ({count(subgoal['files_changed'], 'file')})"
+    if subgoal["after"] and not subgoal["session_id"]:
+        return f" (after {', '.join(map(str, subgoal['after']))})"
+    return ""

@@ -113,7 +113,4 @@ def _state(state: str) -> tuple[str, str]:
 
 
 def _row(screen: Screen, *cells: tuple[str, str]) -> None:
-    row = Text.assemble(*cells)
-    if screen.is_terminal:
-        row.truncate(screen.console.width, overflow="ellipsis")
-    screen.print([row])
+    screen.print([screen.fitted(Text.assemble(*cells))])

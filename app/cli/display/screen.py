@@ -46,6 +46,12 @@ class Screen:
             label = ("or" if number else "Next").ljust(LABEL_WIDTH)
             self.print([Text.assemble((label, "dim"), (inert(command), "cyan"))])
 
+    def fitted(self, line: Text) -> Text:
+        """Cut to a terminal's width. In a pipe it stays whole."""
+        if self.is_terminal:
+            line.truncate(self.console.width, overflow="ellipsis")
+        return line
+
     def print(self, lines: Iterable[Text]) -> None:
         lines = list(lines)
         for line in lines:
