@@ -38,6 +38,11 @@ class Home:
         return self.path / "service.json"
 
     @property
+    def launcher_lock(self) -> Path:
+        """Held by `autopilot up` for as long as it lives."""
+        return self.path / "up.lock"
+
+    @property
     def log_file(self) -> Path:
         return self.path / "service.log"
 

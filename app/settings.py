@@ -215,6 +215,12 @@ def _from_variables(environ: Mapping[str, str]) -> dict[str, object]:
     return given
 
 
+def url_of(host: str, port: int) -> str:
+    """Where this machine reaches a server that is bound to this address."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def is_http_url(url: str) -> bool:
     try:
         parts = urlsplit(url)

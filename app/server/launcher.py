@@ -22,7 +22,7 @@ from app.home import Home
 from app.server.children import Child, end_leftovers, remember
 from app.server.embedded_redis import EmbeddedRedis
 from app.server.output import drop_unwritable_output
-from app.settings import Settings
+from app.settings import Settings, url_of
 
 READY_TIMEOUT_S = 90
 STOP_TIMEOUT_S = 8
@@ -57,7 +57,7 @@ class Launcher:
     def run(self, on_ready: Callable[[dict[str, object]], None]) -> None:
         drop_unwritable_output()
         self._home.create()
-        with (self._home.path / "up.lock").open("w") as lock:
+        with self._home.launcher_lock.open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -211,9 +211,7 @@ def flower_listener(settings: Settings, web_port: int) -> socket.socket:
 
 
 def _url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return url_of(*listener.getsockname()[:2])
 
 
 def _get(url: str, path: str) -> bytes | None:

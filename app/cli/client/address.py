@@ -12,7 +12,7 @@ import psutil
 
 from app.core.failures import Fault
 from app.home import Home
-from app.settings import Settings, is_http_url
+from app.settings import Settings, is_http_url, url_of
 
 URL_SOURCE = "AUTOPILOT_URL, or `url` in autopilot.toml,"
 
@@ -42,9 +42,7 @@ def local_service(settings: Settings) -> LocalService | None:
         if launched and launched.url == url:
             return launched
         return _web_process(url, None) if is_loopback(url) else None
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    netloc = f"[{host}]:{settings.port}" if ":" in host else f"{host}:{settings.port}"
-    return launched or _web_process(f"http://{netloc}", home)
+    return launched or _web_process(url_of(settings.host, settings.port), home)
 
 
 def named_url(url: str) -> str:

@@ -104,7 +104,7 @@ def _one_at_a_time(home: Home) -> Iterator[None]:
 
 def _launcher_lives(home: Home) -> bool:
     try:
-        with (home.path / "up.lock").open() as lock:
+        with home.launcher_lock.open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
