@@ -54,6 +54,13 @@ def drafted(folder: Path) -> Iterator[Path]:
         remove_folder(draft)
 
 
+def write_whole(file: Path, content: bytes) -> None:
+    """A reader, or a kill in mid-write, finds the old content or the new. For one writer at a time."""
+    draft = file.with_suffix(".draft")
+    draft.write_bytes(content)
+    draft.replace(file)
+
+
 def sync(path: Path) -> None:
     """Wait until a file's content, or a folder's names, would outlast a power cut."""
     descriptor = os.open(path, os.O_RDONLY)

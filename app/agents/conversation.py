@@ -12,7 +12,7 @@ from app.agents.prompts import REPLAY
 from app.core.digest import Message
 from app.core.prompts import paragraphs
 from app.core.text import clean, clip
-from app.disk import disk_errors
+from app.disk import disk_errors, write_whole
 
 LONGEST_MESSAGE = 16_000
 LONGEST_TRANSCRIPT = 48_000
@@ -47,9 +47,7 @@ class Conversation(BaseModel):
     @disk_errors("save the agent's conversation")
     def save(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = folder / f"{self.id}.draft"
-        draft.write_text(self.model_dump_json(), encoding="utf-8")
-        draft.replace(draft.with_suffix(".json"))
+        write_whole(folder / f"{self.id}.json", self.model_dump_json().encode())
 
     def handed_to(self, agent: str) -> Conversation:
         """Another agent gets the transcript, and nothing else of its predecessor's."""

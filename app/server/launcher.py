@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from app.build import build_id
 from app.core.failures import Fault
-from app.disk import disk_errors, full_disk_problem
+from app.disk import disk_errors, full_disk_problem, write_whole
 from app.home import Home
 from app.server.children import Child, end_leftovers, remember
 from app.server.embedded_redis import EmbeddedRedis
@@ -70,9 +70,7 @@ class Launcher:
             try:
                 addresses = self._start()
                 if not self._stop_signals:
-                    draft = self._home.service_file.with_suffix(".draft")
-                    draft.write_text(json.dumps(addresses))
-                    draft.replace(self._home.service_file)
+                    write_whole(self._home.service_file, json.dumps(addresses).encode())
                     on_ready(addresses)
                 self._supervise()
             finally:

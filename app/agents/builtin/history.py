@@ -13,6 +13,8 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
+from app.disk import write_whole
+
 INTERRUPTED = "This call was interrupted, and may or may not have taken effect."
 FORGOTTEN = "[Earlier steps were left out here to fit the context. Look at the files again if in doubt.]"
 
@@ -68,9 +70,7 @@ class History:
             answered |= {part.tool_call_id for part in message.parts if isinstance(part, ToolReturnPart)}
 
     def _rewrite(self) -> None:
-        draft = self._file.with_suffix(".draft")
-        draft.write_bytes(b"".join(map(_line, self.messages)))
-        draft.replace(self._file)
+        write_whole(self._file, b"".join(map(_line, self.messages)))
 
 
 def _is_prompt(message: ModelMessage) -> bool:
