@@ -1,6 +1,5 @@
 """Pinned npm packages, and the Node that they need, installed privately."""
 
-import fcntl
 import os
 import shutil
 import subprocess
@@ -38,7 +37,7 @@ def _users_node() -> Path | None:
 def missing(package: str, version: str) -> list[str]:
     """The names of what must be downloaded before the package can run."""
     names = [] if _users_node() or programs.is_installed(NODE_PACKAGE) else ["Node"]
-    if not (_prefix(package, version) / ".complete").exists():
+    if not programs.is_complete(_prefix(package, version)):
         names.append(f"{package.rpartition('/')[2]} {version}")
     return names
 
@@ -46,16 +45,7 @@ def missing(package: str, version: str) -> list[str]:
 def install(package: str, version: str) -> Path:
     """The package's folder. No install script is run."""
     prefix = _prefix(package, version)
-    complete = prefix / ".complete"
-    if not complete.exists():
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with Path(f"{prefix}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not complete.exists():
-                shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
-                prefix.mkdir()
-                _download(f"{package}@{version}", prefix, lock.fileno())
-                complete.touch()
+    programs.fill_once(prefix, lambda lock: _download(f"{package}@{version}", prefix, lock))
     return prefix / "node_modules" / package
 
 
@@ -64,6 +54,8 @@ def _prefix(package: str, version: str) -> Path:
 
 
 def _download(package: str, prefix: Path, lock: int) -> None:
+    shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
+    prefix.mkdir()
     options = ["--ignore-scripts", "--no-audit", "--no-fund", "--include=optional", "--loglevel=error"]
     try:
         subprocess.run(

@@ -2,6 +2,7 @@
 
 import fcntl
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 lazy import asyncio
 
@@ -9,6 +10,8 @@ import platformdirs
 lazy import rattler
 
 from app.core.failures import Fault
+
+COMPLETE = ".complete"
 
 
 def programs_folder() -> Path:
@@ -22,21 +25,29 @@ def find_or_install(program: str, package: str) -> Path:
 
 
 def is_installed(package: str) -> bool:
-    return (_prefix(package) / ".complete").exists()
+    return is_complete(_prefix(package))
 
 
 def install(package: str) -> Path:
     """The prefix that holds a conda-forge package, such as `nodejs>=26`."""
     prefix = _prefix(package)
-    complete = prefix / ".complete"
-    if not complete.exists():
-        prefix.mkdir(parents=True, exist_ok=True)
-        with prefix.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not complete.exists():
-                _download(package, prefix)
-                complete.touch()
+    fill_once(prefix, lambda _lock: _download(package, prefix))
     return prefix
+
+
+def is_complete(prefix: Path) -> bool:
+    return (prefix / COMPLETE).exists()
+
+
+def fill_once(prefix: Path, fill: Callable[[int], None]) -> None:
+    """Only one process at a time fills a folder that is not complete. `fill` gets the lock's descriptor."""
+    if not is_complete(prefix):
+        prefix.mkdir(parents=True, exist_ok=True)
+        with Path(f"{prefix}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not is_complete(prefix):
+                fill(lock.fileno())
+                (prefix / COMPLETE).touch()
 
 
 def _prefix(package: str) -> Path:
