@@ -18,7 +18,8 @@ const MARKS = { good: "✓", bad: "✕", quiet: "–", busy: "…" };
 export const mark = (tone, meaning) =>
   el(`span.mark.${tone}`, { role: "img", "aria-label": meaning }, MARKS[tone]);
 
-const note = (tone, heading, text) => el(`div.note.${tone}`, el("p.label", heading), text && message(text));
+export const note = (tone, heading, text) =>
+  el(`div.note.${tone}`, el("p.label", heading), text && message(text));
 
 const reasonView = (text, cause) => el("div.reason", { "data-cause": cause }, message(text));
 

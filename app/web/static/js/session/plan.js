@@ -2,8 +2,9 @@
 import { el, fill, refill } from "../base/dom.js";
 import { Form, field, submitButton } from "../base/form.js";
 import { notify, speak } from "../base/notices.js";
-import { message, prose } from "../base/prose.js";
+import { prose } from "../base/prose.js";
 import { planVerdict } from "../base/words.js";
+import { note } from "./entries.js";
 
 const REPLACED = "A newer plan has replaced the one that you were reading.";
 const OLD_FEEDBACK = " Your feedback is still in the box, unsent.";
@@ -82,9 +83,7 @@ export function planCard(sessionId, { onAppeared, onDecided, onOrphaned, reload 
   function showVerdict(plan, approval) {
     const { heading, tone, text: words } = planVerdict(plan);
     const remark = !plan.outcome && approval === "auto" ? MAY_ACCEPT : words;
-    refill(verdict, [heading, remark], () =>
-      el(`div.note.${tone}`, el("p.label", heading), remark && message(remark)),
-    );
+    refill(verdict, [heading, remark], () => note(tone, heading, remark));
   }
 
   return { node, show };
