@@ -19,6 +19,7 @@ from app.disk import disk_errors, disk_usage, remove_folder
 from app.failpoints import failpoint
 from app.processes.locks import WorkspaceLock
 from app.workspace.git.clone import Clone
+from app.workspace.git.saving import save_json
 from app.workspace.layout import Layout
 from app.workspace.snapshots.gitignore import lineage
 from app.workspace.snapshots.globs import DEPENDENCY_FOLDERS, is_dropping
@@ -49,9 +50,7 @@ class Packages:
             doomed = [self._work / each for each in folders if _is_real_folder(self._work, each)]
             doomed += filter(os.path.exists, [self._layout.caches])
             self._trash.mkdir(exist_ok=True)
-            draft = self._freed.with_suffix(".draft")
-            draft.write_text(json.dumps(sorted({*folders, *self._listed()})))
-            draft.replace(self._freed)
+            save_json(self._freed, sorted({*folders, *self._listed()}))
             for folder in doomed:  # a rename is instant, and leaves no half of a package behind
                 folder.rename(self._trash / secrets.token_hex(8))
                 failpoint("packages_freed")

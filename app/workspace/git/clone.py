@@ -20,6 +20,7 @@ from app.workspace.git.copies import borrow
 from app.workspace.git.ignored_work import ignored_work
 from app.workspace.git.large_files import LargeFiles
 from app.workspace.git.publish import is_published, publish_branch
+from app.workspace.git.saving import save_json
 from app.workspace.git.staging import clone_tree, clones_index, large_files_in, with_changes
 from app.workspace.git.store import add_commit, fill_store
 from app.workspace.git.submodules import check_out_submodules, pinned_commits
@@ -76,12 +77,9 @@ class Clone:
     def record_baseline(self) -> None:
         """What `setup` changed may be secret, and no reviewer sees it, so commits leave it out."""
         if not self._baseline.exists():
-            draft = self._baseline.with_suffix(".draft")
             tip = self._refs()[self._ref]
-            draft.write_text(
-                json.dumps([tip, clone_tree(self._store, self._layout.work, tip, self._large)[0]])
-            )
-            draft.replace(self._baseline)
+            tree, _ = clone_tree(self._store, self._layout.work, tip, self._large)
+            save_json(self._baseline, [tip, tree])
 
     def commit(self, turn: int, message: str) -> str:
         """Commit the clone as it now is. Returns how that differs from what the turn's runs wrote."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from app.workspace.git.command import git, git_line, users_path
 from app.workspace.git.copies import link_or_copy
+from app.workspace.git.saving import save_json
 from app.workspace.snapshots.entries import trusted_stamp
 
 FILTER = "lfs"
@@ -50,9 +51,7 @@ class LargeFiles:
             stamp = trusted_stamp(os.lstat(work / path))
             is_known = stamp and known.get(path, [""])[0] == stamp
             now[path] = known[path] if is_known else [stamp, self._entry(work / path, places)]
-        draft = self._known.with_suffix(".draft")
-        draft.write_text(json.dumps(now))
-        draft.replace(self._known)
+        save_json(self._known, now)
         return {path: entry for path, (_, entry) in now.items()}
 
     def hand_back(self) -> None:

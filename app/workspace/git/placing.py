@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from app.core.failures import Fault
 from app.failpoints import failpoint
+from app.workspace.git.saving import save_text
 from app.workspace.snapshots.entries import shown
 
 
@@ -29,12 +30,7 @@ class Journal:
         self._file = file
 
     def begin(self, made: Sequence[Move], rest: Sequence[Move]) -> None:
-        draft = self._file.with_suffix(".draft")
-        with draft.open("w") as file:
-            file.write(f"{json.dumps([*made, *rest])}\n{'.' * len(made)}")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._file)
+        save_text(self._file, f"{json.dumps([*made, *rest])}\n{'.' * len(made)}")
 
     def note_move(self) -> None:
         with self._file.open("a") as file:

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from app.disk import remove_folder, sync
+from app.disk import remove_folder
+from app.workspace.git.saving import save_json
 from app.workspace.git.sensitive_paths import hook_folders
 from app.workspace.layout import Layout
 from app.workspace.snapshots.contents import digest_of
@@ -102,13 +103,6 @@ def is_gits(path: str) -> bool:
 
 def portable(entry: Entry) -> Entry:
     return Entry(entry.mode, entry.size, entry.digest, kept=entry.kept)
-
-
-def save_json(file: Path, value: object) -> None:
-    draft = file.with_suffix(".draft")
-    draft.write_text(json.dumps(value))
-    sync(draft)
-    draft.replace(file)
 
 
 def _differing(one: Files, other: Files) -> set[str]:

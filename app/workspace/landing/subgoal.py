@@ -13,8 +13,9 @@ from app.core.failures import Fault
 from app.disk import disk_errors, remove_folder
 from app.failpoints import failpoint
 from app.workspace.git.ignored_work import ignored_work
+from app.workspace.git.saving import save_json
 from app.workspace.interface import Checks
-from app.workspace.landing.inheritance import Inheritance, is_gits, portable, save_json, shown_files
+from app.workspace.landing.inheritance import Inheritance, is_gits, portable, shown_files
 from app.workspace.landing.merging import MARKED, has_new_markers, rebased
 from app.workspace.landing.writing import rows_to_revert
 from app.workspace.layout import Layout

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from app.disk import disk_errors
+from app.workspace.git.saving import save_json
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,4 @@ class Record:
     @disk_errors("note what is sent")
     def note(self, sent: Sent | None, under_way: Sent | None = None) -> None:
         self._file.parent.mkdir(exist_ok=True)
-        draft = self._file.with_suffix(".draft")
-        draft.write_text(json.dumps([each and asdict(each) for each in (sent, under_way)]))
-        draft.replace(self._file)
+        save_json(self._file, [each and asdict(each) for each in (sent, under_way)])
