@@ -57,10 +57,11 @@ def _git_keys(file: Path, _version: str) -> str:
         for entry in os.fsdecode(listed.stdout).split("\0")[:-1]:
             key, has_value, value = entry.partition("\n")
             section, *below, name = key.split(".")
-            heading = " ".join([section, *map(_quoted, below)])
-            lines.append(f"[{heading}]\n{name} = {_quoted(value) if has_value else 'true'}\n")
+            heading = " ".join([section, *map(git_quoted, below)])
+            lines.append(f"[{heading}]\n{name} = {git_quoted(value) if has_value else 'true'}\n")
     return "".join(lines)
 
 
-def _quoted(text: str) -> str:
+def git_quoted(text: str) -> str:
+    """A value or a subsection's name, as a file of git's settings holds it."""
     return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("\n", r"\n") + '"'

@@ -94,7 +94,7 @@ class Clone:
         written = {edit.path: edit for edit in net(row.edit for row in rows if row.author != "check")}
         latest = {row.edit.path: row for row in rows if not (row.edit.ignored or same(*row.edit[1:]))}
         rewritten = [path for path, row in latest.items() if row.author == "check" and path in written]
-        changed = git_paths("diff-tree", "-r", "--name-only", self._ref, tree, cwd=self._store, as_user=False)
+        changed = self._changed_in(tree)
         missing = [
             path
             for path, edit in written.items()
@@ -152,7 +152,7 @@ class Clone:
         with open_store(self._layout.snapshots) as snapshots:
             rows = snapshots.rows()
         ignored = {path for path, is_ignored in left_out.items() if is_ignored}
-        changed = git_paths("diff-tree", "-r", "--name-only", self._ref, tree, cwd=self._store, as_user=False)
+        changed = self._changed_in(tree)
         if paths := {*changed, *left_out.keys() - ignored, *ignored_work(work, rules, rows, ignored)}:
             yield f"The session's clone holds work that is in no commit: {some_of(paths)}."
             yield f"Copy what you need from {work}."
@@ -187,6 +187,10 @@ class Clone:
                 "update-index", "--assume-unchanged", "-z", "--stdin", lines=paths
             )
         return paths
+
+    def _changed_in(self, tree: str) -> list[str]:
+        """Since the last commit."""
+        return git_paths("diff-tree", "-r", "--name-only", self._ref, tree, cwd=self._store, as_user=False)
 
     def _files_in(self, tree: str) -> set[str]:
         return set(git_paths("ls-tree", "-r", "--name-only", tree, cwd=self._store, as_user=False))

@@ -12,6 +12,7 @@ from threading import Event
 
 from app.core.failures import Stopped
 from app.disk import read_text
+from app.sandbox.toolchains.settings import git_quoted
 from app.settings import Settings
 from app.workspace.git.command import git, git_line, git_paths
 from app.workspace.git.remotes import git_with_remote
@@ -100,14 +101,12 @@ def _write_refs(git_folder: Path, lines: Iterable[str]) -> None:
 
 
 def _keep_settings(store: Path, settings: Iterable[tuple[str, str]]) -> None:
-    def quoted(text: str) -> str:
-        return '"{}"'.format(text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n"))
-
     lines = []
     for key, value in settings:
         section, _, rest = key.partition(".")
         name, _, variable = rest.rpartition(".")
-        lines.append(f"[{section} {quoted(name)}]\n\t{variable} = {quoted(_CREDENTIAL.sub('', value))}\n")
+        without_login = _CREDENTIAL.sub("", value)
+        lines.append(f"[{section} {git_quoted(name)}]\n\t{variable} = {git_quoted(without_login)}\n")
         if (section, variable) == ("remote", "url"):  # an agent without a sandbox has the user's keys
             lines.append(f"\tpushurl = {os.devnull}\n")
     (store / _SETTINGS).write_bytes(os.fsencode("".join(lines)))

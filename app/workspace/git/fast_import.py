@@ -10,14 +10,17 @@ def git_can_hold(path: str, mode: int) -> bool:
     return ".git" not in parts and (stat.S_ISREG(mode) or (stat.S_ISLNK(mode) and ".gitmodules" not in parts))
 
 
+def git_mode(mode: int) -> int:
+    return stat.S_IFLNK if stat.S_ISLNK(mode) else 0o100755 if mode & stat.S_IXUSR else 0o100644
+
+
 def commit(ref: str) -> Iterator[bytes]:
     yield f"commit {ref}\ncommitter Autopilot <autopilot@localhost> now\n".encode()
     yield from _data(b"")
 
 
 def write(path: str, mode: int, content: bytes) -> Iterator[bytes]:
-    git_mode = b"120000" if stat.S_ISLNK(mode) else b"100755" if mode & stat.S_IXUSR else b"100644"
-    yield b"M %s inline %s\n" % (git_mode, quoted(path))
+    yield b"M %o inline %s\n" % (git_mode(mode), quoted(path))
     yield from _data(content)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from app.workspace.git.command import git, git_line, users_path
 from app.workspace.git.copies import link_or_copy
+from app.workspace.git.fast_import import git_mode
 from app.workspace.git.saving import save_json
 from app.workspace.snapshots.entries import trusted_stamp
 
@@ -69,7 +70,7 @@ class LargeFiles:
                 name, size = self._keep(file)
             pointer = _VERSION + f"oid sha256:{name}\nsize {size}\n".encode()
         blob = git("hash-object", "-w", "--stdin", cwd=self._store, feed=[pointer]).decode().strip()
-        return f"{'100755' if file.stat().st_mode & 0o100 else '100644'} {blob}"
+        return f"{git_mode(file.stat().st_mode):o} {blob}"
 
     def _keep(self, file: Path) -> tuple[str, int]:
         """The copy is what is named: the file may have changed since it was read."""

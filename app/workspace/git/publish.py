@@ -12,6 +12,8 @@ from app.workspace.git.remotes import git_with_remote
 from app.workspace.interface import PublishStopped
 from app.workspace.layout import START, Layout
 
+# It brings what is named, and changes nothing else in the user's repository.
+NARROW_FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
 _PUSHED = "refs/autopilot/pushed"  # below it, each branch as it was pushed
 _MOST_BRANCHES = 20
 _BEHIND = "[rejected]"  # by git itself, unlike "[remote rejected]": the push would need force
@@ -23,12 +25,11 @@ def publish_branch(layout: Layout, branch: str, tip: str, stop: Event) -> str:
     kept = f"Commit {tip[:12]} is kept in {layout.repository}. The session's next turn tries again."
     try:
         if layout.source:
-            only_these = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
             specs = (f"+refs/heads/{branch}:refs/remotes/{branch}", f"+{START}:refs/{branch}/start")
             LargeFiles(layout.repository, layout.source).hand_back()
             # A turn that was cancelled earlier still hands its work to the user's own repository.
             with git_stopped_by(Event() if stop.is_set() else stop):
-                git("fetch", "-q", *only_these, layout.repository, *specs, cwd=layout.source, as_user=True)
+                git(*NARROW_FETCH, layout.repository, *specs, cwd=layout.source, as_user=True)
         elif layout.options.push:
             return _pushed_to(layout, tip) or _push(layout, branch, tip, stop)
     except Stopped:

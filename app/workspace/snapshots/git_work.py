@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from app.core.failures import Fault
 from app.disk import read_text
 from app.workspace.git.command import git, git_line, git_paths
-from app.workspace.git.fast_import import quoted
+from app.workspace.git.fast_import import git_mode, quoted
 from app.workspace.git.repository import find_repository
 from app.workspace.snapshots.entries import Edit, Entry, same, status_at
 from app.workspace.snapshots.merging import merge
@@ -163,7 +163,7 @@ class _Repository:
         filters = ("blob",) if stat.S_ISLNK(mode) else ("--filters", f"--path={self._from_top(edit.path)}")
         content = git("cat-file", *filters, name, cwd=self._cwd, as_user=True)
         like = edit.sides[0]
-        if _git_mode(like.mode) == mode:
+        if git_mode(like.mode) == mode:
             mode = like.mode
         digest = self._snapshots.contents.put_bytes(content)
         return Entry(mode, len(content), digest, "", True, like.ignored, like.within)
@@ -178,7 +178,7 @@ class _Repository:
         files = {}
         for path, _, after in edits:
             if after and stat.S_ISREG(after.mode):
-                files[path] = _git_mode(after.mode)
+                files[path] = git_mode(after.mode)
             elif after and stat.S_ISLNK(after.mode):
                 target = self._snapshots.content(after)
                 kind = "sha1" if len(self._empty) == 40 else "sha256"
@@ -200,7 +200,3 @@ class _Repository:
 
 def _blob(mode: str, name: str) -> _Blob:
     return (int(mode, 8), name) if int(mode, 8) else None
-
-
-def _git_mode(mode: int) -> int:
-    return stat.S_IFLNK if stat.S_ISLNK(mode) else 0o100755 if mode & stat.S_IXUSR else 0o100644

@@ -8,9 +8,8 @@ from app.workspace.snapshots.entries import Edit, Entry, same
 from app.workspace.snapshots.store import SnapshotStore
 
 _MAX_MERGED = 8 * 2**20
-_MAX_MATCHED_LINES = (
-    20_000  # above it, matching is too slow, and all between the first and last change is one
-)
+# Above it, matching is too slow, and all between the first and last change is one.
+_MAX_MATCHED_LINES = 20_000
 
 
 class Merged(NamedTuple):

@@ -23,9 +23,7 @@ _NEW_FOLDER = Entry(stat.S_IFDIR | 0o755)
 class Plan:
     steps: list[Edit] = field(default_factory=list)
     lost: set[str] = field(default_factory=set)  # no snapshot holds what was there
-    left: set[str] = field(
-        default_factory=set
-    )  # these stay as the user left them, with work of the session's
+    left: set[str] = field(default_factory=set)  # these stay as the user left them, with the session's work
     merged: set[str] = field(default_factory=set)  # the user's own edits to these stay
     overwritten: set[str] = field(default_factory=set)  # the user's own edits to these go
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from app.core.failures import Fault
 from app.workspace.git.command import GitFailed
+from app.workspace.git.publish import NARROW_FETCH
 from app.workspace.git.users_git import UsersGit
 
 _HEADS = "refs/heads/"
@@ -66,14 +67,7 @@ class Destination:
         """Fetches it if need be, and moves none of the user's refs."""
         commit = remote.branches[branch]
         if not self._git.answer("rev-parse", "-q", "--verify", f"{commit}^{{commit}}"):
-            only_this = (
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--no-recurse-submodules",
-                "--no-prune",
-                "--refmap=",
-            )
-            self._git.run("fetch", "-q", *only_this, "--", remote.name, _HEADS + branch)
+            self._git.run(*NARROW_FETCH, "--refmap=", "--", remote.name, _HEADS + branch)
         return commit
 
     def _ask(self, name: str) -> Remote:
