@@ -15,8 +15,8 @@ from app.sandbox.toolchains.addresses import (
     download_hosts,
     endpoint,
     in_use,
-    named_by_user,
     urls_in,
+    users_registries,
 )
 from app.sandbox.toolchains.table import TOOLCHAINS, VARIABLES, IndexPage, Toolchain
 from app.workspace.environment import session_environment
@@ -93,7 +93,7 @@ class Registries:
     @cached_property
     def _named(self) -> _Found:
         env = session_environment(self._layout)
-        return [(each, url) for each in TOOLCHAINS for url in named_by_user(each, env)]
+        return [(each, url) for each in TOOLCHAINS for url in users_registries(each, env)]
 
     @cached_property
     def _in_use(self) -> _Found:

@@ -49,7 +49,7 @@ def urls_in(text: str, pattern: str = r"(?s)(.+)") -> set[str]:
     return {url for group in groups for url in _URL.findall(group)}
 
 
-def named_by_user(toolchain: Toolchain, env: Mapping[str, str]) -> set[str]:
+def users_registries(toolchain: Toolchain, env: Mapping[str, str]) -> set[str]:
     """In the user's own settings and variables."""
     urls = set()
     for name, value in env.items():
@@ -62,7 +62,7 @@ def named_by_user(toolchain: Toolchain, env: Mapping[str, str]) -> set[str]:
 
 def in_use(toolchain: Toolchain, env: Mapping[str, str]) -> list[str]:
     """What the program says. It runs unconfined, so `env` must lead to nothing that an agent can write."""
-    named = sorted(named_by_user(toolchain, env))
+    named = sorted(users_registries(toolchain, env))
     for question in toolchain.questions:
         if program := shutil.which(question.command.split()[0], path=env["PATH"]):
             key = (question, os.path.realpath(program), os.stat(program).st_mtime_ns, named)
