@@ -17,6 +17,7 @@ from app.disk import read_text
 from app.workspace.git.command import git, git_line, git_paths
 from app.workspace.git.fast_import import git_mode, quoted
 from app.workspace.git.repository import find_repository
+from app.workspace.git.users_git import UsersGit
 from app.workspace.snapshots.entries import Edit, Entry, same, status_at
 from app.workspace.snapshots.merging import merge
 from app.workspace.snapshots.store import SnapshotStore
@@ -51,7 +52,8 @@ def without_gits_work(snapshots: SnapshotStore, marks: dict[str, Any], edits: li
     for folder, (length, stashes) in marks.items():
         with suppress(Fault, OSError):  # what cannot be told apart stays the program's, and recoverable
             if moves := _moves(snapshots.root / folder, length, stashes):
-                edits = list(_Repository(snapshots, folder, moves).sift(edits))
+                with UsersGit(snapshots.root / folder).safe_filters() as filters:
+                    edits = list(_Repository(snapshots, folder, moves, filters).sift(edits))
     return edits
 
 
@@ -96,7 +98,10 @@ def _moves(folder: Path, length: int, stashes: list[str]) -> list[_Move]:
 
 
 class _Repository:
-    def __init__(self, snapshots: SnapshotStore, folder: str, moves: list[_Move]) -> None:
+    def __init__(
+        self, snapshots: SnapshotStore, folder: str, moves: list[_Move], filters: dict[str, str]
+    ) -> None:
+        self._filters = filters
         self._snapshots, self._folder, self._cwd = snapshots, folder, snapshots.root / folder
         self._empty = git_line("hash-object", "-t", "tree", os.devnull, cwd=self._cwd, as_user=True)
         self._steps: defaultdict[str, list[tuple[str, _Blob, _Blob]]] = defaultdict(list)
@@ -160,8 +165,8 @@ class _Repository:
         if blob is None:
             return None
         mode, name = blob
-        filters = ("blob",) if stat.S_ISLNK(mode) else ("--filters", f"--path={self._from_top(edit.path)}")
-        content = git("cat-file", *filters, name, cwd=self._cwd, as_user=True)
+        form = ("blob",) if stat.S_ISLNK(mode) else ("--filters", f"--path={self._from_top(edit.path)}")
+        content = git("cat-file", *form, name, cwd=self._cwd, as_user=True, config=self._filters)
         like = edit.sides[0]
         if git_mode(like.mode) == mode:
             mode = like.mode
@@ -187,7 +192,10 @@ class _Repository:
                     hashlib.new(kind, b"blob %d\0%s" % (len(target), target)).hexdigest(),
                 )
         feed = (quoted(f"{self._snapshots.root}/{path}") + b"\n" for path in files)
-        names = git("hash-object", "--stdin-paths", cwd=self._cwd, feed=feed, as_user=True).decode().split()
+        # A file whose filter may not run is named as it is, which is right unless the checkout changed it.
+        config = self._filters | {key: "false" for key in self._filters if key.endswith(".required")}
+        output = git("hash-object", "--stdin-paths", cwd=self._cwd, feed=feed, as_user=True, config=config)
+        names = output.decode().split()
         return found | {path: (files[path], name) for path, name in zip(files, names, strict=True)}
 
     def _differences(self, old: str | None, new: str | None) -> Iterator[tuple[str, _Blob, _Blob]]:

@@ -86,6 +86,25 @@ def test_what_git_writes_for_the_user_in_mid_run_is_theirs(branched, command):
     assert branched.user("git status --short") == ""
 
 
+@pytest.mark.parametrize("script", ["tidy", "$PWD/tidy"])
+def test_telling_gits_work_apart_runs_no_filter_that_lies_in_the_project(branched, home, script):
+    branched.user(
+        f"""echo cat > tidy; mkdir .git/info; echo '*.py filter=tidy' > .git/info/attributes
+        git config filter.tidy.clean "sh {script}" """
+    )
+    rewrite = f"echo 'touch {home}/ran; cat' > tidy"
+    assert during_a_run(branched, "git checkout -q other", rewrite) == ("tidy",)
+    assert not (home / "ran").exists()
+
+
+def test_what_git_writes_through_a_filter_is_the_users(branched):
+    branched.user(
+        """mkdir .git/info; echo 'new filter=upper' > .git/info/attributes
+        git config filter.upper.smudge 'tr a-z A-Z'; git config filter.upper.clean 'tr A-Z a-z'"""
+    )
+    assert during_a_run(branched, "git checkout -q other") == ("work",)
+
+
 def test_a_stash_in_mid_run_is_the_users(project):
     project.user("echo mine | tee untracked >> calc.py")
     assert during_a_run(project, "git stash -qu") == ("work",)
