@@ -4,6 +4,7 @@ Git is told each path. `git add` would enter nested repositories and run what th
 """
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -19,6 +20,8 @@ from app.workspace.snapshots.entries import shown
 from app.workspace.snapshots.gitignore import lineage, parent
 from app.workspace.snapshots.ignoring import IgnoreRules, outer_rules
 
+# The names of filters that encrypt, such as git-crypt's and transcrypt's.
+_ENCRYPTS = re.compile(r"crypt|sops|strongbox|vault|gpg|openssl|(?<![a-z])age(?![a-z])", re.IGNORECASE)
 _PLAIN_INDEX = dict.fromkeys(
     ("core.splitIndex", "core.sparseCheckout", "core.safecrlf", "rerere.enabled"), "false"
 )
@@ -162,7 +165,7 @@ def clone_tree(
         new = (path for path in added if not path.startswith(submodules) and ".git" not in path.split("/"))
         present = files_among(work, tracked.union(new))
         filters = index.filters(present)
-        taken = [path for path in present if "crypt" not in filters[path]]  # git-crypt's, transcrypt's
+        taken = [path for path in present if not _ENCRYPTS.search(filters[path])]
         pointers = large.pointers(work, under_lfs(work, filters))
         index.put(pointers)
         gone = {path for path in indexed.difference(present) if f"{path}/" not in submodules}

@@ -255,8 +255,9 @@ def test_a_shallow_repository_and_a_linked_worktree_can_be_cloned(isolated, home
         assert project.user(f"git rev-parse {published.branch}") == published.commit
 
 
-def test_plain_text_is_not_committed_where_a_filter_would_encrypt(isolated):
-    write(isolated.root, {".gitattributes": "*.vault filter=git-crypt\n", "old.vault": "cipher"})
+@pytest.mark.parametrize("name", ["git-crypt", "sops", "strongbox", "ansible-vault", "git-age"])
+def test_plain_text_is_not_committed_where_a_filter_would_encrypt(isolated, name):
+    write(isolated.root, {".gitattributes": f"*.vault filter={name}\n", "old.vault": "cipher"})
     isolated.user("git add -A; git commit -qm vault")
     isolated.run("echo plain | tee old.vault new.vault > notes")
     published = isolated.folder.finish_turn(1, "Write")
@@ -265,6 +266,13 @@ def test_plain_text_is_not_committed_where_a_filter_would_encrypt(isolated):
     assert "old.vault" in published.note
     with pytest.raises(Conflict):
         isolated.folder.remove(False)
+
+
+def test_a_file_under_a_filter_that_does_not_encrypt_is_committed(isolated):
+    isolated.user("echo '*.svg filter=image' > .gitattributes; git add -A; git commit -qm images")
+    isolated.run("echo drawn > logo.svg")
+    published = isolated.folder.finish_turn(1, "Draw")
+    assert isolated.user(f"git show {published.commit}:logo.svg") == "drawn"
 
 
 def test_a_stop_ends_a_slow_filter_while_the_clone_is_made(isolated, home):
