@@ -14,7 +14,14 @@ from app.workspace.layout import Layout
 from app.workspace.snapshots.globs import DEPENDENCY_FOLDERS
 from app.workspace.snapshots.store import open_store
 
-_CREDENTIAL = re.compile(r"(?:(?<=http://)|(?<=https://))[^/\s]+@|\bextraheader[ \t]*=.*", re.IGNORECASE)
+_VALUE = r"(?:.*\\\r?\n)*.*"  # with the lines that continue it
+_CREDENTIAL = re.compile(
+    r"(?:(?<=http://)|(?<=https://))[^/\s]+@|\bextraheader[ \t]*=.*"
+    rf"|^[ \t]*(?:[\w-]*token|smtppass)[ \t]*={_VALUE}"
+    # A helper that holds its password, rather than taking it from a variable or a command.
+    rf"""|^[ \t]*helper[ \t]*=(?={_VALUE}\bpassword=(?![\\"']*[$`])){_VALUE}""",
+    re.IGNORECASE | re.MULTILINE,
+)
 _SECRET_NAMES = (".env", ".env.*", "*.env", ".envrc", ".npmrc", ".pypirc", "*.pem", "*.key", "*.tfvars")
 
 

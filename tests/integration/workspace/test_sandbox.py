@@ -205,6 +205,24 @@ def test_credentials_in_gits_settings_are_hidden(project, back_end):
         assert "hush" not in seen
 
 
+@only_bubblewrap
+@pytest.mark.parametrize(
+    "secret",
+    [
+        '[credential]\n\thelper = "!f() { echo username=me; echo password=hush; }; f"',
+        '[credential]\n\thelper = "!f() { \\\n echo password=hush; \\\n }; f"',
+        "[github]\n\ttoken = hush",
+        "[sendemail]\n\tsmtpPass = hush",
+    ],
+)
+def test_a_token_that_is_written_out_in_gits_settings_is_hidden(project, secret):
+    with (project.root / ".git/config").open("a") as settings:
+        settings.write(f'{secret}\n[credential]\n\thelper = "!echo password=$TOKEN"\n')
+    seen = project.agent("cat .git/config; git config -l")
+    assert "credential.helper=!echo password=$TOKEN" in seen
+    assert "hush" not in seen
+
+
 def test_a_projects_agent_settings_are_read_only_unless_allowed(plain):
     plain.user("mkdir .claude; echo {} > .mcp.json")
     plain.run("! touch .claude/settings.json && ! rm .mcp.json && ! mv .claude moved")
