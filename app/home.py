@@ -43,6 +43,11 @@ class Home:
         return self.path / "up.lock"
 
     @property
+    def worked_in(self) -> Path:
+        """Holds a file for each folder that was opened to agents."""
+        return self.path / "worked-in"
+
+    @property
     def log_file(self) -> Path:
         return self.path / "service.log"
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from app import programs
 from app.core.failures import Fault
 from app.core.text import clip
+from app.search_path import trusted_path, trusted_program
 
 OLDEST_NODE = 26
 NODE_PACKAGE = f"nodejs>={OLDEST_NODE}"
@@ -24,7 +25,7 @@ def node() -> Path:
 @cache
 def _users_node() -> Path | None:
     """The real program, never a version manager's shim, which would obey the workspace's pins."""
-    if found := shutil.which("node"):
+    if found := trusted_program("node"):
         with suppress(OSError, ValueError, subprocess.SubprocessError):
             question = "parseInt(process.versions.node) + ' ' + process.execPath"
             answer = subprocess.check_output([found, "-p", question], cwd="/", text=True, timeout=30)
@@ -61,7 +62,7 @@ def _download(package: str, prefix: Path, lock: int) -> None:
         subprocess.run(
             [node().with_name("npm"), "install", "--prefix", prefix, *options, package],
             cwd=prefix,
-            env=os.environ | {"PATH": f"{node().parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"},
+            env=os.environ | {"PATH": f"{node().parent}{os.pathsep}{trusted_path()}"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

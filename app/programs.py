@@ -1,7 +1,6 @@
 """Programs that the service needs: from PATH, else installed privately from conda-forge."""
 
 import fcntl
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 lazy import asyncio
@@ -10,6 +9,7 @@ import platformdirs
 lazy import rattler
 
 from app.core.failures import Fault
+from app.search_path import trusted_program
 
 COMPLETE = ".complete"
 
@@ -20,7 +20,7 @@ def programs_folder() -> Path:
 
 
 def find_or_install(program: str, package: str) -> Path:
-    found = shutil.which(program)
+    found = trusted_program(program)
     return Path(found) if found else install(package) / "bin" / program
 
 

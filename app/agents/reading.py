@@ -17,6 +17,7 @@ from typing import IO, Annotated
 from pydantic import Field
 
 from app.core.files import Files
+from app.search_path import trusted_environment
 
 LONGEST_LINE = 2000
 MOST_MATCHES = 200
@@ -116,7 +117,9 @@ def _grep(pattern: str, text: IO[bytes]) -> list[tuple[int, str]]:
     text.seek(0)
     command = ["grep", "-naE", "-m", str(MOST_MATCHES), "-e", pattern]
     try:
-        done = subprocess.run(command, stdin=text, capture_output=True, timeout=SEARCH_S)
+        done = subprocess.run(
+            command, stdin=text, env=trusted_environment(), capture_output=True, timeout=SEARCH_S
+        )
     except subprocess.TimeoutExpired:
         raise ValueError(f"The search took over {SEARCH_S} s. Simplify the pattern.") from None
     if done.returncode > 1:

@@ -13,6 +13,7 @@ from pathlib import Path
 from app.core.failures import Fault
 from app.home import Home
 from app.programs import install
+from app.search_path import trusted_program
 from app.settings import OLDEST_REDIS
 
 PRIVATE_SERVER = "valkey-server"
@@ -22,7 +23,7 @@ TRIAL_TIMEOUT_S = 60
 
 def find_server() -> Path:
     """One from PATH, unless it is too old. Otherwise a private Valkey, which is installed on first use."""
-    on_path = (Path(found) for name in ("redis-server", PRIVATE_SERVER) if (found := shutil.which(name)))
+    on_path = (Path(found) for name in ("redis-server", PRIVATE_SERVER) if (found := trusted_program(name)))
     usable = next((server for server in on_path if not _is_too_old(server)), None)
     return usable or install(PRIVATE_SERVER) / "bin" / PRIVATE_SERVER
 

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -71,12 +72,20 @@ def check_disk(settings: Settings, options: SessionOptions) -> SessionOptions:
     if options.isolated:
         if problem := _clone_problem(folder):
             raise Invalid(f"{problem[0]} {problem[1]}, or leave `isolated` off.", "isolated")
-    elif options.sandbox and settings.sandbox != "none" and _closed_to_confined_root(folder):
-        fix = "Run Autopilot as that user, or `chown -R` the folder."
-        raise Invalid(
-            f"{folder} is another user's, and in the sandbox root cannot write there. {fix}", "workspace"
-        )
+    elif options.sandbox and settings.sandbox != "none" and (unsafe := _sandbox_problem(folder)):
+        raise Invalid(unsafe, "workspace")
     return replace(options, workspace=str(folder))
+
+
+def _sandbox_problem(folder: Path) -> str | None:
+    """Why no sandboxed program can work in the folder itself."""
+    if _closed_to_confined_root(folder):
+        fix = "Run Autopilot as that user, or `chown -R` the folder."
+        return f"{folder} is another user's, and in the sandbox root cannot write there. {fix}"
+    if any(_real(each).is_relative_to(folder) for each in (sys.prefix, sys.base_prefix, __file__)):
+        fix = "Work in a clone (`isolated`), or install Autopilot elsewhere with `uv tool install`."
+        return f"Autopilot itself runs from {folder}, so an agent there could rewrite the service. {fix}"
+    return None
 
 
 def _clone_problem(folder: Path) -> tuple[str, str] | None:

@@ -20,6 +20,7 @@ from app.processes.locks import WorkspaceLock
 from app.processes.succession import Ticket
 from app.processes.tree import ProcessTree
 from app.sandbox.backends import clean_up_frozen, sandbox_problem
+from app.search_path import distrust
 from app.settings import Settings
 from app.workspace import agent_settings
 from app.workspace.admission import admit_project, check_disk
@@ -286,6 +287,8 @@ class Folder:
             raise Fault(problem)
         layout.create()
         self._refuse_if_moved(admitted)
+        for folder in layout.opened:
+            distrust(layout.settings.home, folder)
 
     def _refuse_if_moved(self, admitted: SessionOptions) -> None:
         """An agent in a folder further up could have swapped this one for a link to somewhere else."""

@@ -49,6 +49,13 @@ class Layout:
         return self.source if self.source and not self.options.isolated else self.state / "clone"
 
     @property
+    def opened(self) -> list[Path]:
+        """The user's folders that the session's programs can write, or into which its work may be taken."""
+        writable = (each for agent in self.settings.agents.values() for each in agent.writable)
+        named = (Path(each).expanduser() for each in (*self.options.allow, *writable))
+        return [*filter(None, [self.source]), *named]
+
+    @property
     def repository(self) -> Path:
         """The service's own bare repository behind a clone."""
         return self.state / "repository.git"

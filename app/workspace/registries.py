@@ -19,6 +19,7 @@ from app.sandbox.toolchains.addresses import (
     users_registries,
 )
 from app.sandbox.toolchains.table import TOOLCHAINS, VARIABLES, IndexPage, Toolchain
+from app.search_path import trusted_path
 from app.workspace.environment import session_environment
 from app.workspace.git.repository import find_repository
 from app.workspace.layout import Layout
@@ -155,16 +156,14 @@ def _on_disk(folder: Path, depth: int = 0) -> Iterator[tuple[str, bytes]]:
 
 def _is_open(layout: Layout, path: Path) -> bool:
     """Whether a session's program may have written there."""
-    options, real = layout.options, path.resolve()
-    opened = (*options.allow, *(each for agent in layout.settings.agents.values() for each in agent.writable))
-    folders = (layout.work, layout.source, layout.settings.home, *(Path(it).expanduser() for it in opened))
-    return any(each.is_relative_to(it.resolve()) for it in filter(None, folders) for each in (path, real))
+    folders = [each.resolve() for each in (*layout.opened, layout.settings.home)]
+    return any(each.is_relative_to(it) for it in folders for each in (path, path.resolve()))
 
 
 def _out_of_agents_reach(layout: Layout) -> dict[str, str]:
     """Variables for a program that runs unconfined. The session gives only PATH and addresses."""
     env = session_environment(layout)
-    folders = (each for each in env["PATH"].split(os.pathsep) if os.path.isabs(each))
+    folders = trusted_path(env["PATH"]).split(os.pathsep)
     safe = [each for each in folders if not _is_open(layout, Path(each))]
     inherited = {name: value for name, value in os.environ.items() if VARIABLES.fullmatch(name)}
     named = {name: value for name, value in env.items() if "://" in value and VARIABLES.fullmatch(name)}

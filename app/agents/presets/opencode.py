@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -18,6 +17,7 @@ from app.core.failures import Fault
 from app.core.hosts import Hosts, hosts_of_settings, parse_hosts
 from app.core.performer import Payer
 from app.sandbox.network.defaults import WELL_KNOWN_PROVIDERS
+from app.search_path import trusted_program
 
 FILES = ("opencode.json", "opencode.jsonc")
 DATABASE = "opencode.db"
@@ -76,7 +76,7 @@ def program(use: Use) -> Program:
     }
     return Program(
         "opencode",
-        [shutil.which("opencode") or "opencode", "acp"],
+        [trusted_program("opencode") or "opencode", "acp"],
         env=env,
         links={data: home.folder},  # the only variable that moves it would move other tools' data too
         frozen=use.project_settings(*FILES),

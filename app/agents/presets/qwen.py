@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 from app.agents.home import Home
 from app.agents.login import Login
@@ -11,6 +10,7 @@ from app.agents.presets.preset import Preset, Use
 from app.agents.presets.users_files import Json, merged, read_settings, section, texts_under
 from app.agents.program import Program
 from app.core.hosts import Hosts, hosts_of_settings, hosts_of_urls, parse_hosts
+from app.search_path import trusted_program
 
 SETTINGS = (".env", "trustedFolders.json", "hooks", "commands", "agents", "skills", "extensions", "rules")
 LOGIN = Login("oauth_creds.json", ("access_token", "refresh_token", "expiry_date"))
@@ -45,7 +45,7 @@ def program(use: Use) -> Program:
     )
     return Program(
         "qwen",
-        [shutil.which("qwen") or "qwen", "--acp", *servers],
+        [trusted_program("qwen") or "qwen", "--acp", *servers],
         env=env | {"QWEN_HOME": str(home.folder), "QWEN_RUNTIME_DIR": str(home.folder)},
         frozen=[home.folder / "settings.json", *use.project_settings(".mcp.json")],
         hosts=Hosts(endpoints, HOSTS),

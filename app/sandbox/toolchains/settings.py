@@ -11,6 +11,7 @@ from pathlib import Path
 from app.disk import read_text
 from app.sandbox.toolchains.scrubbing import scrubbed_file
 from app.sandbox.toolchains.table import GIT_KEYS, TOOLCHAINS
+from app.search_path import trusted_environment
 
 _NAMED_PATHS = re.compile(
     r"""(?im)(?:(?:\bcert|cafile|cainfo|cafilepath|find-links)["']?\s*[=:]?[\s\["']*|file://)(/[^\s"'<,]+)"""
@@ -53,7 +54,14 @@ def _git_keys(file: Path, _version: str) -> str:
     command = ["git", "config", "--file", str(file), "--includes", "--null", "--get-regexp", GIT_KEYS]
     lines = []
     with suppress(OSError, subprocess.SubprocessError):
-        listed = subprocess.run(command, cwd="/", stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+        listed = subprocess.run(
+            command,
+            cwd="/",
+            env=trusted_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=30,
+        )
         for entry in os.fsdecode(listed.stdout).split("\0")[:-1]:
             key, has_value, value = entry.partition("\n")
             section, *below, name = key.split(".")

@@ -1,11 +1,11 @@
 """A worker's background jobs: each is a timer around one pass."""
 
-import shutil
 import subprocess
 from contextlib import suppress
 
 from app.core.failures import NotFound
 from app.live.pools import ANNOUNCE_S
+from app.search_path import trusted_environment, trusted_program
 from app.store.records import Session
 from app.supervisor.maintenance.notifications import deliver_due
 from app.supervisor.maintenance.pruning import prune_when_due
@@ -38,7 +38,7 @@ def start_timers(service: Service) -> None:
     repeat_in_thread("pruner", lambda: prune_when_due(service), ANNOUNCE_S)
     if service.settings.notify:
         repeat_in_thread("notifier", lambda: deliver_due(service), NOTIFY_S)
-    if command := next((each for each in INHIBITORS if shutil.which(each[0])), None):
+    if command := next((each for each in INHIBITORS if trusted_program(each[0])), None):
         wakefulness = Wakefulness(command)
         repeat_in_thread("wakefulness", lambda: wakefulness.hold(rescuer.work_is_live), AWAKE_S)
 
@@ -58,7 +58,7 @@ class Wakefulness:
         if awake and not self._inhibitor:
             quiet = subprocess.DEVNULL
             self._inhibitor = subprocess.Popen(
-                self._command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
+                self._command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=trusted_environment()
             )
         elif self._inhibitor and awake:
             self._inhibitor.poll()  # it ends at once where there is no session bus

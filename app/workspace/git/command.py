@@ -16,6 +16,7 @@ from threading import Event
 from app.core.failures import Fault, Stopped
 from app.core.text import clean, clip
 from app.disk import disk_errors
+from app.search_path import trusted_environment, trusted_path
 
 _TIMEOUT_S = 3600
 _TICK_S = 0.02
@@ -58,7 +59,7 @@ def git_stopped_by(stop: Event) -> Iterator[None]:
 def git_problem() -> str | None:
     """Why git cannot be used here and how to mend it. None if it can."""
     try:
-        _check_version(os.environ.get("PATH"))
+        _check_version(trusted_path())
     except Fault as fault:
         return str(fault)
     return None
@@ -83,8 +84,8 @@ def git(
     stop = _stop.get() or Event()
     if stop.is_set():
         raise Stopped
-    if problem := git_problem():
-        raise Fault(problem)
+    environment = _environment(as_user, attended, config or {}) | dict(env or {})
+    _check_version(environment["PATH"])
     with tempfile.TemporaryFile() as source:
         source.writelines(feed)
         source.seek(0)
@@ -92,7 +93,7 @@ def git(
             process = subprocess.Popen(
                 ["git", *arguments],
                 cwd=cwd,
-                env=_environment(as_user, attended, config or {}) | dict(env or {}),
+                env=environment,
                 stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -129,11 +130,17 @@ def users_path(key: str, cwd: Path) -> str:
 
 
 @cache
-def _check_version(search_path: str | None) -> None:
+def _check_version(search_path: str) -> None:
     """A pass is cached for each PATH. A failure is not, so installing git needs no restart."""
     remedy = "Install git {}.{} or later.".format(*_OLDEST)
     try:
-        answer = subprocess.run(["git", "version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+        answer = subprocess.run(
+            ["git", "version"],
+            env=os.environ | {"PATH": search_path},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=30,
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Fault(f"Cannot run git ({error}). {remedy}") from error
     version = tuple(map(int, re.findall(rb"\d+", answer.stdout)[:2]))
@@ -145,7 +152,7 @@ def _environment(as_user: bool, attended: bool, config: Mapping[str, str]) -> di
     kept = (*_USERS_VARIABLES, *(_PROMPT_VARIABLES if attended else ()))
     env = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in trusted_environment().items()
         if not name.startswith(("GIT_", "AUTOPILOT_")) or name.startswith(kept)
     }
     env.setdefault("GIT_TERMINAL_PROMPT", str(int(attended)))

@@ -1,13 +1,13 @@
 """The bare repository behind a clone: how it is filled, and how a commit is added to it."""
 
 import re
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
 from app.core.failures import Fault
 from app.core.text import clean
+from app.search_path import trusted_program
 from app.workspace.git.command import GitFailed, git, git_line
 from app.workspace.git.copies import clone_url, copy_repository
 from app.workspace.git.remotes import git_with_remote
@@ -34,7 +34,7 @@ def fill_store(layout: Layout, store: Path, ref: str, stop: Event) -> None:
             )
         start = _commit_named(layout, options.ref or _own_branch(layout, store) or "HEAD", store)
         clone_submodules(layout.settings, options.workspace, store, start)
-        if shutil.which("git-lfs") and _uses_lfs(store, start):
+        if trusted_program("git-lfs") and _uses_lfs(store, start):
             git_with_remote(layout.settings, options.workspace, "lfs", "fetch", "origin", start, cwd=store)
     git("update-ref", ref, start, cwd=store)
     if source and options.ref is None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.core.failures import Fault
+from app.search_path import trusted_path
 from app.workspace.git.command import GitFailed, git, git_line
 from app.workspace.git.repository import find_repository
 
@@ -138,7 +139,7 @@ class UsersGit:
 def path_outside(folder: Path) -> str:
     """PATH without the project's own folders, such as `.venv/bin`, where an agent may have put a `git`."""
     top = found.top if (found := find_repository(folder)) else folder
-    entries = (Path(each) for each in os.get_exec_path() if os.path.isabs(each))
+    entries = map(Path, trusted_path().split(os.pathsep))
     return os.pathsep.join(
         str(each) for each in entries if not (each.is_relative_to(top) or each.resolve().is_relative_to(top))
     )

@@ -1,6 +1,5 @@
 """Decides who wrote what. Only what changed while one of its programs was alive is the session's."""
 
-import os
 import secrets
 import sys
 import time
@@ -15,6 +14,7 @@ from app.core.failures import Conflict, Fault, Stopped
 from app.processes.life import Life
 from app.processes.locks import WorkspaceLock
 from app.processes.succession import Ticket
+from app.search_path import trusted_environment
 from app.workspace.checks import protection
 from app.workspace.interface import FolderState, OnConflict
 from app.workspace.layout import Layout
@@ -206,7 +206,7 @@ class Attribution:
             life_file(layout.state, name),
             lease_s / _SIGNS_PER_LEASE,
             [sys.executable, "-P", "-m", f"{__package__}.orphaned", str(layout.snapshots), name],
-            {each: os.environ[each] for each in _GITS_VARIABLES if each in os.environ},
+            {key: value for key, value in trusted_environment().items() if key in _GITS_VARIABLES},
         )
 
     def _after(self, snapshots: SnapshotStore, name: str) -> list[str]:

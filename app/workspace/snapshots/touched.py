@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from app.search_path import trusted_environment
 from app.workspace.snapshots.gitignore import parent
 
 _SLACK_NS = 2 * 10**9  # the coarsest tick of a file system
@@ -65,12 +66,14 @@ def _changed_paths(root: Path, starts: Sequence[str], since_ns: int) -> list[str
             ".git",
             "-prune",
         ]
+        env = trusted_environment()
         outputs = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(count)]
         searches = [
             stack.enter_context(
                 subprocess.Popen(
                     ["find", *starts[share::count], *tests],
                     cwd=root,
+                    env=env,
                     stdout=output,
                     stderr=subprocess.DEVNULL,
                 )
