@@ -30,7 +30,7 @@ from app.workspace.checks.shell import run_shell
 from app.workspace.git.clone import Clone
 from app.workspace.git.command import git_stopped_by
 from app.workspace.git.log import read_log
-from app.workspace.interface import FolderState, OnConflict, Outgoing, Published, RolledBack, RunChanges
+from app.workspace.interface import OnConflict, Outgoing, Published, RolledBack, RunChanges
 from app.workspace.landing.inheritance import Inheritance
 from app.workspace.landing.subgoal import SubgoalFolder
 from app.workspace.landing.writing import rows_to_revert
@@ -112,8 +112,8 @@ class Folder:
         stop, user = stop or self._stop, "review" if launch.role == "review" else "agent"
         can_write = launch.role == "work" or (launch.role == "plan" and not self.sandboxed)
         with (
-            self._attribution.watching("run" if can_write else None, stop) as watch,
-            spawn(self._layout, self._lock, launch, stop, user, watch.life) as tree,
+            self._attribution.watching("run" if can_write else None, stop) as life,
+            spawn(self._layout, self._lock, launch, stop, user, life) as tree,
         ):
             yield tree
 
@@ -158,8 +158,8 @@ class Folder:
                 *summaries.of_run_and_turn(snapshots, turn, run), tampered, fingerprint(snapshots)
             )
 
-    def look(self, stop: Event) -> FolderState:
-        return self._attribution.look(stop)
+    def look(self, stop: Event) -> None:
+        self._attribution.look(stop)
 
     def fingerprint(self) -> str:
         with self._snapshots() as snapshots:

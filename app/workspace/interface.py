@@ -76,13 +76,6 @@ class RolledBack:
     overwritten: tuple[str, ...] = ()  # files whose later edits by the user went too; an undo has them
 
 
-@dataclass(frozen=True, slots=True)
-class FolderState:
-    fingerprint: str  # equal for equal content: see `snapshots.history.fingerprint`
-    user_changed: bool  # the user has changed a file, ignored or not, since the snapshot before this one
-    user_revision: int  # rises with each snapshot that finds such a change, so it compares any two moments
-
-
 class Checks(Protocol):
     """A session's checks and guards, beside one baseline."""
 
@@ -207,7 +200,7 @@ class Workspace(ProgramHost, Protocol):
     def end_run(self, turn: int, run: int) -> RunChanges:
         """What a run wrote, also a failed one."""
 
-    def look(self, stop: Event) -> FolderState:
+    def look(self, stop: Event) -> None:
         """Snapshot while no program is alive: the content's fingerprint, and whether the user changed it."""
 
     def fingerprint(self) -> str:

@@ -42,10 +42,10 @@ class CheckRuns:
 
     def in_folder(self, command: str) -> CheckRun:
         layout, stop = self._layout, self._stop
-        with self._attribution.watching("check", stop) as watch:
+        with self._attribution.watching("check", stop) as life:
 
             def start(launch: Launch) -> AbstractContextManager[ProcessTree]:
-                return spawn(layout, self._lock, launch, stop, "check", watch.life)
+                return spawn(layout, self._lock, launch, stop, "check", life)
 
             run = run_check(start, command, layout.settings.check_timeout_s, stop, self._scratch)
         if layout.options.protect and (note := self._put_protected_back()):

@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from threading import Event
 from typing import Literal, TypeVar
 
@@ -16,11 +15,10 @@ from app.processes.locks import WorkspaceLock
 from app.processes.succession import Ticket
 from app.search_path import trusted_environment
 from app.workspace.checks import protection
-from app.workspace.interface import FolderState, OnConflict
+from app.workspace.interface import OnConflict
 from app.workspace.layout import Layout
 from app.workspace.snapshots.contents import digest_of
 from app.workspace.snapshots.git_work import git_marks
-from app.workspace.snapshots.history import fingerprint
 from app.workspace.snapshots.record import Overtaken
 from app.workspace.snapshots.restore import apply_rollback, conclude_rollback, record_plan
 from app.workspace.snapshots.rollback_plan import Plan, plan_rollback
@@ -34,14 +32,6 @@ Result = TypeVar("Result")
 
 _SIGNS_PER_LEASE = 3
 _GITS_VARIABLES = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "PYTHONPATH", "LD_LIBRARY_PATH")
-
-
-@dataclass
-class Watch:
-    """Of one program. Without snapshots there is no `life`, and nothing is recorded."""
-
-    life: Life | None = None
-    protected_changes: list[str] = field(default_factory=list)  # a check's, once it has ended
 
 
 class Attribution:
@@ -98,16 +88,15 @@ class Attribution:
 
         self._update(finish)
 
-    def look(self, stop: Event) -> FolderState:
-        def look(snapshots: SnapshotStore) -> FolderState:
-            state, before = snapshots.state, snapshots.state.user_revision
+    def look(self, stop: Event) -> None:
+        def look(snapshots: SnapshotStore) -> None:
+            state = snapshots.state
             self._claim(snapshots, state.turn, state.run)
             self._catch_up(snapshots, stop)
             snapshots.save()
-            return FolderState(fingerprint(snapshots), state.user_revision != before, state.user_revision)
 
         self._lock.clear_folder(stop)
-        return self._update(look, create=True)
+        self._update(look, create=True)
 
     def revert(
         self, rows: Callable[[SnapshotStore], Sequence[Row]], as_turn: int | None, on_conflict: OnConflict
@@ -146,17 +135,20 @@ class Attribution:
         return sorted(snapshots.state.suspects)
 
     @contextmanager
-    def watching(self, author: Literal["run", "check"] | None, stop: Event) -> Iterator[Watch]:
-        """Around one program, however it ends. There is no author if it cannot write the folder."""
-        name, watch = secrets.token_hex(8), Watch()
+    def watching(self, author: Literal["run", "check"] | None, stop: Event) -> Iterator[Life | None]:
+        """Around one program, however it ends. There is no author if it cannot write the folder.
+
+        Without snapshots there is no life to follow, and nothing is recorded.
+        """
+        name, life = secrets.token_hex(8), None
         if author:
             self._lock.clear_folder(stop)
-            watch.life = self._update(lambda snapshots: self._before(snapshots, author, name, stop))
+            life = self._update(lambda snapshots: self._before(snapshots, author, name, stop))
         try:
-            yield watch
+            yield life
         finally:
-            if watch.life:
-                watch.protected_changes = self._update(lambda snapshots: self._after(snapshots, name))
+            if life:
+                self._update(lambda snapshots: self._after(snapshots, name))
 
     def _update(self, change: Callable[[SnapshotStore], Result], create: bool = False) -> Result:
         """Run `change` on the snapshots, and again if another step saved before it did."""
@@ -209,12 +201,12 @@ class Attribution:
             {key: value for key, value in trusted_environment().items() if key in _GITS_VARIABLES},
         )
 
-    def _after(self, snapshots: SnapshotStore, name: str) -> list[str]:
+    def _after(self, snapshots: SnapshotStore, name: str) -> None:
         program = snapshots.state.program
         if program is None or program.name != name:  # a successor has recorded it
-            return []
+            return
         lately = Life.ended_lately(life_file(self._layout.state, name))
-        return snapshot_programs_edits(snapshots, just_ended=lately)
+        snapshot_programs_edits(snapshots, just_ended=lately)
 
     def _adopt_globs(self, snapshots: SnapshotStore) -> None:
         state = snapshots.state

@@ -67,15 +67,15 @@ def snapshot_users_edits(
         )
 
 
-def snapshot_programs_edits(snapshots: SnapshotStore, just_ended: bool) -> list[str]:
-    """Record and save what the state's program wrote. Returns the protected paths that a check changed.
+def snapshot_programs_edits(snapshots: SnapshotStore, just_ended: bool) -> None:
+    """Record and save what the state's program wrote.
 
     Unless it has `just_ended`, the user may have written since.
     """
     state, root = snapshots.state, snapshots.root
     program = state.program
     if program is None:
-        return []
+        return
     life, by_check = life_file(snapshots.session, program.name), program.author == "check"
     scan = Scan(snapshots, protection.protected_globs(state), "check" if by_check else "run").take(Event())
     edits = scan.edits
@@ -88,8 +88,8 @@ def snapshot_programs_edits(snapshots: SnapshotStore, just_ended: bool) -> list[
         state.due = state.due or "whole"
     _note_users_share(snapshots, scan, edits)
     files = [edit for edit in edits if not edit.is_folder]
-    changed = sorted(protection.protected_among(state, files))[:_EXAMPLES_PER_CHECK] if by_check else []
     if by_check:
+        changed = sorted(protection.protected_among(state, files))[:_EXAMPLES_PER_CHECK]
         protection.follow_check(state, files)
         state.changed_by_checks |= dict.fromkeys(changed, state.turn)
         files = [edit for edit in files if not edit.disposable]
@@ -100,7 +100,6 @@ def snapshot_programs_edits(snapshots: SnapshotStore, just_ended: bool) -> list[
     companions = unchanged_companions(files, Tree(snapshots.contents, scan.top)) if files else []
     snapshots.save(program.author, [*_worth_recording(files), *folders, *companions])
     life.unlink(missing_ok=True)
-    return changed
 
 
 def _start_from_shared(snapshots: SnapshotStore) -> bool:
