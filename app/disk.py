@@ -1,5 +1,6 @@
 """Small jobs on files and whole folders, and what to say when the disk refuses."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -55,10 +56,15 @@ def drafted(folder: Path) -> Iterator[Path]:
 
 
 def write_whole(file: Path, content: bytes) -> None:
-    """A reader, or a kill in mid-write, finds the old content or the new. For one writer at a time."""
+    """A reader, a kill or a power cut finds the old content or the new. For one writer at a time."""
     draft = file.with_suffix(".draft")
     draft.write_bytes(content)
+    sync(draft)
     draft.replace(file)
+
+
+def save_json(file: Path, value: object) -> None:
+    write_whole(file, json.dumps(value).encode())
 
 
 def sync(path: Path) -> None:

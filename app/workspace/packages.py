@@ -15,11 +15,10 @@ from pathlib import Path
 from threading import Event
 
 from app.core.failures import SetupFailed, Stopped
-from app.disk import disk_errors, disk_usage, remove_folder
+from app.disk import disk_errors, disk_usage, remove_folder, save_json
 from app.failpoints import failpoint
 from app.processes.locks import WorkspaceLock
 from app.workspace.git.clone import Clone
-from app.workspace.git.saving import save_json
 from app.workspace.layout import Layout
 from app.workspace.snapshots.gitignore import lineage
 from app.workspace.snapshots.globs import DEPENDENCY_FOLDERS, is_dropping

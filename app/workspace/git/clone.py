@@ -14,13 +14,12 @@ from threading import Event
 from app.core.commits.message import with_note
 from app.core.failures import Conflict, Fault, Stopped
 from app.core.prompts import paragraphs
-from app.disk import disk_errors, drafted
+from app.disk import disk_errors, drafted, save_json
 from app.workspace.git.command import git, git_line, git_paths
 from app.workspace.git.copies import borrow
 from app.workspace.git.ignored_work import ignored_work
 from app.workspace.git.large_files import LargeFiles
 from app.workspace.git.publish import is_published, publish_branch
-from app.workspace.git.saving import save_json
 from app.workspace.git.staging import clone_tree, clones_index, large_files_in, with_changes
 from app.workspace.git.store import add_commit, fill_store
 from app.workspace.git.submodules import check_out_submodules, pinned_commits

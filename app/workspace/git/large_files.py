@@ -9,10 +9,10 @@ import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from app.disk import save_json
 from app.workspace.git.command import git, git_line, users_path
 from app.workspace.git.copies import link_or_copy
 from app.workspace.git.fast_import import git_mode
-from app.workspace.git.saving import save_json
 from app.workspace.snapshots.entries import trusted_stamp
 
 FILTER = "lfs"

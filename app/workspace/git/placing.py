@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from app.core.failures import Fault
+from app.disk import write_whole
 from app.failpoints import failpoint
-from app.workspace.git.saving import save_text
 from app.workspace.snapshots.entries import shown
 
 
@@ -30,7 +30,7 @@ class Journal:
         self._file = file
 
     def begin(self, made: Sequence[Move], rest: Sequence[Move]) -> None:
-        save_text(self._file, f"{json.dumps([*made, *rest])}\n{'.' * len(made)}")
+        write_whole(self._file, f"{json.dumps([*made, *rest])}\n{'.' * len(made)}".encode())
 
     def note_move(self) -> None:
         with self._file.open("a") as file:

@@ -9,8 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from app.disk import remove_folder
-from app.workspace.git.saving import save_json
+from app.disk import remove_folder, save_json
 from app.workspace.git.sensitive_paths import hook_folders
 from app.workspace.layout import Layout
 from app.workspace.snapshots.contents import digest_of

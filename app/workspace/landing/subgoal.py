@@ -10,10 +10,9 @@ from threading import Event
 
 from app.core.comparison.manifests import is_dependency_list, is_manifest
 from app.core.failures import Fault
-from app.disk import disk_errors, remove_folder
+from app.disk import disk_errors, remove_folder, save_json
 from app.failpoints import failpoint
 from app.workspace.git.ignored_work import ignored_work
-from app.workspace.git.saving import save_json
 from app.workspace.interface import Checks
 from app.workspace.landing.inheritance import Inheritance, is_gits, portable, shown_files
 from app.workspace.landing.merging import MARKED, has_new_markers, rebased

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from app.disk import disk_errors
-from app.workspace.git.saving import save_json
+from app.disk import disk_errors, save_json
 
 
 @dataclass(frozen=True)
