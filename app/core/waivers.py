@@ -10,7 +10,7 @@ REASON_CHARS = 500
 
 _LINE = re.compile(r"[\s>*_`+-]*+(?:\d++[.)]\s++)?[*_`]*+WAIVE[*_]*+:?[*_]*+\s++(.+)")
 _PATH_AND_REASON = re.compile(r"(.+?)(?::[*_]*+\s|\uff1a)(.*)")
-_FENCE = re.compile(r"\s*+(```|~~~)")
+_FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)(.*)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +25,15 @@ def is_waiver_line(line: str) -> bool:
 
 def parse_waivers(text: str) -> tuple[Waiver, ...]:
     """Decoration is forgiven. A line without a reason, or in a fenced quotation, waives nothing."""
-    found, quoted = {}, False
+    found, open_fence = {}, ""
     for line in text.splitlines():
-        if _FENCE.match(line):
-            quoted = not quoted
-        elif not quoted and (waive := _LINE.fullmatch(line)) and (parts := _PATH_AND_REASON.match(waive[1])):
+        fence = _FENCE.match(line)
+        if open_fence:
+            if fence and fence[1].startswith(open_fence) and not fence[2].strip():
+                open_fence = ""
+        elif fence:
+            open_fence = fence[1]
+        elif (waive := _LINE.fullmatch(line)) and (parts := _PATH_AND_REASON.match(waive[1])):
             path = parts[1].strip("`*'\" ").removeprefix("./")
             if path and (reason := parts[2].strip("* \t")):
                 found[path] = Waiver(path[:1000], clip(reason, REASON_CHARS))

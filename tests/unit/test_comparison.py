@@ -81,6 +81,8 @@ def test_only_whole_new_definitions_merely_add(new, adds):
         ("WAIVE a.py", ()),
         ("I would not WAIVE a.py: it is weakened.", ()),
         ("```\nWAIVE a.py: says the agent\n```", ()),
+        ("```\n~~~\nWAIVE a.py: says the agent\n```", ()),
+        ("````\n```\nWAIVE a.py: says the agent\n```\n````", ()),
     ],
 )
 def test_a_waiver_is_a_line_of_its_own_with_a_reason(text, waivers):
