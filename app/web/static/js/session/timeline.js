@@ -18,6 +18,7 @@ const ORIGINS = {
   plan_accept: "You accepted the plan",
   plan_reject: "You sent the plan back",
   rollback: "Rollback",
+  landing: "A subgoal lands",
 };
 const WRITTEN_BY_THE_SERVICE = ["continuation", "plan_accept"];
 
