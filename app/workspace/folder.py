@@ -27,6 +27,7 @@ from app.workspace.admission import admit_project, check_disk
 from app.workspace.checks.examiner import Examiner
 from app.workspace.checks.runs import CheckRuns
 from app.workspace.checks.shell import run_shell
+from app.workspace.environment_copy import note_start
 from app.workspace.git.clone import Clone
 from app.workspace.git.command import git_stopped_by
 from app.workspace.git.log import read_log
@@ -144,7 +145,10 @@ class Folder:
     def begin_turn(
         self, turn: int, stop: Event, on_progress: Callable[[int, int], None] = lambda *_: None
     ) -> tuple[UnkeptPath, ...]:
-        return self._attribution.begin(turn, None, stop, on_progress)
+        unkept = self._attribution.begin(turn, None, stop, on_progress)
+        with disk_errors("begin a turn"):
+            note_start(self._layout, turn)
+        return unkept
 
     def begin_run(self, turn: int, run: int, stop: Event) -> tuple[UnkeptPath, ...]:
         self._stop = stop

@@ -29,7 +29,7 @@ class RunChanges:
     run: Changes  # what this run alone wrote
     turn: Changes  # the net result of the turn's runs and checks so far
     tampered: tuple[str, ...]
-    fingerprint: str = ""  # see `FolderState`
+    fingerprint: str = ""  # equal for equal content: see `snapshots.history.fingerprint`
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,7 +201,7 @@ class Workspace(ProgramHost, Protocol):
         """What a run wrote, also a failed one."""
 
     def look(self, stop: Event) -> None:
-        """Snapshot while no program is alive: the content's fingerprint, and whether the user changed it."""
+        """Snapshot while no program is alive, so that all that is new is the user's."""
 
     def fingerprint(self) -> str:
         """Of the last snapshot."""

@@ -49,6 +49,11 @@ class Layout:
         return self.source if self.source and not self.options.isolated else self.state / "clone"
 
     @property
+    def environments(self) -> Path:
+        """Stands in for the folder in which Poetry keeps its environments."""
+        return self.caches / "environments"
+
+    @property
     def opened(self) -> list[Path]:
         """The user's folders that the session's programs can write, or into which its work may be taken."""
         writable = (each for agent in self.settings.agents.values() for each in agent.writable)

@@ -40,7 +40,7 @@ def own_folders(layout: Layout, user: str, variables: set[str]) -> Iterator[OwnF
         copies = {name: scratch / name.replace("/", "-") for name in texts}
         for name, copy in copies.items():
             copy.write_bytes(os.fsencode(texts[name]))
-        cache, environments = _cache(layout.caches / user), layout.caches / "environments"
+        cache, environments = _cache(layout.caches / user), layout.environments
         if user != "review":  # it holds no lock
             _copy_users_environments(layout, environments)
         environments.mkdir(exist_ok=True)

@@ -18,6 +18,7 @@ from app.workspace.checks.records import CheckRecord, Latest, Moment, Records
 from app.workspace.checks.runs import CheckRuns
 from app.workspace.checks.verification import Verification
 from app.workspace.checks.work import WorkOnDisk
+from app.workspace.environment_copy import doubts_about_copy
 from app.workspace.layout import Layout
 from app.workspace.snapshots.globs import Globs
 from app.workspace.snapshots.listings import walk
@@ -135,6 +136,7 @@ class Examiner:
         with open_store(self._layout.snapshots) as snapshots:
             edits = self._work(snapshots)
             doubts = [*doubts_about_files(edits.work), *self._waiver_doubts(edits, found), *unproven(checks)]
+        doubts += doubts_about_copy(self._layout)
         return Evidence(checks, doubts=ranked((*doubts, *(it for each in found for it in each.doubts))))
 
     def _waiver_doubts(self, edits: WorkOnDisk, found: Sequence[Compared]) -> Iterator[Doubt]:

@@ -8,6 +8,7 @@ from threading import Event
 import pytest
 
 from app.core.evidence_prompts import build_briefing
+from app.sandbox.toolchains import poetry
 from tests.integration.workspace.project import write
 
 
@@ -115,3 +116,20 @@ def test_a_cache_that_a_program_has_replaced_by_a_link_opens_nothing(plain, home
     own = plain.settings.home / "sessions/s1/caches/agent/.local/share/pnpm/store"
     assert project.agent(f"rmdir {own} && ln -s ~/.ssh {own}") == ""
     assert project.agent("ls ~/.local/share/pnpm/store") == ""
+
+
+def test_a_change_to_the_copy_of_poetrys_environment_is_a_doubt_of_its_turn(plain, home, monkeypatch):
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    packages = f"{poetry.ENVIRONMENTS}/calc-{poetry._tag(plain.root)}-py3.15/lib/python3.15/site-packages"
+    write(home / packages, {"old.py": ""})
+
+    def doubts_after(script, turn):
+        plain.folder.begin_turn(turn, Event())
+        plain.run(f"cd ~/{packages}; {script}", turn=turn)
+        evidence = plain.folder.checks(turn, Event()).examine(print, print)
+        return [(each.kind, *map(os.path.basename, each.paths)) for each in evidence.doubts]
+
+    assert doubts_after("mkdir __pycache__; touch __pycache__/old.pyc", 1) == []
+    assert doubts_after("touch -r old.py planted.pth", 2) == [("ignored_files", "planted.pth")]
+    assert doubts_after("cat old.py", 3) == []
+    assert os.listdir(home / packages) == ["old.py"]
