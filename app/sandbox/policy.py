@@ -57,8 +57,10 @@ class Policy:
             self.rules[real], self.substitutes[real] = Access.READ, copy
 
     def access(self, path: Path) -> Access:
-        above = [each for each in self.rules if within(path, each)]
-        return self.rules[max(above, key=lambda each: len(str(each)))] if above else Access.HIDDEN
+        rules, folder = {str(each): access for each, access in self.rules.items()}, str(path)
+        while folder not in rules and folder != (parent := os.path.dirname(folder)):
+            folder = parent
+        return rules.get(folder, Access.HIDDEN)
 
 
 def within(path: Path | str, folder: Path) -> bool:
@@ -68,5 +70,8 @@ def within(path: Path | str, folder: Path) -> bool:
 
 def too_wide(path: Path, service: Path) -> bool:
     """Whether opening this real path would lay open the home folder, the service or shared sockets."""
-    private = (Path.home(), service, tempfile.gettempdir(), *_SHARED)
-    return any(within(os.path.realpath(each), path) for each in private)
+    return any(within(each, path) for each in private_folders(service))
+
+
+def private_folders(service: Path) -> list[str]:
+    return [os.path.realpath(each) for each in (Path.home(), service, tempfile.gettempdir(), *_SHARED)]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from app.processes.tree import Command
-from app.sandbox.policy import Access, Policy, too_wide, within
+from app.sandbox.policy import Access, Policy, private_folders, too_wide, within
 from app.sandbox.toolchains import poetry
 from app.sandbox.toolchains.programs import SYSTEM, is_what_it_claims, toolchains
 from app.sandbox.toolchains.table import CACHES
@@ -29,7 +29,7 @@ _ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/e
 def policy_for(layout: Layout, launch: Launch, command: Command, user: str, folders: OwnFolders) -> Policy:
     """`user` is "agent", "review" or "check"."""
     service, home = layout.settings.home.resolve(), Path.home()
-    originals = _originals(layout)
+    originals, private = _originals(layout), private_folders(service)
     own = {"agent": [layout.agent_state], "review": [layout.review_state]}.get(user, [])
     allowed = [Path(each).expanduser() for each in layout.options.allow]
 
@@ -41,7 +41,9 @@ def policy_for(layout: Layout, launch: Launch, command: Command, user: str, fold
     def harmless(path: Path) -> bool:
         real = Path(os.path.realpath(path))
         hidden = any(within(real, each) for each in (service, *originals))
-        return not hidden and not too_wide(real, service) and is_what_it_claims(path, real)
+        return (
+            not hidden and not any(within(each, real) for each in private) and is_what_it_claims(path, real)
+        )
 
     policy = Policy(spare_home=folders.home, gate=gate_for(layout, launch, command.env))
     policy.add(Access.READ, map(Path, SYSTEM))

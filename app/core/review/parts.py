@@ -87,6 +87,8 @@ def _without_unseen_waivers(part: ReviewedPart, files: Sequence[FileChange]) -> 
     """Every part reads the obstacles, but only one that held a file can say that its change is right."""
     held = {span.key for span in part.spans}
     elsewhere = {file.path for file in files if file.key not in held}
+    if not elsewhere:
+        return part.verdict
     lines = part.verdict.body.split("\n")
     kept = (line for line in lines if not any(each.path in elsewhere for each in parse_waivers(line)))
     return Verdict(part.verdict.decision, "\n".join(kept))

@@ -35,8 +35,8 @@ def relayed_transaction(
         changed = [each for each in tx.family() if each.session is not each.found]
         for each in changed:
             status, version = _status(each.session), each.session.version + 1
-            each.set(status=status, version=version, watched=True, updated_at=time.time())
-            each.set(stage=_stage(each.session))
+            stage = _stage(each.session, status)
+            each.set(status=status, stage=stage, version=version, watched=True, updated_at=time.time())
     failpoint(f"sql of {purpose}")
     if lease:
         lease.persist(lambda: relay(service, tx.session, purpose, lease.token, ending))
@@ -132,11 +132,11 @@ def _redacted_title(title: str, secrets: tuple[str, ...]) -> str:
     return f"{title[:-tail]}…" if tail >= TELLING_CHARS else title
 
 
-def _stage(session: Session) -> Stage:
+def _stage(session: Session, status: SessionStatus) -> Stage:
     if session.next_task:
         return "working"
     has_failed = session.failure and not session.failure_dismissed
-    return "needs_you" if session.status == "needs_human" or has_failed else "finished"
+    return "needs_you" if status == "needs_human" or has_failed else "finished"
 
 
 def _status(session: Session) -> SessionStatus:
