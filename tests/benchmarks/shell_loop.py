@@ -16,7 +16,8 @@ ROOT = Path(__file__).parents[2]
 AGENT, CHECK, TURNS = "sleep 3; date +%N >> work.txt", "sleep 3", 5
 LOOP = f"{CHECK}; for turn in $(seq {TURNS}); do {AGENT}; {CHECK}; done"
 
-SUITE = "python -m pytest -q tests/unit"
+# The peers bring a pytest plugin along that is no part of the suite, and takes half a second to load.
+SUITE = "python -m pytest -q -p no:langsmith_plugin tests/unit"
 # One old test is rewritten and one is added, with the code that it needs.
 EDIT = r"""
 sed -i 's/^def test_a_bad_file_names_its_fault(.*/&\n    assert named/' tests/unit/test_project.py
