@@ -43,7 +43,15 @@ class Child:
 
     @property
     def alive(self) -> bool:
-        return self.process is not None and self.process.poll() is None
+        """One that has ended is cleared away at once, with all that it has left running."""
+        if (pid := self._own_pid) and os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            self.kill()
+        return self._own_pid is not None
+
+    @property
+    def _own_pid(self) -> int | None:
+        """None once it is reaped, since the id may then be a stranger's."""
+        return self.process.pid if self.process and self.process.returncode is None else None
 
     def needs_restart(self) -> bool:
         """As soon as it is dead, unless it keeps dying young. Each yes counts as an attempt."""
@@ -57,16 +65,15 @@ class Child:
 
     def restart(self) -> None:
         self.kill()
-        self.process = None  # its id may be another's by the next attempt
         self.start()
 
     def signal(self, number: signal.Signals) -> None:
-        if self.process:
-            self.process.send_signal(number)
+        if pid := self._own_pid:
+            os.kill(pid, number)
 
     def kill(self) -> None:
-        if self.process:
-            _kill_group(self.process.pid)
+        if self.process and (pid := self._own_pid):
+            _kill_group(pid)
             self.process.wait()
 
 
@@ -74,7 +81,7 @@ def remember(children: Sequence[Child], pid_file: Path) -> None:
     known = {}
     for child in children:
         with suppress(psutil.Error):
-            if child.process:
+            if child.process and child.alive:
                 known[child.process.pid] = psutil.Process(child.process.pid).create_time()
     with suppress(OSError):  # a full disk must not end the launcher
         pid_file.write_text(json.dumps(known))
