@@ -16,7 +16,7 @@ from tests.support.waiting import eventually
 
 def test_a_goal_and_a_wait_for_quota_carry_on_after_the_whole_service_stops(either_service):
     service, killed = either_service, "AUTOPILOT_DATABASE_URL" in either_service.environ
-    reset, midway = time.time() + 7, Hold(Act())
+    reset, midway = time.time() + 15, Hold(Act())
     limits = Act(limit_until=reset), Act(limit_until=reset + 3600)  # the second outlasts any restart
     script = service.script(agent=[*limits, Act(), midway, Act()], judge=[NOT_YET, MET])
     waiting, cancelled = service.session(), service.session()
