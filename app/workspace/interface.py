@@ -90,8 +90,8 @@ class Checks(Protocol):
     def waive(self, waivers: Sequence[Waiver], on_end: Callable[[CheckResult], None]) -> Evidence | None:
         """The last results, compared again with these files as the user's own. None if there are none."""
 
-    def is_current(self) -> bool:
-        """Whether the last snapshot shows no change since each last ran."""
+    def are_current(self, results: Sequence[CheckResult]) -> bool:
+        """Whether these came from each check's last run, and the last snapshot shows no change since."""
 
     def doubt_protection(self) -> tuple[Doubt, ...]:
         """About `protect` globs that match nothing."""

@@ -96,6 +96,20 @@ def test_two_changes_that_fail_together_never_reach_the_parent(service, sandbox)
     assert sorted(each.name for each in session.folder.iterdir()) == [".git", "a", "c"]
 
 
+def test_a_merge_that_failed_does_not_land_when_its_landing_was_put_off(service, tmp_path):
+    wait = f"touch {tmp_path}/checking; until test -e {tmp_path}/go; do sleep 0.05; done"
+    session = parent(service, guards=[f"if test -e a -a -e b; then {wait}; false; fi"], sandbox=False)
+    a, b = side_by_side(session, "touch a", "touch b")
+    agent = BySubgoal(A=a, B=[b, "mv b c"], Look="true")
+    service.script(agent=[agent])
+    goal = session.goal(subgoals=parts("A", "B"))
+    eventually((tmp_path / "checking").exists, 60)
+    session.send("Look around.")  # a user's turn goes first
+    (tmp_path / "go").touch()
+    assert service.goal_at_rest(goal)["status"] == "satisfied"
+    assert sorted(each.name for each in session.folder.iterdir()) == [".git", "a", "c"]
+
+
 def test_the_others_go_on_while_a_subgoal_asks(service):
     def reviewer(request):
         return "HUMAN\nWhich currency?" if "I need a currency" in request.text else "ALL_CLEAR"

@@ -24,10 +24,9 @@ class GoalEvidence:
             return Evidence(
                 (), context.workspace.tampered(), ranked((*goal.doubts, unchecked(self._options)))
             )
-        same_checks = tuple(check.command for check in memory.checks) == self._options.commands
-        if memory.just_checked and same_checks and not goal.wait:
+        if memory.just_checked and not goal.wait:
             context.workspace.look(context.lease.stop)
-            if context.checks(self._since).is_current():
+            if context.checks(self._since).are_current(memory.checks):
                 return Evidence(memory.checks, context.workspace.tampered(), goal.doubts)
         return self._with_earlier_doubts(context.examine(self._since, "goal"))
 

@@ -54,8 +54,7 @@ class MergeAttempt:
     def _examine(self, has_merged: bool) -> Evidence:
         """Results that still stand serve. The subgoal's waivers hold for the merge too."""
         checks, last = self.folder.checks(1, self._lease.stop, self.safe), Evidence(self.child.memory.checks)
-        same_checks = tuple(each.command for each in last.checks) == self._options.commands
-        if not has_merged and same_checks and not last.blocks_approval and checks.is_current():
+        if not has_merged and not last.blocks_approval and checks.are_current(last.checks):
             return last
         evidence = checks.examine(self._announce, lambda it: self._lease.emit(CheckEnd.of(it, "landing")))
         waived = (each for each in self.met.doubts if each.kind == "waived")

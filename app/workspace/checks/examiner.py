@@ -67,13 +67,19 @@ class Examiner:
                     proving = result.tests.counts.proving if result.tests else None
                     found[at] = self._verification(record.baseline, latest.run, edits).compare(proving)
                     on_end(found[at].result)
-                    # Not saved: a repeat of this call must find the same obstacles to waive.
+                    # `compared` stays: a repeat of this call must find the same obstacles to waive.
+                    waived = replace(latest, waived=found[at].result)
+                    self._records.save_check(result.command, replace(record, latest=waived))
         return self._evidence(found)
 
-    def is_current(self) -> bool:
+    def are_current(self, results: Sequence[CheckResult]) -> bool:
+        def is_current(result: CheckResult) -> bool:
+            record = self._records.of_check(result.command)
+            latest = record.latest if record else None
+            return latest is not None and latest.gave(result) and self._is_now(latest, snapshots)
+
         with open_store(self._layout.snapshots) as snapshots:
-            records = map(self._records.of_check, self._commands)
-            return all(each and each.latest and self._is_now(each.latest, snapshots) for each in records)
+            return tuple(each.command for each in results) == self._commands and all(map(is_current, results))
 
     def doubt_protection(self) -> tuple[Doubt, ...]:
         idle = {glob: Globs([glob]) for glob in self._layout.options.protect if not glob.startswith("!")}

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from app.core.comparison.compare import Compared
+from app.core.evidence import CheckResult
 from app.core.test_results import CheckRun
 from app.disk import disk_errors, sync
 from app.workspace.layout import Layout
@@ -44,6 +45,10 @@ class Latest:
     run: CheckRun
     moment: Moment
     compared: Compared | None = None  # None for a run before the work
+    waived: CheckResult | None = None  # its result once files had been waived
+
+    def gave(self, result: CheckResult) -> bool:
+        return result in (self.compared and self.compared.result, self.waived)
 
 
 @dataclass(frozen=True, slots=True)
