@@ -27,6 +27,8 @@ from app.store.records import Notification, PendingPlan, Receipt, Session, Store
 from app.store.tables import advances, frames, goals, notifications, plans, sessions, turns
 from app.store.transaction import BY_ID, LOCK, RECEIPT, SELECT, TABLES, SessionTransaction
 
+NO_LIMIT = 2**31 - 1
+
 _WATCHED = select(sessions.c.id, sessions.c.version, sessions.c.archived_seq).where(
     sessions.c.watched == true()
 )

@@ -24,6 +24,7 @@ from app.core.goal import Goal
 from app.core.review.sizing import ASSUMED_CONTEXT_TOKENS, Room
 from app.core.usage import Usage
 from app.store.records import Session, Turn
+from app.store.store import NO_LIMIT
 from app.supervisor.record.secrets import made_safe
 from app.supervisor.record.standing import standing_turns, why_not_approved
 from app.supervisor.record.tallying import count_usage
@@ -32,7 +33,6 @@ from app.workspace.interface import FileSide
 
 PATIENCE_S = 90
 MOST_QUESTION_BYTES = 40_000
-_ALL = 2**31 - 1
 
 log = structlog.get_logger()
 
@@ -65,7 +65,7 @@ def propose(service: Service, session: Session, after_turn: int) -> Proposal:
     work = service.workspace(session.id, session.options).outgoing(after_turn + 1)
     return Proposal(
         last_turn=session.last_turn,
-        not_approved=why_not_approved(session, service.store.turns(session.id, _ALL)),
+        not_approved=why_not_approved(session, service.store.turns(session.id, NO_LIMIT)),
         files=[
             EditView(path=_quoted(it.path), before=_side(it.before), after=_side(it.after))
             for it in work.files
@@ -88,7 +88,7 @@ def word(service: Service, session: Session, after_turn: int) -> Wording:
         return split_message(safe(reply.text))[1]
 
     turns = [
-        each for each in standing_turns(service.store.turns(session.id, _ALL)) if each.number > after_turn
+        each for each in standing_turns(service.store.turns(session.id, NO_LIMIT)) if each.number > after_turn
     ]
     tasks = [task for turn in _that_worked(turns) for task in _tasks(service, turn, safe)]
     files = workspace.file_changes(after_turn + 1, {})

@@ -15,6 +15,7 @@ from app.live.lease import Lease, LeaseLost
 from app.live.pools import announced_pools
 from app.store.listing import SessionSelection
 from app.store.records import Receipt, Session, Turn, new_id
+from app.store.store import NO_LIMIT
 from app.supervisor.commands.proposals import Proposal, Wording, propose, word
 from app.supervisor.commands.rollback import BUSY, roll_back_under
 from app.supervisor.commands.turns import cancel
@@ -26,7 +27,6 @@ from app.supervisor.service import Service
 from app.workspace.interface import OnConflict
 
 LEASE_PATIENCE_S = 8
-ALL = 2**31 - 1
 _FAILURES = {kind.__name__.encode(): kind for kind in (Conflict, Invalid, NotFound, Unavailable, Fault)}
 
 log = structlog.get_logger()
@@ -179,7 +179,7 @@ def _roll_back(service: Service, session: Session, order: str) -> bytes:
 def _delete(service: Service, session: Session, manner: str) -> bytes:
     with _while_idle(service, session, needs_folder=False) as lease:
         for child in (
-            service.store.sessions(SessionSelection(parent_id=session.id), ALL) if session.family else ()
+            service.store.sessions(SessionSelection(parent_id=session.id), NO_LIMIT) if session.family else ()
         ):
             try:
                 _delete(service, child, manner)

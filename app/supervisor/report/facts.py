@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from app.core.goal import Goal
 from app.core.tally import Tally
 from app.store.records import PendingPlan, Session, Turn
-from app.store.store import Store
+from app.store.store import NO_LIMIT, Store
 from app.supervisor.record.tallying import tally_of_released
 
 RECENT_GOALS = 5
-_ALL = 2**31 - 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +25,7 @@ class Facts:
 
 def gather(store: Store, session_id: str) -> Facts:
     session = store.get(Session, session_id)
-    tally = session.tally or tally_of_released(store.turns(session.id, _ALL))
+    tally = session.tally or tally_of_released(store.turns(session.id, NO_LIMIT))
     latest, working = (
         store.get(Turn, each) if each else None for each in (tally.turn_id, tally.working_turn_id)
     )
