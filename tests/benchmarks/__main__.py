@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.benchmarks.calls import every_call
 from tests.benchmarks.disk import goal_disk, sessions_disk
 from tests.benchmarks.gate import gate, gated_turns
+from tests.benchmarks.growing_project import growing_project
 from tests.benchmarks.home_page import home_page
 from tests.benchmarks.large_review import large_review
 from tests.benchmarks.readers import readers
@@ -34,6 +35,7 @@ BENCHMARKS = {
         gated_turns,
         home_page,
         report,
+        growing_project,
         large_review,
         every_call,
         readers,
