@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeGuard
 
+from app.core.fences import unquoted_lines
+
 Decision = Literal["all_clear", "ignore", "prompt", "human"]
 
 
@@ -77,15 +79,9 @@ def _unfenced(lines: list[str]) -> list[str]:
 
 
 def _keyword_lines(lines: list[str]) -> Iterator[tuple[int, Verdict]]:
-    open_fence, in_body = "", False
-    for index, line in enumerate(lines):
-        fence = _FENCE.fullmatch(line)
-        if open_fence:
-            if fence and fence[1].startswith(open_fence) and not fence[2].strip():
-                open_fence = ""
-        elif fence:
-            open_fence = fence[1]
-        elif approval := _APPROVAL.fullmatch(line):
+    in_body = False
+    for index, line in unquoted_lines(lines, _FENCE):
+        if approval := _APPROVAL.fullmatch(line):
             yield index, Verdict("all_clear" if approval[1][0] in "aA" else "ignore")
         elif objection := _OBJECTION.match(line):
             word, rest = objection.groups()

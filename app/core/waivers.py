@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from app.core.fences import unquoted_lines
 from app.core.text import clip
 
 MAX_WAIVERS = 200
@@ -25,15 +26,9 @@ def is_waiver_line(line: str) -> bool:
 
 def parse_waivers(text: str) -> tuple[Waiver, ...]:
     """Decoration is forgiven. A line without a reason, or in a fenced quotation, waives nothing."""
-    found, open_fence = {}, ""
-    for line in text.splitlines():
-        fence = _FENCE.match(line)
-        if open_fence:
-            if fence and fence[1].startswith(open_fence) and not fence[2].strip():
-                open_fence = ""
-        elif fence:
-            open_fence = fence[1]
-        elif (waive := _LINE.fullmatch(line)) and (parts := _PATH_AND_REASON.match(waive[1])):
+    found = {}
+    for _, line in unquoted_lines(text.splitlines(), _FENCE):
+        if (waive := _LINE.fullmatch(line)) and (parts := _PATH_AND_REASON.match(waive[1])):
             path = parts[1].strip("`*'\" ").removeprefix("./")
             if path and (reason := parts[2].strip("* \t")):
                 found[path] = Waiver(path[:1000], clip(reason, REASON_CHARS))
