@@ -1,7 +1,6 @@
 """Pinned npm packages, and the Node that they need, installed privately."""
 
 import os
-import shutil
 import subprocess
 from contextlib import suppress
 from functools import cache
@@ -55,8 +54,6 @@ def _prefix(package: str, version: str) -> Path:
 
 
 def _download(package: str, prefix: Path, lock: int) -> None:
-    shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
-    prefix.mkdir()
     options = ["--ignore-scripts", "--no-audit", "--no-fund", "--include=optional", "--loglevel=error"]
     try:
         subprocess.run(

@@ -1,6 +1,7 @@
 """Programs that the service needs: from PATH, else installed privately from conda-forge."""
 
 import fcntl
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 lazy import asyncio
@@ -40,12 +41,14 @@ def is_complete(prefix: Path) -> bool:
 
 
 def fill_once(prefix: Path, fill: Callable[[int], None]) -> None:
-    """Only one process at a time fills a folder that is not complete. `fill` gets the lock's descriptor."""
+    """Only the lock's holder touches a folder that is not complete. `fill` gets the lock's descriptor."""
     if not is_complete(prefix):
-        prefix.mkdir(parents=True, exist_ok=True)
+        prefix.parent.mkdir(parents=True, exist_ok=True)
         with Path(f"{prefix}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not is_complete(prefix):
+                shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
+                prefix.mkdir()
                 fill(lock.fileno())
                 (prefix / COMPLETE).touch()
 

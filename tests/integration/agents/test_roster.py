@@ -1,3 +1,4 @@
+import fcntl
 import os
 import subprocess
 import sys
@@ -126,3 +127,11 @@ def test_an_adapter_is_installed_once_by_many_and_again_after_a_failure(tmp_path
     with ThreadPoolExecutor() as pool:
         assert len(set(pool.map(npm.install, ["@maker/adapter"] * 6, ["1.0"] * 6))) == 1
     assert (tmp_path / "log").read_text() == "installed\n"
+
+
+def test_whoever_waits_for_an_install_leaves_its_folder_alone(tmp_path, monkeypatch):
+    prefix, found, flock = tmp_path / "programs" / "adapter", [], fcntl.flock
+    monkeypatch.setattr(fcntl, "flock", lambda *lock: (found.append(prefix.exists()), flock(*lock)))
+    npm.programs.fill_once(prefix, lambda _lock: None)
+    assert found == [False]
+    assert npm.programs.is_complete(prefix)
