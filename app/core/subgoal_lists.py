@@ -152,6 +152,6 @@ def _numbers(text: str) -> list[int] | None:
     """None for words, as in "After: the page loads at once", which are a criterion."""
     if text.strip(" .").lower() in _NOTHING:
         return []
-    if not re.fullmatch(r"(?:\d{1,9}+|[#,&. ]|and|subgoals?)++", text, re.IGNORECASE):
+    if not re.fullmatch(r"(?:\d{1,9}+|[#,&. ]|and|(?:subgoal|item|step|task)s?)++", text, re.IGNORECASE):
         return None
     return [int(each) for each in re.findall(r"\d{1,9}", text)]

@@ -105,6 +105,11 @@ def test_after_counts_the_ticked_items_as_the_file_does():
     assert read("- [x] Old\n- A\n- B\n  - after: 1 and 2")[1] == ("B", (), (), (1,))
 
 
+@pytest.mark.parametrize("after", ["item 1", "Step 1.", "task #1", "subgoal 1"])
+def test_after_may_say_what_it_counts(after):
+    assert read(f"- A\n- B\n  - after: {after}")[1] == ("B", (), (), (1,))
+
+
 def test_an_after_that_names_no_item_is_refused():
     with pytest.raises(Invalid, match="Item 2 comes after 7"):
         read("- A\n- B\n  - after: 7")
