@@ -4,7 +4,7 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-from app.sandbox.placeholders import held_in_place, link_restored
+from app.sandbox.placeholders import held_in_place
 from app.sandbox.policy import Access, Policy
 
 
@@ -12,10 +12,7 @@ def freeze(policy: Policy, running: ExitStack) -> list[int]:
     """Turn the frozen paths into rules. Returns the descriptors that keep their placeholders there."""
     held = []
     for given in policy.frozen:
-        path = given.parent.resolve() / given.name
-        if path.is_symlink() and policy.access(path.parent) is Access.WRITE:
-            running.enter_context(link_restored(path))
-        path = Path(os.path.realpath(path))
+        path = Path(os.path.realpath(given))
         if policy.access(path) is Access.WRITE and (path.exists() or _can_create(path)):
             held.append(running.enter_context(held_in_place(path)))
             _pin(policy, path)

@@ -6,7 +6,6 @@ and the last one out removes it. Its date marks it, so one that the user has edi
 
 import fcntl
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -48,19 +47,6 @@ def remove_if_left_over(path: Path) -> None:
         if not path.is_symlink() and path.stat().st_mtime_ns == _MARK_NS:
             with held_in_place(path):
                 pass
-
-
-@contextmanager
-def link_restored(link: Path) -> Iterator[None]:
-    """No mount can cover a symbolic link, so one that was replaced is put back."""
-    target = link.readlink()
-    try:
-        yield
-    finally:
-        if not link.is_symlink() or link.readlink() != target:
-            shutil.rmtree(link, ignore_errors=True)
-            link.unlink(missing_ok=True)
-            link.symlink_to(target)
 
 
 def _create(path: Path) -> None:

@@ -56,6 +56,11 @@ class Policy:
         if self.access(real) is not Access.HIDDEN:
             self.rules[real], self.substitutes[real] = Access.READ, copy
 
+    def replaceable_links(self) -> list[Path]:
+        """The frozen paths that no back end can hold: symbolic links in folders that can be written."""
+        links = (each.parent.resolve() / each.name for each in self.frozen if each.is_symlink())
+        return [each for each in links if self.access(each.parent) is Access.WRITE]
+
     def access(self, path: Path) -> Access:
         rules, folder = {str(each): access for each, access in self.rules.items()}, str(path)
         while folder not in rules and folder != (parent := os.path.dirname(folder)):

@@ -28,6 +28,7 @@ from app.workspace.checks.examiner import Examiner
 from app.workspace.checks.runs import CheckRuns
 from app.workspace.checks.shell import run_shell
 from app.workspace.environment_copy import note_start
+from app.workspace.frozen_links import put_links_back
 from app.workspace.git.clone import Clone
 from app.workspace.git.command import git_stopped_by
 from app.workspace.git.log import read_log
@@ -201,8 +202,7 @@ class Folder:
         with self._snapshots() as snapshots:
             if snapshots.state.turn > turn or not self._layout.state.exists():
                 return None
-        self._lock.clear_session(Event())
-        self._lock.forget_locks()
+        self._clear_programs()
         self._packages.put_clone_back()
         forget_scratch(self._layout)
         for name in (".git", *agent_settings.FOLDERS, *agent_settings.FILES):
@@ -267,13 +267,17 @@ class Folder:
         if not force:
             self._packages.put_clone_back()
             Clone(layout).refuse_to_lose_work()
-        self._lock.clear_session(Event())
-        self._lock.forget_locks()
+        self._clear_programs()
         with disk_errors(f"delete {layout.state}"):
             remove_folder(layout.state)
 
     def _snapshots(self) -> AbstractContextManager[SnapshotStore]:
         return open_store(self._layout.snapshots)
+
+    def _clear_programs(self) -> None:
+        self._lock.clear_session(Event())
+        self._lock.forget_locks()
+        put_links_back(self._layout)
 
     def _shell(self, command: str, stop: Event) -> CheckResult:
         def start(launch: Launch) -> AbstractContextManager[ProcessTree]:

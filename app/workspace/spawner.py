@@ -16,6 +16,7 @@ from app.processes.watchdog import limited
 from app.sandbox.backends import confined
 from app.workspace.confinement import policy_for
 from app.workspace.environment import session_environment
+from app.workspace.frozen_links import links_kept, put_links_back
 from app.workspace.launch import Launch
 from app.workspace.layout import Layout
 from app.workspace.own_folders import own_folders
@@ -47,9 +48,13 @@ def _start(
     # The worker lets go of the locks once the tree has them, or freezing it would jam the workspace.
     with ExitStack() as starting:
         locks = [] if launch.role == "review" else starting.enter_context(lock.locks(stop))
+        if locks:
+            put_links_back(layout)
         if layout.sandboxed:
             folders = running.enter_context(own_folders(layout, user, set(command.env)))
             policy = policy_for(layout, launch, command, user, folders)
+            if locks:
+                running.enter_context(links_kept(layout, policy))
             command = running.enter_context(confined(layout.settings, command, policy))
         tree = ProcessTree(command, starting.enter_context(lock.bell()), locks, launch.pipe_input, life)
         running.callback(tree.close)

@@ -156,7 +156,7 @@ def test_the_reviewer_has_folders_that_the_agent_cannot_write(plain):
     assert (os.listdir(folder.agent_state), os.listdir(folder.review_state)) == (["a"], ["r"])
 
 
-def test_frozen_paths_cannot_be_written_or_created_and_leave_nothing_behind(plain, home):
+def test_frozen_paths_cannot_be_written_or_created_and_leave_no_stand_in(plain, home):
     state = home / ".agent"
     write(home, {".agent/deep/settings.json": "mine", "dotfiles/rules": "mine"})
     (state / "rules").symlink_to(home / "dotfiles/rules")
@@ -164,7 +164,8 @@ def test_frozen_paths_cannot_be_written_or_created_and_leave_nothing_behind(plai
     script = """cd ~/.agent; echo ok > history; echo bad > local.json; echo bad > hooks/run; rmdir hooks
         mv deep away; echo bad > deep/settings.json; rm rules; echo bad > rules"""
     plain.agent(script, writable=[state], frozen=frozen)
-    assert sorted(os.listdir(state)) == ["deep", "history", "rules"]
+    [replacement] = state.glob("rules.replaced-*")
+    assert sorted(os.listdir(state)) == ["deep", "history", "rules", replacement.name]
     assert (state / "deep/settings.json").read_text() == (state / "rules").read_text() == "mine"
 
 
