@@ -17,7 +17,7 @@ def links_kept(layout: Layout, policy: Policy) -> Iterator[None]:
     links = {
         str(link): str(link.readlink())
         for link in policy.replaceable_links()
-        if not within(link, layout.agent_homes.resolve())  # those are made anew for each run
+        if not within(link, layout.agent_homes)  # those are made anew for each run
     }
     if links:
         save_json(_note(layout), links)
